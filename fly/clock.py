@@ -1,0 +1,27 @@
+"""The one clock that brain and body share."""
+
+import math
+
+from fly.errors import InputError
+
+STEP_US = 100
+STEPS_PER_TICK = 46  # a tick is one wingbeat, 217 Hz
+TICK_US = STEP_US * STEPS_PER_TICK
+
+STEP_MS = STEP_US / 1e3
+STEP_S = STEP_US / 1e6
+TICK_MS = TICK_US / 1e3
+TICK_S = TICK_US / 1e6
+
+
+def whole_steps(name: str, time_ms: float) -> int:
+    """`time_ms` as a number of steps. A time between two steps is refused, never rounded."""
+    steps = time_ms / STEP_MS
+    if not math.isfinite(steps) or abs(steps - round(steps)) > 1e-6:
+        raise InputError(f"{name} must be a multiple of the {STEP_MS} ms step, not {time_ms}.")
+    return round(steps)
+
+
+def ticks_covering(time_s: float) -> int:
+    """The fewest whole ticks that last `time_s` or longer."""
+    return math.ceil(time_s / TICK_S - 1e-9)
