@@ -1,0 +1,76 @@
+"""A connectome in memory."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse
+from numpy.typing import NDArray
+
+from fly.errors import InputError
+
+Selector = str | int | Sequence[str | int]
+
+MAX_INPUT_SYNAPSES = 2**31 - 1  # to one neuron; the kernels add them up as int32
+
+
+@dataclass(frozen=True, eq=False)
+class Connectome:
+    """Neurons are numbered by position. Their ids stay on the host: JAX would truncate them."""
+
+    name: str
+    evidence: str  # "measured" or "synthetic"
+    ids: NDArray[np.int64]
+    signs: NDArray[np.int8]
+    annotations: Mapping[str, pa.Array]  # text, "" where there is none
+    synapses: scipy.sparse.csr_array  # [pre, post]
+    roles: Mapping[str, Selector | None] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return len(self.ids)
+
+    def annotation(self, name: str) -> NDArray[np.object_]:
+        """A text for each neuron; all "" if the connectome has no such column."""
+        if name not in self.annotations:
+            return np.full(self.size, "", object)
+        return self.annotations[name].to_numpy(zero_copy_only=False)
+
+    def signed_synapses(self) -> NDArray[np.int32]:
+        """Each connection's count with its sender's sign, in the order of `synapses.indices`."""
+        return self.synapses.data * np.repeat(self.signs, np.diff(self.synapses.indptr))
+
+    def caveat(self) -> str:
+        """What any result on this graph must say of itself."""
+        if self.evidence == "synthetic":
+            return "Synthetic connectome: this is no result about the fly."
+        return (
+            f"A result on the graph {self.name}"
+            f" ({self.size:,} neurons, {self.synapses.nnz:,} connections)."
+        )
+
+    def digest(self) -> str:
+        """SHA-256 of the ids, signs and connections."""
+        graph, digest = self.synapses, hashlib.sha256()
+        for part in (self.ids, self.signs, graph.indptr, graph.indices, graph.data):
+            digest.update(part.astype("<i8").data)
+        return digest.hexdigest()
+
+
+def connect(size: int, pre: NDArray, post: NDArray, counts: NDArray) -> scipy.sparse.csr_array:
+    """The matrix of synapse counts. Rows that name the same pair add up."""
+    if np.bincount(post, counts, minlength=1).max() > MAX_INPUT_SYNAPSES:
+        raise InputError(f"A neuron has over {MAX_INPUT_SYNAPSES:,} input synapses, the limit.")
+    pairs = pre.astype(np.int32), post.astype(np.int32)
+    matrix = scipy.sparse.csr_array((counts.astype(np.int32), pairs), shape=(size, size))
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def positions_of(wanted: NDArray[np.int64], ids: NDArray[np.int64]) -> NDArray[np.intp]:
+    """Where each of `wanted` stands in `ids`, or -1."""
+    order = np.argsort(ids)
+    found = order[np.searchsorted(ids, wanted, sorter=order).clip(max=len(ids) - 1)]
+    return np.where(ids[found] == wanted, found, -1)

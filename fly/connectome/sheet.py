@@ -1,0 +1,155 @@
+"""The one reader of users' tables. Every complaint names the file, the row and the cause."""
+
+import csv
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+from numpy.typing import NDArray
+
+from fly.errors import InputError
+
+_EXACT_IN_A_FLOAT = 2**24  # even in single precision
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table with lower-case column names and no blank rows."""
+
+    path: Path
+    table: pa.Table
+    rows: NDArray[np.intp]  # each row's number in the file, as an editor shows it
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.table.column_names
+
+    def require(self, *columns: str) -> None:
+        for column in columns:
+            if column not in self:
+                raise InputError(
+                    f"{self.path} needs a column `{column}`, named in its first row."
+                    f" It has: {', '.join(self.table.column_names)}."
+                )
+
+    def refuse(self, wrong: NDArray[np.bool_], column: str, cause: str) -> None:
+        """Raise for the first row that is `wrong`, if any is."""
+        if wrong.any():
+            first = int(wrong.argmax())
+            value = self.table[column][first].as_py()
+            shown = "" if value in (None, "") else f" {value}"
+            more = f" ({wrong.sum():,} rows are like it)" if wrong.sum() > 1 else ""
+            raise InputError(f"{self.path}, row {self.rows[first]}: {column}{shown} {cause}{more}.")
+
+    def text(self, column: str) -> pa.Array:
+        """With outer spaces cut, and "" for an empty cell."""
+        values = self.table[column].combine_chunks()
+        if pa.types.is_nested(values.type) or pa.types.is_binary(values.type):
+            values = pa.array([None if x is None else str(x) for x in values.to_pylist()])
+        return pc.utf8_trim_whitespace(values.cast(pa.string())).fill_null("")
+
+    def ids(self, column: str) -> NDArray[np.int64]:
+        """Exact integers, which never pass through a float."""
+        cause = (
+            "is not an id written out in digits. A spreadsheet or a float column rounds long ids:"
+            " export them again as integers or text"
+        )
+        if pa.types.is_floating(self.table[column].type):
+            self.refuse(np.abs(self.table[column].to_numpy()) > _EXACT_IN_A_FLOAT, column, cause)
+        return self._integers(column, r"\d+", cause)
+
+    def counts(self, column: str) -> NDArray[np.int64]:
+        # "12.0" is how pandas writes 12; "12.000" may be twelve thousand.
+        return self._integers(column, r"\d+(\.00?)?", "is not a whole number of 0 or more")
+
+    def numbers(self, column: str) -> NDArray[np.float64]:
+        """With a decimal point or comma. NaN for an empty cell."""
+        text = pc.replace_substring(self.text(column), "\N{MINUS SIGN}", "-")
+        grouped = _matches(text, r"[+-]?[1-9]\d{0,2},\d{3}")
+        self.refuse(grouped, column, "is ambiguous: write it with no comma")
+        number = r"([+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?)?"
+        self.refuse(~_matches(text, number), column, "is not a number")
+        text = pc.if_else(pc.equal(text, ""), "nan", pc.replace_substring(text, ",", "."))
+        return text.cast(pa.float64()).to_numpy()
+
+    def _integers(self, column: str, pattern: str, cause: str) -> NDArray[np.int64]:
+        values = self.table[column]
+        if pa.types.is_signed_integer(values.type) and not values.null_count:
+            integers = values.to_numpy().astype(np.int64)
+            self.refuse(integers < 0, column, "is negative")
+            return integers
+        text = self.text(column)
+        self.refuse(_matches(text, ""), column, "is blank")
+        self.refuse(_matches(text, r"-\d+"), column, "is negative")
+        self.refuse(~_matches(text, pattern), column, cause)
+        digits = pc.utf8_lpad(pc.replace_substring_regex(text, r"\..*", ""), 19, "0")
+        huge = pc.or_(pc.greater(pc.utf8_length(digits), 19), pc.greater(digits, str(2**63 - 1)))
+        self.refuse(np.asarray(huge), column, "does not fit in 63 bits")
+        return digits.cast(pa.int64()).to_numpy()
+
+
+def _matches(text: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    return np.asarray(pc.match_substring_regex(text, f"^({pattern})$"))
+
+
+def read_sheet(path: Path, bare_column: str | None = None) -> Sheet:
+    """Read Parquet, or UTF-8 text split by commas, semicolons or tabs, gzipped or not.
+
+    If `bare_column` is given, a text that starts with a number has no header and is that column.
+    """
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    try:
+        if path.suffix.lower() == ".parquet":
+            table, first_row = pyarrow.parquet.read_table(path), 1
+        else:
+            table, first_row = _read_text(path, bare_column)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    except (pa.ArrowException, OSError, csv.Error) as error:
+        raise InputError(f"Can't read {path}: {error}") from None
+
+    names = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in table.column_names]
+    named = [index for index, name in enumerate(names) if name]
+    if twice := [names[index] for index in named if names.count(names[index]) > 1]:
+        raise InputError(f"{path} has two columns named `{twice[0]}`.")
+    table = table.rename_columns(names).select(named)
+
+    filled = np.zeros(table.num_rows, bool)
+    for column in table.columns:
+        if pa.types.is_string(column.type):
+            column = pc.if_else(pc.equal(pc.utf8_trim_whitespace(column), ""), None, column)
+        filled |= np.asarray(column.is_valid())
+    return Sheet(path, table.filter(filled), first_row + np.flatnonzero(filled))
+
+
+def _read_text(path: Path, bare_column: str | None) -> tuple[pa.Table, int]:
+    """Every column as text, and the number of the first row of data."""
+    with pa.input_stream(path) as stream:
+        text = stream.read().decode("utf-8-sig")
+    body = text.lstrip(" \t,;\r\n")
+    if not body:
+        raise InputError(f"{path} is empty.")
+    above = re.split(r"\r\n|\r|\n", text[: len(text) - len(body)])
+    text = above.pop() + body + "\n"
+    header = re.split(r"[\r\n]", text, maxsplit=1)[0]
+    delimiter = max(",;\t", key=header.count)
+    names = next(csv.reader([header], delimiter=delimiter, skipinitialspace=True))
+    bare = bare_column is not None and len(names) == 1 and names[0].strip()[:1].isdigit()
+    if bare:
+        names = [str(bare_column)]
+    # Arrow wants every row as wide as the header, so give lines of spaces no width at all.
+    text = re.sub(r"(?m)^[ \t]+(?=\r?$)", "", text)
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(("\n" * len(above) + text).encode()),
+        pyarrow.csv.ReadOptions(
+            column_names=names, skip_rows=len(above) + (not bare), use_threads=False
+        ),
+        pyarrow.csv.ParseOptions(delimiter, ignore_empty_lines=False, newlines_in_values=True),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    return table, len(above) + 1 + (not bare)

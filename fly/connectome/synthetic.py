@@ -1,0 +1,80 @@
+"""A small generated connectome, for tests and first runs. No result on it is about the fly."""
+
+import numpy as np
+import pyarrow as pa
+
+from fly.connectome.graph import Connectome, connect
+
+# Cells on the left and right. Named types are counted as in FlyWire 783 (Dorkenwald et al. 2024,
+# Schlegel et al. 2024; sugar cells as Shiu et al. 2024 chose them). The last three are made up.
+CELLS = {
+    "LC4": (54, 50),
+    "LPLC1": (68, 72),
+    "LPLC2": (108, 102),
+    "LPLC4": (56, 54),
+    "DNp01": (1, 1),
+    "DNp03": (1, 1),
+    "DNp04": (1, 1),
+    "DNp09": (1, 1),
+    "DNp11": (1, 1),
+    "DNg97": (1, 1),
+    "CB0701": (1, 1),
+    "sugar": (20, 9),
+    "taste_relay": (10, 10),
+    "excitatory": (500, 500),
+    "inhibitory": (200, 200),
+}
+
+# Sender, receiver, whether it crosses the midline, chance of a connection, mean synapses. Made up.
+WIRING = (
+    ("LC4", "DNp01", False, 0.8, 2),
+    ("LPLC2", "DNp01", False, 0.8, 3),
+    ("LC4", "DNp04", False, 1.0, 10),
+    ("LC4", "DNp11", False, 1.0, 7),
+    ("LPLC1", "DNp03", False, 0.9, 6),
+    ("LPLC4", "DNp03", False, 0.9, 6),
+    ("DNp09", "DNg97", False, 1.0, 60),
+    ("sugar", "taste_relay", False, 0.8, 8),
+    ("taste_relay", "CB0701", False, 1.0, 12),
+    ("taste_relay", "CB0701", True, 1.0, 8),
+    ("LPLC1", "excitatory", False, 0.1, 6),
+    ("LC4", "inhibitory", False, 0.1, 6),
+    ("excitatory", "excitatory", False, 0.01, 4),
+    ("excitatory", "inhibitory", False, 0.02, 5),
+    ("inhibitory", "excitatory", False, 0.04, 5),
+    ("inhibitory", "excitatory", True, 0.01, 5),
+    ("inhibitory", "DNp01", True, 0.02, 3),
+)
+
+
+def synthetic_connectome() -> Connectome:
+    """Always the same graph."""
+    random = np.random.RandomState(783)  # unlike Generator's, its stream never changes
+    cells = [
+        (name, side)
+        for name, counts in CELLS.items()
+        for side, count in zip(("left", "right"), counts, strict=True)
+        for _ in range(count)
+    ]
+    types, sides = np.array(cells).T
+    edges = []
+    for sender, receiver, crosses, chance, mean in WIRING:
+        pre, post = np.meshgrid(np.flatnonzero(types == sender), np.flatnonzero(types == receiver))
+        made = ((sides[pre] != sides[post]) == crosses) & (pre != post)
+        made &= random.random_sample(pre.shape) < chance
+        edges.append([pre[made], post[made], 1 + random.poisson(mean - 1, made.sum())])
+    inhibits = types == "inhibitory"
+    annotations = {
+        "type": types,
+        "side": sides,
+        "transmitter": np.where(inhibits, "gaba", "acetylcholine"),
+        "shiu_group": np.where(types == "sugar", "sugar", ""),
+    }
+    return Connectome(
+        name="synthetic",
+        evidence="synthetic",
+        ids=np.arange(1, len(cells) + 1, dtype=np.int64),
+        signs=np.where(inhibits, -1, 1).astype(np.int8),
+        annotations={name: pa.array(values) for name, values in annotations.items()},
+        synapses=connect(len(cells), *np.hstack(edges)),
+    )
