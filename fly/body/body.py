@@ -1,0 +1,80 @@
+"""A fly's body: servo targets in, a tick of physics out."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float
+
+from fly.backend import resolve_backend
+from fly.body.flybody import build_flybody
+from fly.body.model import build_model
+from fly.body.native import NativePhysics
+from fly.body.rig import JOINTS, Rig, load_rig
+from fly.body.state import BodyState, Motion
+from fly.errors import InputError
+
+# No joint or thorax of a sound fly comes near this, in rad/s or cm/s. Wings peak near 2,000.
+DIVERGED_SPEED = 1e5
+
+Kernel = Callable[[Array, Array, Array, Array], tuple[Array, Array, Array]]
+
+
+class Body:
+    """A model and the kernel that steps it. Methods take one fly; `jax.vmap` makes the batch."""
+
+    def __init__(self, rig: Rig, model: mujoco.MjModel, backend: str = "auto") -> None:
+        self.rig, self.model, self.backend = rig, model, resolve_backend(backend)
+        self._angles = np.array([model.joint(name).qposadr[0] for name in JOINTS])
+        self._kernel: Kernel
+        if self.backend == "native":
+            self._kernel = NativePhysics(model)
+        else:
+            from fly.body.xla import XlaPhysics  # MJX takes seconds to import
+
+            self._kernel = XlaPhysics(model)
+
+    def init(self, height_cm: ArrayLike, angles_rad: Float[Array, " joint"]) -> BodyState:
+        """Level and at rest above the origin, with the joints of `rig.JOINTS` at `angles_rad`."""
+        qpos = jnp.asarray(self.model.qpos0, jnp.float32)
+        qpos = qpos.at[2].set(height_cm).at[self._angles].set(angles_rad)
+        return BodyState(qpos, jnp.zeros(self.model.nv, jnp.float32), jnp.array(False))
+
+    def angles_rad(self, state: BodyState) -> Float[Array, " joint"]:
+        return state.qpos[self._angles]
+
+    def advance(
+        self,
+        state: BodyState,
+        targets_rad: Float[Array, "step joint"],
+        active: Bool[ArrayLike, ""] = True,
+    ) -> tuple[BodyState, Motion]:
+        """One tick. A body that is inactive or diverges stays as it was and touches nothing."""
+        active = jnp.asarray(active) & ~state.diverged
+        ctrl = jnp.pad(targets_rad, ((0, 0), (self.model.nu - len(JOINTS), 0)))
+        qpos, qvel, sensors = self._kernel(state.qpos, state.qvel, ctrl, active)
+        sound = (
+            (jnp.abs(qvel) < DIVERGED_SPEED).all()
+            & jnp.isfinite(qpos).all()
+            & jnp.isfinite(sensors).all()
+        )
+        moved = active & sound
+        still = jnp.zeros(sensors.shape[1], sensors.dtype).at[:3].set(state.position_cm)
+        state = BodyState(
+            jnp.where(moved, qpos, state.qpos),
+            jnp.where(moved, qvel, state.qvel),
+            state.diverged | (active & ~sound),
+        )
+        return state, Motion.from_sensors(jnp.where(moved, sensors, still[None]))
+
+
+def make_body(backend: str = "auto", flybody: str | Path | None = None) -> Body:
+    """The shipped rig or, given the path of its XML, the unreduced flybody."""
+    rig = load_rig()
+    if flybody is None:
+        return Body(rig, build_model(rig), backend)
+    if resolve_backend(backend) != "native":
+        raise InputError("The unreduced flybody runs on backend=native only.")
+    return Body(rig, build_flybody(Path(flybody).expanduser(), rig), backend)

@@ -1,0 +1,123 @@
+"""From the rig's table to a MuJoCo model, with the floor, the air, servos and sensors."""
+
+from collections.abc import Sequence
+
+import mujoco
+
+from fly import clock
+from fly.body.rig import JOINTS, LEGS, Rig, Segment
+
+GRAVITY_CM_S2 = 981.0
+AIR_DENSITY = 0.00128  # g / cm^3; this and the next two are flybody's
+AIR_VISCOSITY = 0.000185  # g / cm s
+WING_FLUID_COEFFICIENTS = (1.0, 0.5, 1.5, 1.7, 1.0)
+FLOOR_FRICTION = 1.0  # above flybody's 0.6, in place of the adhesion that MJX lacks
+
+
+def build_model(rig: Rig) -> mujoco.MjModel:
+    """The rig, on a floor, in still air."""
+    spec = mujoco.MjSpec()
+    spec.compiler.degree = False
+    for segment in rig.segments:
+        _add_segment(spec, segment)
+    thorax = spec.body("thorax")
+    thorax.add_freejoint(name="free")
+    thorax.add_site(name="thorax")
+    return finish(spec, rig, [(mujoco.mjtObj.mjOBJ_GEOM, f"foot_{leg}") for leg in LEGS])
+
+
+def _add_segment(spec: mujoco.MjSpec, segment: Segment) -> None:
+    body = spec.body(segment.parent).add_body(
+        name=segment.name,
+        pos=segment.pos_cm,
+        quat=segment.quat,
+        mass=segment.mass_g,
+        ipos=segment.com_cm,
+        iquat=segment.inertia_quat,
+        inertia=segment.inertia,
+        explicitinertial=True,
+    )
+    for joint in segment.joints:
+        body.add_joint(
+            name=joint.name,
+            axis=joint.axis,
+            range=joint.range_rad,
+            springref=joint.spring_rest_rad,
+            stiffness=joint.stiffness,
+            damping=joint.damping,
+            armature=joint.armature,
+            solref_limit=(0.001, 1.0),
+        )
+    for shape in segment.shapes:
+        round_ = len(shape.radii_cm) == 1
+        geom = body.add_geom(
+            name=shape.name,
+            type=mujoco.mjtGeom.mjGEOM_SPHERE if round_ else mujoco.mjtGeom.mjGEOM_ELLIPSOID,
+            size=shape.radii_cm * 3 if round_ else shape.radii_cm,
+            pos=shape.pos_cm,
+            quat=shape.quat,
+        )
+        if shape.role == "airfoil":
+            make_airfoil(geom)
+        else:
+            meet_floor(geom)
+
+
+def meet_floor(geom: mujoco.MjsGeom) -> None:
+    """Let `geom` collide with the floor, and with nothing else."""
+    geom.contype, geom.conaffinity, geom.margin, geom.gap = 1, 0, 0.0, 0.0
+
+
+def make_airfoil(geom: mujoco.MjsGeom) -> None:
+    """Let `geom` feel MuJoCo's ellipsoid fluid forces, and no contact."""
+    geom.contype = geom.conaffinity = 0
+    geom.fluid_ellipsoid = 1
+    geom.fluid_coefs = WING_FLUID_COEFFICIENTS
+
+
+def finish(
+    spec: mujoco.MjSpec, rig: Rig, feet: Sequence[tuple[mujoco.mjtObj, str]]
+) -> mujoco.MjModel:
+    """Add what the rig and flybody share, and compile. The rig's servos are the last actuators."""
+    option = spec.option
+    option.timestep = clock.STEP_S
+    option.gravity = (0, 0, -GRAVITY_CM_S2)
+    option.density, option.viscosity = AIR_DENSITY, AIR_VISCOSITY
+    # What both kernels can do.
+    option.integrator = mujoco.mjtIntegrator.mjINT_EULER
+    option.cone = mujoco.mjtCone.mjCONE_PYRAMIDAL
+    option.iterations, option.ls_iterations, option.noslip_iterations = 4, 6, 0
+    # One fly on one floor gains nothing from islands or bounding-volume trees.
+    option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND | mujoco.mjtDisableBit.mjDSBL_MIDPHASE
+
+    spec.worldbody.add_geom(
+        name="floor",
+        type=mujoco.mjtGeom.mjGEOM_PLANE,
+        size=(0, 0, 1),
+        contype=0,
+        conaffinity=1,
+        priority=1,
+        condim=3,
+        friction=(FLOOR_FRICTION, 0, 0),
+        solref=(0.0002, 1),
+        solimp=(0.95, 0.99, 0.01, 0.5, 2),
+        margin=0,
+    )
+    for name in JOINTS:
+        joint = rig.joints[name]
+        servo = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        servo.set_to_position(kp=joint.gain)
+        servo.ctrllimited, servo.ctrlrange = True, joint.range_rad
+        servo.forcelimited, servo.forcerange = True, (-joint.max_torque, joint.max_torque)
+    _add_sensors(spec, feet)
+    return spec.compile()
+
+
+def _add_sensors(spec: mujoco.MjSpec, feet: Sequence[tuple[mujoco.mjtObj, str]]) -> None:
+    """In the order that `Motion.from_sensors` reads them."""
+    sensor, obj = mujoco.mjtSensor, mujoco.mjtObj
+    spec.add_sensor(type=sensor.mjSENS_SUBTREECOM, objtype=obj.mjOBJ_BODY, objname="thorax")
+    spec.add_sensor(type=sensor.mjSENS_GYRO, objtype=obj.mjOBJ_SITE, objname="thorax")
+    count = (1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND), 0, 1)  # field, reduction, slots
+    for kind, name in [(obj.mjOBJ_GEOM, "floor"), *feet]:
+        spec.add_sensor(type=sensor.mjSENS_CONTACT, objtype=kind, objname=name, intprm=count)

@@ -1,0 +1,66 @@
+"""The native physics kernel: C MuJoCo, called from inside `jit` and `vmap`."""
+
+from collections import deque
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
+from jaxtyping import Array
+from mujoco.batch import Batch
+
+from fly import clock
+from fly.backend import core_count, fly_rows
+
+
+class NativePhysics:
+    """Steps a batch of flies through one tick, a thread to a core."""
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        self._model = model
+        # A Batch serves one caller at a time. XLA's threads get a new Python thread state for
+        # each call, so `threading.local` can't keep one, and crashes when it frees it.
+        self._idle: deque[Batch] = deque()
+        # Divergence is a counted outcome here, not a line in MUJOCO_LOG.TXT.
+        log = mujoco.MjLogConfig.get()
+        log.logto_file = log.logto_console = False
+        log.set()
+
+    def __call__(
+        self, qpos: Array, qvel: Array, ctrl: Array, active: Array
+    ) -> tuple[Array, Array, Array]:
+        """Positions, velocities and each step's sensors; NaN for a fly inactive or diverged."""
+        shapes = qpos.shape, qvel.shape, (clock.STEPS_PER_TICK, self._model.nsensordata)
+        results = tuple(jax.ShapeDtypeStruct(shape, jnp.float32) for shape in shapes)
+        call = buffer_callback(self._roll, results, vmap_method="broadcast_all")
+        return call(qpos, qvel, ctrl, active)
+
+    def _borrow(self, size: int) -> Batch:
+        try:
+            batch = self._idle.pop()
+            if batch.nsim >= size:
+                return batch
+        except IndexError:
+            pass
+        return Batch(self._model, size, min(size, core_count()))
+
+    def _roll(self, _context: Any, results: Any, *buffers: Any) -> None:
+        qpos, qvel, ctrl, active = fly_rows(buffers[-1], buffers)
+        new_qpos, new_qvel, sensors = fly_rows(buffers[-1], results)
+        new_qpos[:] = new_qvel[:] = sensors[:] = np.nan
+        flies = np.flatnonzero(active)
+        if not flies.size:
+            return
+        batch = self._borrow(active.size)
+        batch.state[flies] = 0  # a fly's tick must not depend on who had its row before
+        batch.qpos[flies], batch.qvel[flies] = qpos[flies], qvel[flies]
+        warnings = batch.warning[flies].copy()
+        record = batch.rollout(clock.STEPS_PER_TICK, ctrl[flies], record=["sensordata"], ids=flies)
+        # MuJoCo puts a diverged fly back at the origin; only its warning counters tell.
+        sound = (batch.warning[flies] == warnings).reshape(flies.size, -1).all(axis=1)
+        flies = flies[sound]
+        new_qpos[flies], new_qvel[flies] = batch.qpos[flies], batch.qvel[flies]
+        sensors[flies] = record["sensordata"][sound]
+        self._idle.append(batch)

@@ -1,0 +1,81 @@
+"""What a body is at one moment, and what it did over one tick."""
+
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Float
+
+from fly import clock
+
+
+class BodyState(struct.PyTreeNode):
+    """MuJoCo's coordinates. A diverged body keeps its last sound state and moves no more."""
+
+    qpos: Float[Array, " nq"]
+    qvel: Float[Array, " nv"]
+    diverged: Bool[Array, ""]
+
+    @property
+    def position_cm(self) -> Float[Array, "3"]:
+        """Of the thorax."""
+        return self.qpos[:3]
+
+    @property
+    def height_cm(self) -> Float[Array, ""]:
+        return self.qpos[2]
+
+    @property
+    def rotation(self) -> Float[Array, "3 3"]:
+        """From the thorax's frame (x ahead, y left, z up) to the world's."""
+        return rotation_matrix(self.qpos[3:7])
+
+    @property
+    def heading_rad(self) -> Float[Array, ""]:
+        """Taken from the left axis, which stays level however far the nose is up."""
+        left = self.rotation[:, 1]
+        return jnp.arctan2(-left[0], left[1])
+
+    def turned(self, angle_rad: Float[Array, ""]) -> "BodyState":
+        """The same state in a world turned about the vertical. For setting up a trial."""
+        c, s = jnp.cos(angle_rad / 2), jnp.sin(angle_rad / 2)
+        turn = rotation_matrix(jnp.array([c, 0, 0, s]))
+        w, x, y, z = self.qpos[3:7]
+        quat = jnp.array([c * w - s * z, c * x - s * y, c * y + s * x, c * z + s * w])
+        return self.replace(
+            qpos=self.qpos.at[:3].set(turn @ self.qpos[:3]).at[3:7].set(quat),
+            qvel=self.qvel.at[:3].set(turn @ self.qvel[:3]),
+        )
+
+
+class Motion(struct.PyTreeNode):
+    """The body at the start of each step of a tick."""
+
+    com_cm: Float[Array, "step 3"]
+    spin_rad_s: Float[Array, "step 3"]  # in the thorax's frame
+    feet_down: Bool[Array, "step 6"]
+    struck: Bool[Array, " step"]  # something other than a foot touches the floor
+
+    @classmethod
+    def from_sensors(cls, sensors: Float[Array, "step 13"]) -> "Motion":
+        contacts, feet = sensors[:, 6], sensors[:, 7:]
+        return cls(sensors[:, :3], sensors[:, 3:6], feet > 0, contacts > feet.sum(axis=1))
+
+    @property
+    def grounded(self) -> Bool[Array, " step"]:
+        return self.struck | self.feet_down.any(axis=1)
+
+    @property
+    def velocity_cm_s(self) -> Float[Array, "3"]:
+        """The centre of mass's mean over the tick, in the world's frame."""
+        return (self.com_cm[-1] - self.com_cm[0]) / (clock.TICK_S - clock.STEP_S)
+
+
+def rotation_matrix(quat: Float[Array, "4"]) -> Float[Array, "3 3"]:
+    """The rotation of a scalar-first quaternion of any length."""
+    w, x, y, z = quat / jnp.linalg.norm(quat)
+    return 2 * jnp.array(
+        [
+            [0.5 - y * y - z * z, x * y - w * z, x * z + w * y],
+            [x * y + w * z, 0.5 - x * x - z * z, y * z - w * x],
+            [x * z - w * y, y * z + w * x, 0.5 - x * x - y * y],
+        ]
+    )

@@ -1,0 +1,80 @@
+"""The XLA physics kernel: MJX, with the air's forces computed by `aerodynamics`."""
+
+import contextlib
+import copy
+import io
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from jaxtyping import Array, Float
+
+from fly.body.aerodynamics import box_radii, box_wrench, ellipsoid_wrench
+
+with contextlib.redirect_stdout(io.StringIO()):  # MJX reports a missing Warp, which we don't use
+    from mujoco import mjx
+
+Carry = tuple[Array, Array, Array]
+
+
+class XlaPhysics:
+    """Steps one fly through one tick."""
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        self._model = model
+        vacuum = copy.copy(model)
+        vacuum.opt.density = vacuum.opt.viscosity = 0
+        self._vacuum = mjx.put_model(vacuum, impl="jax")
+        self._blank = mjx.make_data(vacuum, impl="jax")
+
+    def __call__(
+        self, qpos: Array, qvel: Array, ctrl: Array, _active: Array
+    ) -> tuple[Array, Array, Array]:
+        """Positions, velocities and each step's sensors."""
+
+        def step(carry: Carry, ctrl: Array) -> tuple[Carry, Array]:
+            qpos, qvel, warm = carry
+            data = self._blank.replace(qpos=qpos, qvel=qvel, qacc_warmstart=warm, ctrl=ctrl)
+            data = mjx.step(self._vacuum, self._in_air(data))
+            return (data.qpos, data.qvel, data.qacc_warmstart), data.sensordata
+
+        # A GPU's default matrix products keep 10 bits, too few for contacts.
+        with jax.default_matmul_precision("highest"):
+            (qpos, qvel, _), sensors = jax.lax.scan(step, (qpos, qvel, jnp.zeros_like(qvel)), ctrl)
+        return qpos, qvel, sensors
+
+    def fluid_forces(self, qpos: Array, qvel: Array) -> Float[Array, " nv"]:
+        """The air's generalised forces: what C MuJoCo calls `qfrc_fluid`."""
+        with jax.default_matmul_precision("highest"):
+            data = self._in_air(self._blank.replace(qpos=qpos, qvel=qvel))
+            return mjx.xfrc_accumulate(self._vacuum, data)
+
+    def _in_air(self, data: mjx.Data) -> mjx.Data:
+        """Apply this step's fluid forces. With the last step's kinematics they are 4 % off."""
+        model, air = self._model, (self._model.opt.density, self._model.opt.viscosity)
+        for stage in (mjx.kinematics, mjx.com_pos, mjx.com_vel):
+            data = stage(self._vacuum, data)
+
+        def local_velocity(body: Array | int, pos: Array, frame: Array) -> tuple[Array, Array]:
+            w, v = jnp.split(data.cvel[body], 2)  # about the whole fly's centre of mass
+            return (v + jnp.cross(w, pos - data.subtree_com[1])) @ frame, w @ frame
+
+        def on_box(body: Array, radii: Array) -> Array:
+            frame = data.ximat[body]
+            force, torque = box_wrench(radii, *air, *local_velocity(body, data.xipos[body], frame))
+            return jnp.concatenate([frame @ force, frame @ torque])
+
+        airfoils = np.flatnonzero(model.geom_fluid[:, 0])
+        boxes = np.setdiff1d(np.arange(1, model.nbody), model.geom_bodyid[airfoils])
+        radii = box_radii(model.body_mass[boxes], model.body_inertia[boxes])
+        on_boxes = jax.vmap(on_box)(jnp.asarray(boxes), jnp.asarray(radii))
+        wrenches = jnp.zeros((model.nbody, 6)).at[boxes].set(on_boxes)
+        for geom in airfoils:
+            body, pos, frame = model.geom_bodyid[geom], data.geom_xpos[geom], data.geom_xmat[geom]
+            shape = model.geom_size[geom], model.geom_fluid[geom]
+            force, torque = ellipsoid_wrench(*shape, *air, *local_velocity(body, pos, frame))
+            force = frame @ force
+            torque = frame @ torque + jnp.cross(pos - data.xipos[body], force)
+            wrenches = wrenches.at[body].add(jnp.concatenate([force, torque]))
+        return data.replace(xfrc_applied=wrenches)
