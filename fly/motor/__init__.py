@@ -1,0 +1,1 @@
+"""Wingbeats, stances, policies and readouts of neurons: all between a decision and the servos."""

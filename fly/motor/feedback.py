@@ -1,0 +1,55 @@
+"""What a skill knows of its own body."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from fly.body import Body, BodyState, Motion
+from fly.body.rig import WING_JOINTS
+from fly.body.state import rotation_matrix
+
+
+class Feedback(struct.PyTreeNode):
+    """The body's state after a tick. Velocities are means over the tick, in the thorax's frame."""
+
+    rotation: Float[Array, "3 3"]
+    spin_rad_s: Float[Array, "3"]
+    velocity_cm_s: Float[Array, "3"]
+    height_cm: Float[Array, ""]
+    legs_rad: Float[Array, "24"]
+
+
+def measure(body: Body, state: BodyState, motion: Motion) -> Feedback:
+    """Exact feedback."""
+    return Feedback(
+        rotation=state.rotation,
+        spin_rad_s=motion.spin_rad_s.mean(axis=0),
+        velocity_cm_s=state.rotation.T @ motion.velocity_cm_s,
+        height_cm=state.height_cm,
+        legs_rad=body.angles_rad(state)[len(WING_JOINTS) :],
+    )
+
+
+@dataclass(frozen=True)
+class SensorNoise:
+    """Standard deviations, per axis and per tick."""
+
+    attitude_rad: float = 0.02
+    spin_rad_s: float = 1.0
+    velocity_cm_s: float = 0.5
+    height_cm: float = 0.005
+    legs_rad: float = 0.01
+
+    def add(self, exact: Feedback, key: PRNGKeyArray) -> Feedback:
+        draw = jax.random.normal(key, (10 + exact.legs_rad.size,))
+        error = rotation_matrix(jnp.append(1.0, self.attitude_rad / 2 * draw[:3]))
+        return Feedback(
+            rotation=exact.rotation @ error,
+            spin_rad_s=exact.spin_rad_s + self.spin_rad_s * draw[3:6],
+            velocity_cm_s=exact.velocity_cm_s + self.velocity_cm_s * draw[6:9],
+            height_cm=exact.height_cm + self.height_cm * draw[9],
+            legs_rad=exact.legs_rad + self.legs_rad * draw[10:],
+        )

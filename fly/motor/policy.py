@@ -1,0 +1,152 @@
+"""A trained policy, and the folder that stores it."""
+
+import dataclasses
+import hashlib
+import itertools
+import json
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from fly.body.rig import Rig
+from fly.errors import InputError
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).with_name("policies")
+
+Layer = tuple[Float[Array, "inputs outputs"], Float[Array, " outputs"]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The named parts of a skill's observation and action vectors, in order, with their sizes."""
+
+    skill: str
+    observations: tuple[tuple[str, int], ...]
+    actions: tuple[tuple[str, int], ...]
+
+    @property
+    def observation_size(self) -> int:
+        return sum(size for _, size in self.observations)
+
+    @property
+    def action_size(self) -> int:
+        return sum(size for _, size in self.actions)
+
+
+class Policy(struct.PyTreeNode):
+    """A perceptron for each part of the action.
+
+    A jump is two beats of an episode. In a network shared with the stroke, its gradient is drowned.
+    """
+
+    heads: tuple[tuple[Layer, ...], ...]
+
+    @classmethod
+    def untrained(cls, layout: Layout, hidden: Sequence[int], key: PRNGKeyArray) -> "Policy":
+        heads = []
+        for head, (_, size) in enumerate(layout.actions):
+            shapes = list(itertools.pairwise([layout.observation_size, *hidden, size]))
+            keys = jax.random.split(jax.random.fold_in(key, head), len(shapes))
+            scales = [1.0] * len(hidden) + [1e-3]  # first actions are near 0
+            layers = [
+                (jax.random.normal(k, shape) * (scale / shape[0]) ** 0.5, jnp.zeros(shape[1]))
+                for k, shape, scale in zip(keys, shapes, scales, strict=True)
+            ]
+            heads.append(tuple(layers))
+        return cls(tuple(heads))
+
+    def logits(self, observation: Float[Array, "... observation"]) -> Float[Array, "... action"]:
+        outputs = []
+        for layers in self.heads:
+            x = observation
+            for depth, (weight, bias) in enumerate(layers):
+                x = (jax.nn.swish(x) if depth else x) @ weight
+                x += jnp.broadcast_to(bias, x.shape)
+            outputs.append(x)
+        return jnp.concatenate(outputs, axis=-1)
+
+    def __call__(self, observation: Float[Array, " observation"]) -> Float[Array, " action"]:
+        """The action, from -1 to 1, with no exploration."""
+        return jnp.tanh(self.logits(observation))
+
+    def digest(self) -> str:
+        """SHA-256 of the weights."""
+        weights = b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(self))
+        return hashlib.sha256(weights).hexdigest()
+
+
+def save_policy(
+    folder: Path, policy: Policy, layout: Layout, rig: Rig, training: dict[str, Any]
+) -> None:
+    """Write weights.npz, then policy.json, whose presence marks the folder as whole."""
+    folder.mkdir(parents=True, exist_ok=True)
+    arrays: dict[str, Any] = {}
+    for (name, _), layers in zip(layout.actions, policy.heads, strict=True):
+        for depth, (weight, bias) in enumerate(layers):
+            arrays |= {f"{name}.{depth}.weight": weight, f"{name}.{depth}.bias": bias}
+    np.savez(folder / "weights.npz", **arrays)
+    card = {
+        "format_version": FORMAT_VERSION,
+        "layout": dataclasses.asdict(layout),
+        "layers": len(policy.heads[0]),
+        "rig_sha256": rig.digest(),
+        "weights_sha256": policy.digest(),
+        "training": training,
+    }
+    (folder / "policy.json").write_text(json.dumps(card, indent=1) + "\n", encoding="utf-8")
+
+
+def load_policy(layout: Layout, rig: Rig, path: str | Path | None = None) -> Policy:
+    """The shipped policy, or the one at `path`: a training run, a checkpoint or a policy folder."""
+    folder = SHIPPED / layout.skill if path is None else _find(Path(path).expanduser())
+    try:
+        card = json.loads((folder / "policy.json").read_text(encoding="utf-8"))
+        _check_fit(folder, card, layout, rig)
+        with (folder / "weights.npz").open("rb") as file, np.load(file) as arrays:
+            heads = [
+                tuple(
+                    (arrays[f"{name}.{depth}.weight"], arrays[f"{name}.{depth}.bias"])
+                    for depth in range(card["layers"])
+                )
+                for name, _ in layout.actions
+            ]
+        policy = jax.tree.map(jnp.asarray, Policy(tuple(heads)))
+        if policy.digest() != card["weights_sha256"]:
+            raise ValueError("its weights don't match their hash")
+    except InputError:
+        raise
+    except (OSError, EOFError, ValueError, TypeError, KeyError, zipfile.BadZipFile) as error:
+        raise InputError(f"The policy in {folder} is damaged: {error}.") from None
+    return policy
+
+
+def _find(path: Path) -> Path:
+    """An unfinished run has no final policy, so take that of its last checkpoint."""
+    checkpoints = [*path.glob("checkpoints/*/policy"), *path.glob("[0-9]*/policy")]
+    for folder in [path, path / "policy", *sorted(checkpoints, reverse=True)]:
+        if (folder / "policy.json").is_file():
+            return folder
+    raise InputError(f"No policy at {path}. Give a training run's folder or a checkpoint of it.")
+
+
+def _check_fit(folder: Path, card: dict[str, Any], layout: Layout, rig: Rig) -> None:
+    if card["format_version"] != FORMAT_VERSION:
+        raise InputError(
+            f"The policy in {folder} has format version {card['format_version']}, and this"
+            f" flyloop reads version {FORMAT_VERSION}. Upgrade flyloop."
+        )
+    if card["layout"] != json.loads(json.dumps(dataclasses.asdict(layout))):
+        raise InputError(
+            f"The policy in {folder} has other observations or actions than {layout.skill}."
+        )
+    if card["rig_sha256"] != rig.digest():
+        raise InputError(f"The policy in {folder} was trained on another rig.")

@@ -1,0 +1,1 @@
+"""From the world and the body to the firing rates of sensory neurons."""

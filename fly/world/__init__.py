@@ -1,0 +1,1 @@
+"""Things outside the fly."""
