@@ -1,0 +1,1 @@
+"""Hydra's configs, and `command`, which turns them into a command's typed settings."""

@@ -1,0 +1,19 @@
+# What every command has.
+defaults:
+  - logger: none
+  - _self_
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0
+backend: auto  # native on a CPU, xla on an accelerator
+chunk: null  # flies run at once; null fits them to cores and memory
+out: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+
+hydra:
+  # Hydra itself writes nothing for a single run, so it can't touch a finished folder.
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${out}

@@ -1,0 +1,1 @@
+"""Experiments, a module each: `python -m eval.swatter`."""

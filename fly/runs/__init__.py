@@ -1,0 +1,1 @@
+"""Batches of trials, run folders, statistics, figures and logging."""

@@ -1,0 +1,1 @@
+"""Skills to train, a module each: `python -m train.takeoff`."""

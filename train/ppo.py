@@ -1,0 +1,205 @@
+"""PPO on brax's loss, with a loop of our own so that every episode has a fresh start."""
+
+import contextlib
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from fly.errors import InputError, require_range
+from fly.motor.policy import Policy
+from fly.trees import choose
+from train.task import Observation, StepResult, Task
+
+with contextlib.redirect_stdout(io.StringIO()):  # brax imports MJX, which reports a missing Warp
+    from brax.training import distribution, networks, types
+    from brax.training.agents.ppo import losses
+    from brax.training.agents.ppo.networks import PPONetworks
+
+
+@dataclass(frozen=True)
+class PPOConfig:
+    """A step is one wingbeat of one fly."""
+
+    steps: int
+    envs: int
+    unroll: int
+    minibatches: int
+    epochs: int
+    learning_rate: float  # falls linearly to a tenth
+    discount: float
+    gae_lambda: float
+    entropy_cost: float
+    clip: float
+    exploration: float  # the first standard deviation of the actions, before tanh
+    policy_hidden: Sequence[int]
+    value_hidden: Sequence[int]
+
+    def __post_init__(self) -> None:
+        require_range("ppo.steps", self.steps, 1, 10**11)
+        for name in ("envs", "unroll", "minibatches", "epochs"):
+            require_range(f"ppo.{name}", getattr(self, name), 1, 65_536)
+        for name in ("learning_rate", "discount", "gae_lambda", "entropy_cost", "clip"):
+            require_range(f"ppo.{name}", getattr(self, name), 0, 1)
+        require_range("ppo.exploration", self.exploration, 0.01, 10)
+        for width in (*self.policy_hidden, *self.value_hidden):
+            require_range("A hidden layer's width", width, 1, 8192)
+        if self.envs % self.minibatches:
+            raise InputError(
+                f"ppo.envs ({self.envs}) must be a multiple of ppo.minibatches"
+                f" ({self.minibatches})."
+            )
+
+    @property
+    def steps_per_iteration(self) -> int:
+        return self.envs * self.unroll
+
+    @property
+    def iterations(self) -> int:
+        return max(self.steps // self.steps_per_iteration, 1)
+
+
+class Actor(struct.PyTreeNode):
+    """The policy and its exploration, whose standard deviation is softplus(spread)."""
+
+    policy: Policy
+    spread: Float[Array, " action"]
+
+
+class Learner(struct.PyTreeNode):
+    """Everything that training changes."""
+
+    params: losses.PPONetworkParams
+    optimizer: optax.OptState
+    episodes: Any
+    key: PRNGKeyArray
+
+    @property
+    def policy(self) -> Policy:
+        return self.params.policy.policy
+
+
+def _distribution_of(_normalizer: None, actor: Actor, seen: Observation) -> Array:
+    """An action with no effect gets a fixed distribution, so it adds no noise to the gradient."""
+    mean = actor.policy.logits(seen.policy)
+    spread = jnp.broadcast_to(actor.spread, mean.shape)
+    return jnp.concatenate([mean * seen.in_use, spread * seen.in_use], axis=-1)
+
+
+class PPO:
+    """`init` once, then `iterate`. Tasks scale their own observations, so nothing is normalised."""
+
+    def __init__(self, task: Task, config: PPOConfig) -> None:
+        self.task, self.config = task, config
+        seen = jax.eval_shape(lambda key: task.observe(task.reset(key)), jax.random.key(0))
+        self._critic = networks.make_value_network(
+            seen.critic.size, hidden_layer_sizes=config.value_hidden, activation=jax.nn.swish
+        )
+        self._actions = distribution.NormalTanhDistribution(task.layout.action_size)
+        self._networks = PPONetworks(
+            policy_network=networks.FeedForwardNetwork(self._init_actor, _distribution_of),
+            value_network=networks.FeedForwardNetwork(self._critic.init, self._value),
+            parametric_action_distribution=self._actions,
+        )
+        updates = config.iterations * config.epochs * config.minibatches
+        rate = optax.linear_schedule(config.learning_rate, config.learning_rate / 10, updates)
+        self._optimizer = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(rate))
+
+    def init(self, key: PRNGKeyArray) -> Learner:
+        actor_key, critic_key, reset_key, key = jax.random.split(key, 4)
+        params = losses.PPONetworkParams(self._init_actor(actor_key), self._critic.init(critic_key))
+        episodes = jax.vmap(self.task.reset)(jax.random.split(reset_key, self.config.envs))
+        return Learner(params, self._optimizer.init(params), episodes, key)
+
+    def iterate(self, learner: Learner) -> tuple[Learner, dict[str, Array]]:
+        """Collect `envs` x `unroll` steps and learn from them."""
+        key, play_key, learn_key = jax.random.split(learner.key, 3)
+        keys = jax.random.split(play_key, (self.config.envs, self.config.unroll))
+        play = jax.vmap(self._play, in_axes=(None, 0, 0))
+        episodes, (steps, results) = play(learner.params.policy, learner.episodes, keys)
+        params, optimizer = self._learn(learner, steps, learn_key)
+        metrics = {
+            "reward": results.reward.mean(),
+            "episodes": (results.failed | results.timed_out).sum(),
+            "failed_episodes": results.failed.sum(),
+            "diverged_episodes": results.diverged.sum(),
+        }
+        return Learner(params, optimizer, episodes, key), metrics
+
+    def _init_actor(self, key: PRNGKeyArray) -> Actor:
+        layout = self.task.layout
+        spread = math.log(math.expm1(self.config.exploration))
+        policy = Policy.untrained(layout, self.config.policy_hidden, key)
+        return Actor(policy, jnp.full(layout.action_size, spread, jnp.float32))
+
+    def _value(self, _normalizer: None, params: Any, seen: Observation) -> Array:
+        return self._critic.apply(None, params, seen.critic)
+
+    def _play(self, actor: Actor, episode: Any, keys: PRNGKeyArray) -> tuple[Any, Any]:
+        def step(episode: Any, key: PRNGKeyArray) -> tuple[Any, Any]:
+            action_key, step_key, reset_key = jax.random.split(key, 3)
+            seen = self.task.observe(episode)
+            logits = _distribution_of(None, actor, seen)
+            raw = self._actions.sample_no_postprocessing(logits, action_key)
+            episode, result = self.task.step(episode, self._actions.postprocess(raw), step_key)
+            result = self._contain(result, self.task.observe(episode))
+            done = result.failed | result.timed_out
+            episode = choose(done, self.task.reset(reset_key), episode)
+            extras = {
+                "state_extras": {"truncation": (result.timed_out & ~result.failed) * 1.0},
+                "policy_extras": {
+                    "raw_action": raw,
+                    "log_prob": self._actions.log_prob(logits, raw),
+                    "distribution_params": logits,
+                },
+            }
+            after = self.task.observe(episode)
+            transition = types.Transition(seen, raw, result.reward, 1.0 - done, after, extras)
+            return episode, (transition, result)
+
+        return jax.lax.scan(step, episode, keys)
+
+    @staticmethod
+    def _contain(result: StepResult, after: Observation) -> StepResult:
+        """End an episode that has gone NaN, before it reaches the weights."""
+        sound = jnp.isfinite(jnp.hstack([result.reward, after.policy, after.critic])).all()
+        diverged = result.diverged | ~sound
+        return result.replace(
+            reward=jnp.where(diverged, 0.0, result.reward),
+            failed=result.failed | diverged,
+            diverged=diverged,
+        )
+
+    def _learn(self, learner: Learner, steps: types.Transition, key: PRNGKeyArray) -> Any:
+        config = self.config
+
+        def update(carry: Any, batch: tuple[Array, PRNGKeyArray]) -> tuple[Any, None]:
+            (params, optimizer), (envs, key) = carry, batch
+            gradient, _ = jax.grad(losses.compute_ppo_loss, has_aux=True)(
+                params,
+                None,
+                jax.tree.map(lambda x: x[envs], steps),
+                key,
+                self._networks,
+                entropy_cost=config.entropy_cost,
+                discounting=config.discount,
+                reward_scaling=max(2 * (1 - config.discount), 0.01),  # values near 1
+                gae_lambda=config.gae_lambda,
+                clipping_epsilon=config.clip,
+            )
+            change, optimizer = self._optimizer.update(gradient, optimizer)
+            return (optax.apply_updates(params, change), optimizer), None
+
+        order_key, loss_key = jax.random.split(key)
+        order = jnp.tile(jnp.arange(config.envs), (config.epochs, 1))
+        order = jax.random.permutation(order_key, order, axis=1, independent=True)
+        order = order.reshape(config.epochs * config.minibatches, -1)
+        batches = order, jax.random.split(loss_key, len(order))
+        return jax.lax.scan(update, (learner.params, learner.optimizer), batches)[0]
