@@ -108,7 +108,8 @@ def figure(by_speed: list[Row], by_condition: list[Row]) -> Figure:
 
     def plot(axes: Any, rows: list[Row], name: str, **style: Any) -> None:
         rows = sorted(rows, key=lambda row: row["speed_cm_s"])
-        speeds = [row["speed_cm_s"] for row in rows]
+        shift = 1.025 ** (len(axes.get_legend_handles_labels()[1]) - 1.5)  # or equal series hide
+        speeds = [shift * row["speed_cm_s"] for row in rows]
         if name.startswith("median"):
             axes.plot(speeds, np.array([row[name] for row in rows], float), "o-", **style)
             return
@@ -140,8 +141,8 @@ def figure(by_speed: list[Row], by_condition: list[Row]) -> Figure:
     jump.set(ylabel="Jumped (%), with 95 % intervals", ylim=(-3, 103))
     lead.set(xlabel="Swatter speed (cm/s)", ylabel="Median lead time at takeoff (ms)")
     size.set(xlabel="Swatter speed (cm/s)", ylabel="Median angular size at takeoff (deg)")
-    escape.legend()
-    jump.legend()
+    for axes in (escape, jump):
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     return fig
 
 

@@ -47,7 +47,7 @@ def figure(results: TakeoffResult) -> Figure:
         dots = axes.scatter(x, y, c=results.urgency, s=8, vmin=0, vmax=1, cmap="viridis_r")
         axes.plot(x[failed], y[failed], "rx", label="failed")
         axes.axhline(limit, color="0.4", linestyle="--", label="limit when urgent")
-        axes.set(xlabel="Commanded direction (deg, left of the heading)", ylabel=label)
+        axes.set(xlabel="Commanded direction (deg to the left)", ylabel=label)
         axes.set(xticks=np.arange(-180, 181, 90), ylim=(0, 1.15 * axes.get_ylim()[1]))
     fig.axes[1].legend(loc="lower center")
     fig.colorbar(dots, label="Urgency")

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import io
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +17,13 @@ with contextlib.redirect_stdout(io.StringIO()):  # MJX reports a missing Warp, w
     from mujoco import mjx
 
 Carry = tuple[Array, Array, Array]
+
+
+@contextlib.contextmanager
+def _mjx_settings() -> Iterator[None]:
+    """A GPU's default matrix products keep 10 bits, too few for contacts. MJX promotes ranks."""
+    with jax.default_matmul_precision("highest"), jax.numpy_rank_promotion("allow"):
+        yield
 
 
 class XlaPhysics:
@@ -39,14 +47,13 @@ class XlaPhysics:
             data = mjx.step(self._vacuum, self._in_air(data))
             return (data.qpos, data.qvel, data.qacc_warmstart), data.sensordata
 
-        # A GPU's default matrix products keep 10 bits, too few for contacts.
-        with jax.default_matmul_precision("highest"):
+        with _mjx_settings():
             (qpos, qvel, _), sensors = jax.lax.scan(step, (qpos, qvel, jnp.zeros_like(qvel)), ctrl)
         return qpos, qvel, sensors
 
     def fluid_forces(self, qpos: Array, qvel: Array) -> Float[Array, " nv"]:
         """The air's generalised forces: what C MuJoCo calls `qfrc_fluid`."""
-        with jax.default_matmul_precision("highest"):
+        with _mjx_settings():
             data = self._in_air(self._blank.replace(qpos=qpos, qvel=qvel))
             return mjx.xfrc_accumulate(self._vacuum, data)
 

@@ -149,7 +149,9 @@ def _read_text(path: Path, bare_column: str | None) -> tuple[pa.Table, int]:
         pyarrow.csv.ReadOptions(
             column_names=names, skip_rows=len(above) + (not bare), use_threads=False
         ),
-        pyarrow.csv.ParseOptions(delimiter, ignore_empty_lines=False, newlines_in_values=True),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=True
+        ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
     return table, len(above) + 1 + (not bare)

@@ -1,0 +1,170 @@
+"""The commands as a user runs them, in this process unless a test needs its own."""
+
+import dataclasses
+import json
+import os
+import runpy
+import subprocess
+import sys
+
+import numpy as np
+import orbax.checkpoint as ocp
+import pyarrow.parquet
+import pytest
+import yaml
+
+from fly.brain import LIF
+from fly.connectome.roles import FLYWIRE_ROLES
+from fly.motor.escape import EscapeConfig
+from fly.senses.looming import EyeConfig
+
+A, B, C = 720575940660219265, 720575940660219266, 720575940660219267
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*found in sys.modules")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        module, *overrides = line.split()
+        monkeypatch.setattr(sys, "argv", [module, *overrides])
+        runpy.run_module(module, run_name="__main__", alter_sys=True)
+
+    return run
+
+
+@pytest.fixture
+def chain(tmp_path):
+    """A -> B -> C, typed by hand."""
+    (tmp_path / "neurons.csv").write_text(f"id,sign\n{A},1\n{B},1\n{C},1\n")
+    (tmp_path / "edges.csv").write_text(f"pre_id,post_id,synapses\n{A},{B},300\n{B},{C},300\n")
+    return "eval.activate connectome=tables connectome.path=."
+
+
+def table(path):
+    return pyarrow.parquet.read_table(path).to_pydict()
+
+
+def read(path):
+    return yaml.safe_load(path.read_text())
+
+
+def test_activate_keeps_ids_exact_and_silences_output(run, chain, tmp_path):
+    run(f"{chain} stimulus.neurons={A} silence={B} trials=20 out=2025")
+    rates = table(tmp_path / "2025/rates.parquet")
+    assert rates["neuron_id"] == [A, B, C]
+    assert rates["rate_hz"][0] == pytest.approx(100, rel=0.08)
+    assert rates["rate_sd_hz"][0] == pytest.approx(10, rel=0.4)
+    assert rates["rate_hz"][1] > 20
+    assert rates["rate_hz"][2] == 0
+    record = read(tmp_path / "2025/config.yaml")
+    assert (record["format_version"], record["config"]["silence"]) == (1, B)
+
+
+def test_activate_plays_a_file_of_spikes(run, chain, tmp_path, backend):
+    (tmp_path / "in.csv").write_text(f"neuron_id,time_ms\n{A},70.3\n{A},49.9\n")
+    options = f"record=spikes duration_ms=123.4 trials=3 chunk=2 backend={backend}"
+    run(f"{chain} stimulus.spikes=in.csv {options} out=r")
+    spikes = table(tmp_path / "r/spikes.parquet")
+    found = sorted(zip(spikes["trial"], spikes["neuron_id"], spikes["time_us"], strict=True))
+    # The first step at which the closed-form response to 300 synapses passes the threshold.
+    time_ms = np.arange(100) / 10
+    rise = np.argmax(300 * 0.275 / 3 * (np.exp(-time_ms / 20) - np.exp(-time_ms / 5)) > 7)
+    for trial in range(3):
+        assert [t for k, n, t in found if (k, n) == (trial, A)] == [50_000, 70_400]
+        assert min(t for k, n, t in found if (k, n) == (trial, B)) == 51_800 + 100 * rise
+
+
+def test_a_trained_policy_is_checkpointed_and_runs_in_the_swatter(run, tmp_path, capsys):
+    sizes = "ppo.steps=256 ppo.envs=8 ppo.minibatches=2 task.stances=4 trials=2 checkpoints=2"
+    run(f"train.takeoff {sizes} out=t")
+    assert table(tmp_path / "t/curve.parquet")["steps"] == [128, 256]
+    assert (tmp_path / "t/learning_curve.png").stat().st_size > 10_000
+    learner = ocp.StandardCheckpointer().restore(tmp_path / "t/checkpoints/000000000256/learner")
+    with np.load(tmp_path / "t/policy/weights.npz") as weights:
+        stored = learner["params"]["policy"]["policy"]["heads"][0][0][0]
+        np.testing.assert_array_equal(stored, weights["stroke.0.weight"])
+
+    run("eval.swatter trials=1 speeds_cm_s=375 policy.takeoff=t out=s")
+    trials = table(tmp_path / "s/trials.parquet")
+    assert {"arm", "speed_cm_s", "hit", "outcome", "direction", "jumped"} <= set(trials)
+    assert len(trials["arm"]) == 12
+    used = read(tmp_path / "s/config.yaml")["provenance"]["sha256"]["takeoff_policy"]
+    assert used == read(tmp_path / "t/policy/policy.json")["weights_sha256"]
+    assert "no result about the fly" in read(tmp_path / "s/summary.json")["caveat"]
+    assert "0/3 = 0.0 % (0.0-56.1)" in capsys.readouterr().out
+
+    config = read(tmp_path / "s/config.yaml")["config"]
+    for name, default in [("neuron", LIF), ("eye", EyeConfig), ("readout", EscapeConfig)]:
+        assert config[name] == dataclasses.asdict(default())
+    assert config["connectome"]["roles"] == FLYWIRE_ROLES
+
+
+def test_a_finished_folder_is_left_alone(run, tmp_path):
+    run("eval.takeoff trials=3 out=r")
+    before = {file: file.read_bytes() for file in (tmp_path / "r").iterdir()}
+    assert json.loads(before[tmp_path / "r/summary.json"])["success_rate"] == 1
+    with pytest.raises(SystemExit, match="already holds a run"):
+        run("eval.takeoff trials=3 seed=1 out=r")
+    assert {file: file.read_bytes() for file in (tmp_path / "r").iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("eval.swatter trials=0", "trials must be from 1"),
+        ("eval.swatter trials=many", "trials=many.*integer"),
+        ("eval.swatter trials=2.5", "trials=2.5.*integer"),
+        ("eval.swatter trials=9000000", "trials x conditions"),
+        ("eval.swatter seed=-1", "seed must be"),
+        ("eval.swatter backend=gpu", "one of auto, native, xla"),
+        ("eval.swatter arms=[intact,blind]", "not 'blind'"),
+        ("eval.swatter speeds_cm_s=[30,30]", "each once"),
+        ("eval.swatter speeds_cm_s=nan", "speed in cm/s"),
+        ("eval.swatter +eye.gain=2", "no setting eye.gain"),
+        ("eval.swatter silence=DNp1", "Did you mean DNp"),
+        ("eval.swatter silence=7.2e17", "full digits"),
+        ("eval.swatter connectome=tables", "needs connectome.path"),
+        ("eval.swatter connectome.path=here", "add connectome=tables"),
+        ("eval.swatter connectome.roles.escape=DNp99", "role escape"),
+        ("eval.swatter policy.takeoff=nowhere", "No policy at nowhere"),
+        ("eval.activate stimulus.neurons=720575940620900446", "synthetic has no neuron 7205"),
+        ("eval.activate duration_ms=10.07", "multiple of the 0.1 ms step"),
+        ("eval.activate stimulus.spikes=nowhere.csv", "no file nowhere.csv"),
+        ("eval.takeoff flybody=x backend=xla", "backend=native only"),
+        ("train.takeoff ppo.envs=100", "multiple of ppo.minibatches"),
+    ],
+)
+def test_bad_input_ends_in_one_message_and_writes_nothing(run, tmp_path, line, message):
+    with pytest.raises(SystemExit, match=message) as stop:
+        run(line)
+    assert "\n" not in stop.value.code
+    assert not list(tmp_path.iterdir())
+
+
+def in_a_process(line, folder):
+    env = {key: x for key, x in os.environ.items() if not key.startswith(("WANDB", "DISPLAY"))}
+    env |= {"HOME": str(folder), "WANDB_ERROR_REPORTING": "false"}
+    command = [sys.executable, "-m", *line.split()]
+    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+    return subprocess.run(command, cwd=folder, env=env, check=False, **options)
+
+
+def test_an_unknown_override_gets_no_traceback(tmp_path):
+    result = in_a_process("eval.swatter trails=3", tmp_path)
+    assert result.returncode != 0
+    assert "trails" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_a_sweep_logs_a_run_for_each_job_offline(chain, tmp_path):
+    line = f"{chain} stimulus.neurons={A} logger=wandb logger.mode=offline seed=0,1,2 out=r -m"
+    result = in_a_process(line, tmp_path)
+    assert result.returncode == 0, result.stderr
+    for seed in range(3):
+        job = tmp_path / "r" / str(seed)
+        assert read(job / "config.yaml")["config"]["seed"] == seed
+        (log,) = job.glob("wandb/offline-run-*/*.wandb")
+        assert f'"{A}"'.encode() in log.read_bytes()

@@ -1,0 +1,64 @@
+import ast
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fly.runs.batching import MAX_HOST_BYTES, Trials, chunk_size
+from fly.runs.console import print_table
+from fly.runs.statistics import Proportion
+
+ROOT = Path(__file__).resolve().parents[1]
+LAYERS = [
+    ("fly.errors", "fly.clock", "fly.backend", "fly.trees"),
+    ("fly.connectome",),
+    ("fly.world", "fly.brain", "fly.body"),
+    ("fly.senses", "fly.motor"),
+    ("fly.loop",),
+    ("fly.runs",),
+    ("configs", "hydra", "omegaconf"),
+    ("train", "eval"),
+]
+
+
+@pytest.mark.parametrize(("hits", "trials"), [(0, 40), (13, 200), (120, 120)])
+def test_wilsons_interval(hits, trials):
+    z = 1.959964
+    centre = (hits + z**2 / 2) / (trials + z**2)
+    half = z / (trials + z**2) * np.sqrt(hits * (trials - hits) / trials + z**2 / 4)
+    share = Proportion.of(np.arange(trials) < hits)
+    assert (share.low, share.high) == pytest.approx((centre - half, centre + half), abs=1e-6)
+
+
+def test_a_hundred_thousand_trials_run_in_chunks_that_fit(backend):
+    size = chunk_size(backend, 100_000, bytes_per_fly=200_000_000)
+    assert size * 200_000_000 <= MAX_HOST_BYTES
+    done = []
+    results = Trials(lambda scale, number, _: scale * number, size).run(3, 100_000, done.append)
+    np.testing.assert_array_equal(results, 3 * np.arange(100_000))
+    assert (sum(done), max(done)) == (100_000, size)
+
+
+def test_users_text_is_not_read_as_markup(capsys):
+    print_table(["type"], [["[bold]LC4[/x] :fly:"]])
+    assert "[bold]LC4[/x] :fly:" in capsys.readouterr().out
+
+
+def place(module):
+    """The module's layer and its part of that layer."""
+    for depth, parts in enumerate(LAYERS):
+        for part in parts:
+            if f"{module}.".startswith(f"{part}."):
+                return depth, part
+    return -1, module
+
+
+@pytest.mark.parametrize("package", ["fly", "train", "eval"])
+def test_imports_point_down(package):
+    for file in (ROOT / package).rglob("*.py"):
+        depth, part = place(".".join(file.relative_to(ROOT).with_suffix("").parts))
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for other_depth, other in (place(prefix + name.name) for name in node.names):
+                    assert other_depth < max(depth, 1) or other == part, f"{file} imports {other}"
