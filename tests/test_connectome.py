@@ -43,6 +43,7 @@ SAVED_AS = {
     "no last newline": str.rstrip,
     "empty last column": lambda text: text.replace("\n", ",\n"),
     "quoted": lambda text: '"' + text.rstrip().replace(",", '","').replace("\n", '"\n"') + '"',
+    "exponents": lambda text: text.replace(",300", ",3.000e+02"),
     "short words": lambda text: text.replace("left", "L").replace("glutamate", "GLUT"),
 }
 
@@ -84,6 +85,8 @@ def test_sign_overrides_the_transmitter(tmp_path):
         (NEURONS, EDGES + f"\n{A},5,1\n", "edges.csv, row 5: post_id 5 is not in neurons.csv"),
         (NEURONS, EDGES.replace(",7\n", ",-7\n"), "row 3: synapses -7 is negative"),
         (NEURONS, EDGES.replace("300", "2.5"), "row 2: synapses 2.5 is not a whole number"),
+        (NEURONS, EDGES.replace("300", "3.000"), "row 2: synapses 3.000 is ambiguous"),
+        (NEURONS, "My edges\n" + EDGES, "first row must name the columns"),
         (NEURONS, EDGES.replace("300", "3000000000"), "input synapses, the limit"),
         (NEURONS, EDGES.replace("synapses", "weight"), "needs a column `synapses`.*weight"),
         (NEURONS, EDGES + "1,2\n", "Expected 3 columns, got 2"),
@@ -92,6 +95,11 @@ def test_sign_overrides_the_transmitter(tmp_path):
 def test_a_bad_table_is_refused_with_its_row_and_cause(tmp_path, neurons, edges, message):
     with pytest.raises(InputError, match=message):
         tables(tmp_path, neurons, edges)
+
+
+def test_a_misspelt_transmitter_gets_a_warning(tmp_path, caplog):
+    assert tables(tmp_path, NEURONS.replace("gaba", "gabba")).signs.tolist() == [1, 1, -1]
+    assert "so they excite: gabba" in caplog.text
 
 
 def test_ids_that_were_floats_are_refused(tmp_path):

@@ -60,11 +60,20 @@ class Sheet:
         )
         if pa.types.is_floating(self.table[column].type):
             self.refuse(np.abs(self.table[column].to_numpy()) > _EXACT_IN_A_FLOAT, column, cause)
-        return self._integers(column, r"\d+", cause)
+        return self._integers(column, cause)
 
     def counts(self, column: str) -> NDArray[np.int64]:
-        # "12.0" is how pandas writes 12; "12.000" may be twelve thousand.
-        return self._integers(column, r"\d+(\.00?)?", "is not a whole number of 0 or more")
+        """Also as pandas and NumPy write them: 12.0 or 1.2e+01."""
+        if pa.types.is_integer(self.table[column].type):
+            return self._integers(column, "is not a count")
+        grouped = _matches(self.text(column), r"[1-9]\d{0,2}\.\d{3}")
+        self.refuse(grouped, column, "is ambiguous: write it with no point")
+        values = self.numbers(column)
+        self.refuse(np.isnan(values), column, "is blank")
+        self.refuse(values < 0, column, "is negative")
+        self.refuse(values > 2**53, column, "is too large")
+        self.refuse(values != values.round(), column, "is not a whole number")
+        return values.astype(np.int64)
 
     def numbers(self, column: str) -> NDArray[np.float64]:
         """With a decimal point or comma. NaN for an empty cell."""
@@ -76,7 +85,7 @@ class Sheet:
         text = pc.if_else(pc.equal(text, ""), "nan", pc.replace_substring(text, ",", "."))
         return text.cast(pa.float64()).to_numpy()
 
-    def _integers(self, column: str, pattern: str, cause: str) -> NDArray[np.int64]:
+    def _integers(self, column: str, cause: str) -> NDArray[np.int64]:
         values = self.table[column]
         if pa.types.is_signed_integer(values.type) and not values.null_count:
             integers = values.to_numpy().astype(np.int64)
@@ -85,8 +94,8 @@ class Sheet:
         text = self.text(column)
         self.refuse(_matches(text, ""), column, "is blank")
         self.refuse(_matches(text, r"-\d+"), column, "is negative")
-        self.refuse(~_matches(text, pattern), column, cause)
-        digits = pc.utf8_lpad(pc.replace_substring_regex(text, r"\..*", ""), 19, "0")
+        self.refuse(~_matches(text, r"\d+"), column, cause)
+        digits = pc.utf8_lpad(text, 19, "0")
         huge = pc.or_(pc.greater(pc.utf8_length(digits), 19), pc.greater(digits, str(2**63 - 1)))
         self.refuse(np.asarray(huge), column, "does not fit in 63 bits")
         return digits.cast(pa.int64()).to_numpy()
@@ -111,7 +120,8 @@ def read_sheet(path: Path, bare_column: str | None = None) -> Sheet:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
     except (pa.ArrowException, OSError, csv.Error) as error:
-        raise InputError(f"Can't read {path}: {error}") from None
+        rule = " The first row must name the columns." if "columns, got" in str(error) else ""
+        raise InputError(f"Can't read {path}: {error}.{rule}") from None
 
     names = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in table.column_names]
     named = [index for index, name in enumerate(names) if name]

@@ -1,5 +1,6 @@
 """A connectome from a folder of two tables: neurons and edges."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from fly.connectome.graph import Connectome, connect, positions_of
 from fly.connectome.sheet import Sheet, read_sheet
 from fly.connectome.vocabulary import INHIBITORY, SPELLINGS, standard
 from fly.errors import InputError
+
+log = logging.getLogger(__name__)
 
 SUFFIXES = (".parquet", ".csv", ".csv.gz", ".tsv", ".tsv.gz")
 
@@ -71,5 +74,12 @@ def _signs(neurons: Sheet, transmitters: pa.Array | None) -> NDArray[np.int8]:
     if transmitters is None:
         neurons.refuse(blank, "sign", "is blank, and there is no transmitter to go by")
         return signs.astype(np.int8)
-    inhibits = np.isin(transmitters.to_numpy(zero_copy_only=False), INHIBITORY)
+    words = transmitters.to_numpy(zero_copy_only=False)
+    if strange := sorted(set(words[blank]) - {*SPELLINGS["transmitter"], "", "unknown"}):
+        log.warning(
+            "%s: these transmitters are not known, so they excite: %s",
+            neurons.path,
+            ", ".join(strange[:10]),
+        )
+    inhibits = np.isin(words, INHIBITORY)
     return np.where(blank, np.where(inhibits, -1, 1), signs).astype(np.int8)
