@@ -1,15 +1,16 @@
 defaults:
   - run
+  - motor
   - connectome: synthetic
   - neuron: shiu
   - eye: day2
   - readout: day2
+  - saccade: evasive
   - _self_
 
 trials: 10  # for each arm, direction and speed
+start: standing  # or flying, when the saccade reflex takes the place of the escape
 arms: [intact, disconnected, receding, passing]
 directions: [above, left, right]
 speeds_cm_s: [30, 40, 60, 90, 150, 375]
 silence: null
-policy:
-  takeoff: null  # a training run or checkpoint; null is the shipped policy

@@ -1,81 +1,66 @@
 """Can you swat a fly whose connectome decides when to jump? `python -m eval.swatter`."""
 
+import functools
 import itertools
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from configs.command import launch
-from fly.body import make_body
-from fly.errors import InputError, require_range
-from fly.loop import Loop
-from fly.motor.escape import EscapeConfig
-from fly.motor.policy import load_policy
-from fly.motor.takeoff import LAYOUT
-from fly.runs import takeoffs
-from fly.runs.batching import MAX_TRIALS
-from fly.runs.console import print_table, progress
+from fly.connectome import Connectome
+from fly.errors import require_choice
+from fly.motor.escape import Escape, EscapeConfig
+from fly.motor.readout import Reflex
+from fly.motor.saccade import Saccade, SaccadeConfig
+from fly.protocols.encounter import OUTCOMES
+from fly.protocols.protocol import Columns
+from fly.protocols.swatter import Condition, swat
+from fly.runs.console import print_table
 from fly.runs.folder import Run
-from fly.runs.settings import BrainSettings, ListOf, PolicyPaths
+from fly.runs.settings import ListOf
 from fly.runs.statistics import Proportion, groups, median
-from fly.runs.swats import OUTCOMES, Condition, sweep
-from fly.senses.looming import EyeConfig
+from fly.runs.sweeps import LoopSettings, run_sweep
 
 Row = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(BrainSettings):
+class Settings(LoopSettings):
+    start: str
     arms: ListOf[str]
     directions: ListOf[str]
     speeds_cm_s: ListOf[float]
-    eye: EyeConfig
     readout: EscapeConfig
-    policy: PolicyPaths
+    saccade: SaccadeConfig
 
     def conditions(self) -> list[Condition]:
-        for name in ("arms", "directions", "speeds_cm_s"):
-            values = getattr(self, name)
-            if not values or len(set(values)) < len(values):
-                raise InputError(f"{name} must list one value or more, each once.")
+        self.require_distinct("arms", "directions", "speeds_cm_s")
         # Neighbours run in one chunk, so keep equal speeds, which last equally long, together.
         grid = itertools.product(self.arms, self.speeds_cm_s, self.directions)
         return [Condition(arm, direction, speed) for arm, speed, direction in grid]
 
+    def reflex(self, connectome: Connectome) -> Reflex:
+        if self.start == "flying":
+            return Saccade.build(connectome, self.saccade)
+        return Escape.build(connectome, self.readout)
+
 
 def main(settings: Settings, run: Run) -> None:
-    conditions = settings.conditions()
-    flies = len(conditions) * settings.trials
-    require_range("trials x conditions", flies, 1, MAX_TRIALS)
-    connectome = settings.connectome.load()
-    body = make_body(settings.backend)
-    policy = load_policy(LAYOUT, body.rig, settings.policy.takeoff)
-    loop = Loop.build(
-        connectome, body, policy, settings.silence, settings.neuron, settings.eye, settings.readout
-    )
-    evidence = {
-        "disc and pose -> looming neurons (a rule)": "engineered",
-        "looming -> descending neurons (the connectome's wiring)": connectome.evidence,
-        "descending neurons -> whether, when and which way (a rule)": "engineered",
-        **takeoffs.EVIDENCE,
-    }
-    run.start(evidence, connectome, rig=body.rig.digest(), takeoff_policy=policy.digest())
-    with progress("swatting", flies, "flies") as done:
-        trials = sweep(loop, conditions, settings.trials, settings.seed, settings.chunk, done)
-    run.save_table("trials", trials)
-
+    require_choice("start", settings.start, ("standing", "flying"))
+    flying = settings.start == "flying"
+    trial = functools.partial(swat, flying=flying)
+    trials = run_sweep(trial, settings.conditions(), settings.reflex, settings, run)
     by_speed = summarise(trials, "arm", "speed_cm_s")
     by_condition = summarise(trials, "arm", "direction", "speed_cm_s")
-    run.save_figure("escape", figure(by_speed, by_condition))
-    show(by_speed)
-    run.finish({"trials": flies, "by_speed": by_speed, "conditions": by_condition})
+    verb, noun = ("dodged", "the dodge") if flying else ("jumped", "takeoff")
+    run.save_figure("escape", figure(by_speed, by_condition, verb, noun))
+    show(by_speed, verb)
+    run.finish({"trials": len(trials["hit"]), "by_speed": by_speed, "conditions": by_condition})
 
 
-def summarise(trials: Mapping[str, NDArray], *keys: str) -> list[Row]:
+def summarise(trials: Columns, *keys: str) -> list[Row]:
     rows = []
     for label, group in groups(trials, keys):
         row = label | {"trials": len(group["outcome"]), "jumped": int(group["jumped"].sum())}
@@ -88,11 +73,11 @@ def summarise(trials: Mapping[str, NDArray], *keys: str) -> list[Row]:
     return rows
 
 
-def show(rows: list[Row]) -> None:
+def show(rows: list[Row], verb: str) -> None:
     shares = ["escaped", "jumped"]
     others = ["hit", "crashed", "diverged", "median_lead_time_ms", "median_size_deg"]
     print_table(
-        ["arm", "cm/s", *(f"{x} (95 % interval)" for x in shares), *others[:3], "lead ms", "deg"],
+        ["arm", "cm/s", "escaped (95 % interval)", verb, *others[:3], "lead ms", "deg"],
         [
             [row["arm"], f"{row['speed_cm_s']:g}"]
             + [Proportion.counted(row[name], row["trials"]) for name in shares]
@@ -102,7 +87,7 @@ def show(rows: list[Row]) -> None:
     )
 
 
-def figure(by_speed: list[Row], by_condition: list[Row]) -> Figure:
+def figure(by_speed: list[Row], by_condition: list[Row], verb: str, noun: str) -> Figure:
     fig = Figure((11, 7), layout="constrained")
     escape, jump, lead, size = fig.subplots(2, 2, sharex=True).ravel()
 
@@ -138,9 +123,9 @@ def figure(by_speed: list[Row], by_condition: list[Row]) -> Figure:
     escape.set(ylabel="Escaped (%), with 95 % intervals", ylim=(-3, 103), xscale="log")
     escape.set_xticks(speeds, [f"{speed:g}" for speed in speeds])
     escape.set_xticks([], minor=True)
-    jump.set(ylabel="Jumped (%), with 95 % intervals", ylim=(-3, 103))
-    lead.set(xlabel="Swatter speed (cm/s)", ylabel="Median lead time at takeoff (ms)")
-    size.set(xlabel="Swatter speed (cm/s)", ylabel="Median angular size at takeoff (deg)")
+    jump.set(ylabel=f"{verb.capitalize()} (%), with 95 % intervals", ylim=(-3, 103))
+    lead.set(xlabel="Swatter speed (cm/s)", ylabel=f"Median lead time at {noun} (ms)")
+    size.set(xlabel="Swatter speed (cm/s)", ylabel=f"Median angular size at {noun} (deg)")
     for axes in (escape, jump):
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     return fig

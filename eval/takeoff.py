@@ -1,50 +1,25 @@
 """How well does a policy take off? `python -m eval.takeoff`."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from matplotlib.figure import Figure
 
 from configs.command import launch
-from fly.body import make_body
-from fly.motor import takeoff_trial as protocol
-from fly.motor.policy import load_policy
-from fly.motor.takeoff import LAYOUT, Takeoff
-from fly.motor.takeoff_trial import TakeoffResult
-from fly.runs import takeoffs
-from fly.runs.console import progress
+from fly.protocols import takeoff
+from fly.protocols.protocol import Columns
 from fly.runs.folder import Run
-from fly.runs.settings import PolicyPaths, RunSettings
+from fly.runs.trying import EvalSettings, evaluate
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings(RunSettings):
-    flybody: str | None
-    policy: PolicyPaths
-
-
-def main(settings: Settings, run: Run) -> None:
-    body = make_body(settings.backend, settings.flybody)
-    policy = load_policy(LAYOUT, body.rig, settings.policy.takeoff)
-    run.start(takeoffs.EVIDENCE, rig=body.rig.digest(), takeoff_policy=policy.digest())
-    test = takeoffs.TakeoffTest(Takeoff(body), settings, stream_name="takeoff")
-    with progress("takeoffs", settings.trials, "flies") as done:
-        results = test.run(policy, done)
-    run.save_figure("takeoff", figure(results))
-    scores = takeoffs.report(run, results)
-    run.finish({"body": "rig" if settings.flybody is None else "flybody", **scores})
-
-
-def figure(results: TakeoffResult) -> Figure:
+def figure(trials: Columns) -> Figure:
     fig = Figure((11, 3.6), layout="constrained")
     panels = [
-        ("Lift-off time (ms)", results.lift_off_ms, protocol.FAST_LIFT_OFF_MS),
-        ("Lift-off speed (cm/s)", results.speed_cm_s, protocol.FAST_SPEED_CM_S),
-        ("Aim error at 100 ms (deg)", results.aim_error_deg, protocol.MAX_AIM_ERROR_DEG),
+        ("Lift-off time (ms)", trials["lift_off_ms"], takeoff.FAST_LIFT_OFF_MS),
+        ("Lift-off speed (cm/s)", trials["speed_cm_s"], takeoff.FAST_SPEED_CM_S),
+        ("Aim error at 100 ms (deg)", trials["aim_error_deg"], takeoff.MAX_AIM_ERROR_DEG),
     ]
-    x, failed = results.direction_deg, ~results.success
+    x, failed = trials["direction_deg"], ~trials["success"]
     for axes, (label, y, limit) in zip(fig.subplots(1, 3), panels, strict=True):
-        dots = axes.scatter(x, y, c=results.urgency, s=8, vmin=0, vmax=1, cmap="viridis_r")
+        dots = axes.scatter(x, y, c=trials["urgency"], s=8, vmin=0, vmax=1, cmap="viridis_r")
         axes.plot(x[failed], y[failed], "rx", label="failed")
         axes.axhline(limit, color="0.4", linestyle="--", label="limit when urgent")
         axes.set(xlabel="Commanded direction (deg to the left)", ylabel=label)
@@ -54,5 +29,9 @@ def figure(results: TakeoffResult) -> Figure:
     return fig
 
 
+def main(settings: EvalSettings, run: Run) -> None:
+    evaluate(takeoff.PROTOCOL, settings, run, figure)
+
+
 if __name__ == "__main__":
-    launch("eval.takeoff", Settings, main)
+    launch("eval.takeoff", EvalSettings, main)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fly.errors import InputError, require_choice
 
 Backend = Literal["native", "xla"]
+BATCH_AXIS = "flies"  # the name of the `vmap` that makes a batch of trials
 
 
 def resolve_backend(name: str) -> Backend:

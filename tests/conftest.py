@@ -3,6 +3,10 @@ from pathlib import Path
 import jax
 import pytest
 
+from fly.backend import BATCH_AXIS
+from fly.body import make_body
+from fly.motor.pilot import Pilot
+
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -27,6 +31,21 @@ def partial_path():
 @pytest.fixture(scope="session")
 def p9_path():
     return shared("flywire630-p9")
+
+
+@pytest.fixture(scope="session")
+def pilot():
+    return Pilot.load(make_body("native"))
+
+
+@pytest.fixture(scope="session")
+def tried():
+    def tried(protocol, pilot, trials):
+        keys = jax.random.split(jax.random.key(0), trials)
+        batch = jax.vmap(protocol.trial, (None, 0, None), axis_name=BATCH_AXIS)
+        return jax.device_get(jax.jit(batch)(pilot, keys, True))
+
+    return tried
 
 
 @pytest.fixture(params=["native", "xla"])

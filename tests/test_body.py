@@ -13,10 +13,11 @@ from fly.body import Body, BodyState, make_body
 from fly.body.flybody import read_flybody
 from fly.body.model import GRAVITY_CM_S2, build_model
 from fly.body.reduce import reduce_flybody
-from fly.body.rig import JOINTS, LEG_JOINTS, load_rig
+from fly.body.rig import JOINTS, LEG_JOINTS, Rig, load_rig
 from fly.body.xla import XlaPhysics
 from fly.errors import InputError
-from fly.motor.stance import stand, standing_targets
+from fly.motor.skill import Motor, held
+from fly.motor.starts import standing
 from fly.motor.wingbeat import HOVER_PITCH_RAD, wing_targets
 
 RIG = load_rig()
@@ -133,14 +134,34 @@ def test_ten_beats_of_free_flight_agree_between_kernels(seed):
     assert np.linalg.norm(native - xla) < 0.01 * moved_cm
 
 
-def lift_in_weights(body):
+def lift_in_weights(body, load=0.0):
     """From the centre of mass's acceleration between the second and the fourth beat."""
-    height_cm = np.float64(play(body, hovering(body), beats(10))[1].com_cm[1:4, 0, 2])
+    start = hovering(body).replace(load=jnp.float32(load))
+    height_cm = np.float64(play(body, start, beats(10))[1].com_cm[1:4, 0, 2])
     return 1 + np.diff(height_cm, 2).item() / clock.TICK_S**2 / GRAVITY_CM_S2
 
 
 def test_flapping_lifts_a_weight_in_air(backend):
     assert lift_in_weights(body_on(backend)) == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("load", [-0.15, 0.15])
+def test_the_same_lift_accelerates_a_loaded_fly_as_newton_says(backend, load):
+    body = body_on(backend)
+    assert lift_in_weights(body, load) * (1 + load) == pytest.approx(
+        lift_in_weights(body), rel=0.02
+    )
+
+
+def test_a_load_equals_a_model_compiled_with_a_denser_thorax(backend):
+    thorax, *others = RIG.segments
+    scale = 1 + 0.15 * MODEL.body_subtreemass[1] / thorax.mass_g
+    inertia = tuple(scale * x for x in thorax.inertia)
+    rig = Rig((dataclasses.replace(thorax, mass_g=scale * thorax.mass_g, inertia=inertia), *others))
+    start = hovering(body_on(backend))
+    _, found = play(body_on(backend), start.replace(load=jnp.float32(0.15)), beats(10))
+    _, expected = play(Body(rig, build_model(rig), "native"), start, beats(10))
+    np.testing.assert_allclose(found.com_cm, expected.com_cm, atol=1e-3)
 
 
 def test_flapping_lifts_nothing_in_a_vacuum():
@@ -150,8 +171,8 @@ def test_flapping_lifts_nothing_in_a_vacuum():
 
 
 def test_kernels_agree_on_standing_and_on_a_strike():
-    start = stand(body_on("native"), jax.random.key(0))
-    targets = jnp.tile(standing_targets(start.legs_rad), (10, 1, 1))
+    start = standing(Motor(body_on("native")), jax.random.key(0))
+    targets = jnp.tile(held(start.targets_rad), (10, 1, 1))
     on_back = start.body.replace(qpos=start.body.qpos.at[3:7].set(jnp.array([0, 1, 0, 0])))
     for backend in ("native", "xla"):
         state, motion = play(body_on(backend), start.body, targets)
@@ -165,8 +186,8 @@ def test_kernels_agree_on_standing_and_on_a_strike():
 
 def test_a_fly_stands_for_ten_seconds_without_sinking_or_sliding():
     body = body_on("native")
-    start = stand(body, jax.random.key(1))
-    targets = jnp.tile(standing_targets(start.legs_rad), (clock.ticks_covering(10), 1, 1))
+    start = standing(Motor(body), jax.random.key(1))
+    targets = jnp.tile(held(start.targets_rad), (clock.ticks_covering(10), 1, 1))
     state, motion = play(body, start.body, targets)
     assert state.height_cm == pytest.approx(0.127, abs=0.015)  # flybody's standing height
     assert np.linalg.norm(state.position_cm - start.body.position_cm) < 0.01
@@ -177,7 +198,7 @@ def test_a_fly_stands_for_ten_seconds_without_sinking_or_sliding():
 def test_extreme_targets_leave_a_finite_state(backend, alternate):
     body = body_on(backend)
     signs = (-1.0) ** (np.arange(10) * alternate)
-    state = stand(body_on("native"), jax.random.key(0)).body
+    state = standing(Motor(body_on("native")), jax.random.key(0)).body
     for _ in range(11):  # half a second
         state, motion = play(body, state, 10 * signs[:, None, None] * jnp.ones_like(beats(10)))
         assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((state, motion)))
@@ -216,7 +237,7 @@ def test_a_fly_in_a_batch_moves_as_it_does_alone_and_an_inactive_one_not_at_all(
 def test_heading_and_rotation_match_scipys(heading_deg):
     turn = Rotation.from_euler("ZY", [heading_deg, -100], degrees=True)  # nose past the vertical
     qpos = jnp.hstack([0, 0, 1, -turn.as_quat(scalar_first=True)])
-    state = BodyState(qpos, jnp.zeros(6), jnp.array(False))
+    state = BodyState(qpos, jnp.zeros(6), jnp.array(False), 0.0)
     np.testing.assert_allclose(state.rotation, turn.as_matrix(), atol=1e-6)
     assert np.degrees(state.heading_rad) == pytest.approx(heading_deg, abs=1e-3)
     assert state.turned(-state.heading_rad).heading_rad == pytest.approx(0, abs=1e-5)

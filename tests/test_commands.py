@@ -16,6 +16,7 @@ import yaml
 from fly.brain import LIF
 from fly.connectome.roles import FLYWIRE_ROLES
 from fly.motor.escape import EscapeConfig
+from fly.motor.saccade import SaccadeConfig
 from fly.senses.looming import EyeConfig
 
 A, B, C = 720575940660219265, 720575940660219266, 720575940660219267
@@ -78,7 +79,7 @@ def test_activate_plays_a_file_of_spikes(run, chain, tmp_path, backend):
 
 
 def test_a_trained_policy_is_checkpointed_and_runs_in_the_swatter(run, tmp_path, capsys):
-    sizes = "ppo.steps=256 ppo.envs=8 ppo.minibatches=2 task.stances=4 trials=2 checkpoints=2"
+    sizes = "ppo.steps=256 ppo.envs=8 ppo.minibatches=2 task.starts=4 trials=2 checkpoints=2"
     run(f"train.takeoff {sizes} out=t")
     assert table(tmp_path / "t/curve.parquet")["steps"] == [128, 256]
     assert (tmp_path / "t/learning_curve.png").stat().st_size > 10_000
@@ -97,9 +98,50 @@ def test_a_trained_policy_is_checkpointed_and_runs_in_the_swatter(run, tmp_path,
     assert "0/3 = 0.0 % (0.0-56.1)" in capsys.readouterr().out
 
     config = read(tmp_path / "s/config.yaml")["config"]
-    for name, default in [("neuron", LIF), ("eye", EyeConfig), ("readout", EscapeConfig)]:
+    for name, default in [
+        ("neuron", LIF),
+        ("eye", EyeConfig),
+        ("readout", EscapeConfig),
+        ("saccade", SaccadeConfig),
+    ]:
         assert config[name] == dataclasses.asdict(default())
     assert config["connectome"]["roles"] == FLYWIRE_ROLES
+
+
+@pytest.mark.parametrize("skill", ["flight", "landing", "walking", "righting"])
+def test_every_skill_trains(run, tmp_path, skill):
+    sizes = "ppo.steps=64 ppo.envs=4 ppo.minibatches=1 task.starts=2 trials=1 chunk=1 checkpoints=1"
+    run(f"train.{skill} {sizes} out=t")
+    assert table(tmp_path / "t/curve.parquet")["reward"][0] > 0
+    assert read(tmp_path / "t/policy/policy.json")["layout"]["skill"] == skill
+
+
+@pytest.mark.parametrize("name", ["flight", "landing", "walking", "righting", "lifecycle"])
+def test_every_shipped_skill_passes_its_whole_protocol(run, tmp_path, name):
+    run(f"eval.{name} trials=2 chunk=2 out=r")
+    assert read(tmp_path / "r/summary.json")["success_rate"] == 1
+    assert table(tmp_path / "r/trials.parquet")["success"] == [True, True]
+    assert (tmp_path / f"r/{name}.png").stat().st_size > 10_000
+
+
+def test_the_saccade_sweep(run, tmp_path):
+    run("eval.saccade trials=12 rows=[[75,30]] saccade.neurons=[DNp03,DNp04] out=r")
+    trials = {name: np.array(x) for name, x in table(tmp_path / "r/trials.parquet").items()}
+    away_deg = trials["turn_deg"] * np.where(trials["side"] == "left", -1, 1)
+    np.testing.assert_allclose(away_deg[trials["arm"] == "intact"], 90, atol=0.1)
+    np.testing.assert_allclose(away_deg[trials["arm"] == "toward"], -90, atol=0.1)
+    assert set(away_deg[trials["arm"] == "random_side"].round()) == {-90, 90}
+    assert not trials["hit"][trials["arm"] == "intact"].any()
+    assert (trials["clearance_cm"][trials["arm"] == "disconnected"] < -0.5).all()
+    for row in read(tmp_path / "r/summary.json")["direction_tests"]:
+        wrong_coins = (
+            (trials["arm"] == "random_side") & (trials["side"] == row["side"]) & (away_deg < 0)
+        )
+        if row["measure"] == "clearance":
+            assert (row["better"], row["worse"]) == (wrong_coins.sum(), 0)
+            assert float(row["p"]) == pytest.approx(0.5 ** row["better"])
+        else:
+            assert not row["beats"]
 
 
 def test_a_finished_folder_is_left_alone(run, tmp_path):
@@ -134,6 +176,15 @@ def test_a_finished_folder_is_left_alone(run, tmp_path):
         ("eval.activate duration_ms=10.07", "multiple of the 0.1 ms step"),
         ("eval.activate stimulus.spikes=nowhere.csv", "no file nowhere.csv"),
         ("eval.takeoff flybody=x backend=xla", "backend=native only"),
+        ("eval.swatter start=sitting", "one of standing, flying"),
+        ("eval.swatter +policy.swimming=x", "not 'swimming'"),
+        ("eval.saccade speeds_cm_s=10", "from 15"),
+        ("eval.saccade rows=[[30,30],[30,30]]", "each once"),
+        ("eval.saccade rows=[30,30]", "rows=30"),
+        ("eval.saccade saccade.neurons=DNp3", "Did you mean DNp"),
+        ("eval.saccade saccade.neurons=null", "selects no neuron"),
+        ("eval.lifecycle knockdown=maybe", "knockdown=maybe"),
+        ("train.flight +task.reward.style=1", "not 'style'"),
         ("train.takeoff ppo.envs=100", "multiple of ppo.minibatches"),
     ],
 )

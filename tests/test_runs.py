@@ -1,4 +1,5 @@
 import ast
+import re
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ LAYERS = [
     ("fly.world", "fly.brain", "fly.body"),
     ("fly.senses", "fly.motor"),
     ("fly.loop",),
+    ("fly.protocols",),
     ("fly.runs",),
     ("configs", "hydra", "omegaconf"),
     ("train", "eval"),
@@ -62,3 +64,12 @@ def test_imports_point_down(package):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 for other_depth, other in (place(prefix + name.name) for name in node.names):
                     assert other_depth < max(depth, 1) or other == part, f"{file} imports {other}"
+
+
+def test_the_examples_in_the_docs_run(capsys):
+    text = (ROOT / "docs/library.md").read_text()
+    for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(example, {})
+    printed = capsys.readouterr().out
+    assert printed.count("escaped") == 4
+    assert re.search(r"\[\[\d\d +\d\d\]", printed)

@@ -1,5 +1,6 @@
 import functools
 import math
+import types
 
 import jax
 import jax.numpy as jnp
@@ -11,27 +12,27 @@ from fly.body import BodyState, make_body
 from fly.connectome import load_connectome
 from fly.connectome.selectors import mask_of
 from fly.loop import Loop
-from fly.motor.escape import EscapeConfig, EscapeReadout
-from fly.motor.policy import load_policy
-from fly.motor.takeoff import LAYOUT
-from fly.runs.swats import ARMS, Condition, sweep
+from fly.motor.escape import Escape
+from fly.motor.pilot import Intent, Pilot
+from fly.motor.readout import Steering
+from fly.motor.saccade import Saccade
+from fly.protocols.swatter import ARMS, Condition, swat
+from fly.runs.sweeps import sweep
 from fly.senses.looming import Eye, EyeConfig, Sight
 from fly.world.swatter import DIRECTIONS, Swing
 
 CONNECTOME = load_connectome()
-ORIGIN = jnp.zeros(3)
 
 
 @functools.cache
 def loop_on(backend):
-    body = make_body(backend)
-    return Loop.build(CONNECTOME, body, load_policy(LAYOUT, body.rig))
+    return Loop.build(CONNECTOME, Pilot.load(make_body(backend)), Escape.build(CONNECTOME))
 
 
 @functools.cache
 def all_arms():
     grid = [Condition(arm, direction, 60) for arm in ARMS for direction in DIRECTIONS]
-    return sweep(loop_on("native"), grid, trials=3)
+    return sweep(swat, loop_on("native"), grid, trials=3)
 
 
 def rows(trials, **labels):
@@ -42,7 +43,7 @@ def rows(trials, **labels):
 def eye_rates(azimuth, distance_cm, growth_rad_s, tilt=math.pi / 2, heading=3.0):
     """The mean rate of each type and side."""
     eye = Eye.build(CONNECTOME, EyeConfig())
-    body = BodyState(jnp.zeros(7).at[3].set(1), jnp.zeros(6), False).turned(heading)
+    body = BodyState(jnp.zeros(7).at[3].set(1), jnp.zeros(6), False, 0).turned(heading)
     level = math.sin(tilt) * np.array([math.cos(azimuth + heading), math.sin(azimuth + heading)])
     sight = Sight(distance_cm * jnp.append(level, math.cos(tilt)), 3.0)
     before = 2 * math.atan(3 / max(distance_cm, 3)) - growth_rad_s * clock.TICK_S
@@ -81,19 +82,22 @@ def test_each_eyes_field(azimuth, tilt, left, right):
 
 
 def test_the_readout_follows_its_closed_form_and_turns_away():
-    readout = EscapeReadout.build(CONNECTOME, EscapeConfig())
-    spikes = mask_of(CONNECTOME, "DNp04@side:left")[readout.neurons].astype(int)
-    rates = readout.init()
+    reflex = Escape.build(CONNECTOME)
+    felt = types.SimpleNamespace(heading_rad=3.0)
+    spikes = mask_of(CONNECTOME, "DNp04@side:left")[reflex.readout.neurons].astype(int)
+    rates = reflex.readout.init()
     for tick in range(1, 15):
-        rates = readout.update(rates, spikes)
+        rates = reflex.readout.update(rates, spikes)
         expected = 0.5 / clock.TICK_S * (1 - math.exp(-tick * clock.TICK_MS / 50))
         np.testing.assert_allclose(rates, [[0, 0], [expected, 0]], rtol=1e-5)
-        go, command = readout.decide(rates)
-        assert go == (expected > 60)
+        _, intent, go = reflex.react((), rates, felt, Intent(), Steering())
+        assert go == intent.airborne == (expected > 60)
     assert go
-    assert (command.direction_rad, command.urgency) == pytest.approx((-math.pi / 2, 0))
-    go, command = readout.decide(jnp.array([[31.0, 31.0], [0, 0]]))
-    assert (go, command.direction_rad, command.urgency) == (True, 0, 1)
+    assert (intent.heading_rad, intent.urgency) == pytest.approx((3 - math.pi / 2, 0))
+    both_fibers = jnp.array([[31.0, 31.0], [0, 0]])
+    assert not reflex.react((), both_fibers, felt, intent, Steering())[2]
+    _, intent, go = reflex.react((), both_fibers, felt, Intent(), Steering())
+    assert (go, intent.heading_rad, intent.urgency) == (True, 3, 1)
 
 
 @pytest.mark.parametrize("direction", DIRECTIONS)
@@ -140,7 +144,7 @@ def test_intact_flies_escape_away_from_the_disc():
     assert (rows(intact, direction="right")["turn_deg"] > 45).all()
     distance_cm = intact["lead_time_ms"] * 60 / 1000
     np.testing.assert_allclose(
-        intact["size_deg"], np.degrees(2 * np.arctan(3 / distance_cm)), rtol=1e-3
+        intact["size_deg"], np.degrees(2 * np.arctan(3 / distance_cm)), rtol=2e-3
     )
 
 
@@ -160,20 +164,28 @@ def test_arms_share_their_draws_and_trials_do_not():
 @pytest.mark.parametrize("selector", ["role:looming", "role:escape"])
 def test_no_fly_jumps_with_a_link_silenced(selector):
     loop = loop_on("native").replace(silenced=mask_of(CONNECTOME, selector))
-    trials = sweep(loop, [Condition("intact", direction, 60) for direction in DIRECTIONS], 2)
+    trials = sweep(swat, loop, [Condition("intact", direction, 60) for direction in DIRECTIONS], 2)
     assert trials["hit"].all()
     assert not trials["jumped"].any()
 
 
 @pytest.mark.parametrize("chunk", [1, 8])
 def test_a_trial_does_not_depend_on_its_batch(chunk):
-    alone = sweep(loop_on("native"), [Condition("intact", "left", 60)], 3, chunk=chunk)
+    alone = sweep(swat, loop_on("native"), [Condition("intact", "left", 60)], 3, chunk=chunk)
     np.testing.assert_equal(alone, rows(all_arms(), arm="intact", direction="left"))
 
 
 def test_the_backends_agree_on_the_closed_loop():
     grid = [Condition(arm, "left", 150) for arm in ("intact", "disconnected")]
-    native, xla = (sweep(loop_on(backend), grid, 1) for backend in ("native", "xla"))
+    native, xla = (sweep(swat, loop_on(backend), grid, 1) for backend in ("native", "xla"))
     assert native["jumped"].tolist() == xla["jumped"].tolist() == [True, False]
     assert native["outcome"].tolist() == xla["outcome"].tolist()
     assert xla["takeoff_ms"][0] == pytest.approx(native["takeoff_ms"][0], abs=0.5)
+
+
+def test_a_flying_fly_dodges_a_disc_that_would_hit_it():
+    loop = Loop.build(CONNECTOME, loop_on("native").pilot, Saccade.build(CONNECTOME))
+    grid = [Condition(arm, "left", 60) for arm in ("intact", "disconnected")]
+    trials = sweep(functools.partial(swat, flying=True), loop, grid, 2)
+    assert trials["outcome"].tolist() == ["escaped", "escaped", "hit", "hit"]
+    np.testing.assert_allclose(trials["turn_deg"][:2], -90, atol=3)

@@ -1,181 +1,100 @@
 """Train the takeoff: `python -m train.takeoff`."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
-from flax import struct
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
-from configs.command import launch
 from fly import clock
-from fly.body import Motion, make_body
-from fly.errors import require_range
-from fly.motor import takeoff
-from fly.motor.feedback import Feedback, measure
-from fly.motor.policy import Policy
-from fly.motor.stance import stand
-from fly.motor.takeoff import Takeoff, TakeoffState
-from fly.motor.takeoff_trial import FAST_LIFT_OFF_MS, Flight, draw_command
-from fly.motor.wingbeat import STROKE_SIZE, tilt_from_hover_rad
-from fly.runs import takeoffs
-from fly.runs.batching import stream, trial_key
-from fly.runs.folder import Run
-from train.task import Observation, StepResult
-from train.trainer import TrainSettings, train
+from fly.body import Motion
+from fly.motor.pilot import TAKEOFF
+from fly.motor.starts import draw_load, standing
+from fly.motor.state import Goal, MotorState
+from fly.motor.takeoff import flapping, wanted_velocity_cm_s
+from fly.protocols.takeoff import FAST_LIFT_OFF_MS, PROTOCOL, Jump, commanded
+from fly.protocols.walking import afoot
+from fly.trees import choose
+from train import rewards
+from train.episodes import Episode, SkillTask, Step
+from train.trainer import launch_training
 
-CALM_LAUNCH_CM_S, URGENT_LAUNCH_CM_S = 32.0, 54.0
-
-
-@dataclass(frozen=True)
-class Reward:
-    """The weight of each term. Every term lies between 0 and 1."""
-
-    rise: float
-    launch: float
-    upright: float
-    velocity: float
-    aim: float
-    steady: float
-    smooth: float
+CALM_LAUNCH_CM_S, URGENT_LAUNCH_CM_S = 24.0, 41.0  # the least that is wanted
+LAUNCH_MARGIN_CM_S = 12.0  # above that, a launch is too hard
+GROUNDED_BEATS = 5  # a fly not flying by then has failed; else standing still would pay
+WALKING_SHARE = 0.3  # of the starts, in mid-stride
 
 
-@dataclass(frozen=True)
-class TaskConfig:
-    reward: Reward
-    stances: int
-    min_beats: int
-    max_beats: int
-    grounded_beats: int
-    kick_rad_s: float
-    kick_cm_s: float
-    stroke_bias: float
-
-    def __post_init__(self) -> None:
-        for name in ("stances", "min_beats", "grounded_beats"):
-            require_range(f"task.{name}", getattr(self, name), 1, 100_000)
-        require_range("task.max_beats", self.max_beats, self.min_beats, 100_000)
-        for name in ("kick_rad_s", "kick_cm_s", "stroke_bias"):
-            require_range(f"task.{name}", getattr(self, name), 0, 1000)
-        for name, weight in vars(self.reward).items():
-            require_range(f"task.reward.{name}", weight, -1000, 1000)
+def _launch_cm_s(fly: MotorState) -> Array:
+    urgency = fly.goal.urgency
+    return CALM_LAUNCH_CM_S + (URGENT_LAUNCH_CM_S - CALM_LAUNCH_CM_S) * urgency
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings(TrainSettings):
-    task: TaskConfig
+def rise(step: Step) -> Array:
+    fly = step.after.fly
+    return (fly.beat <= 2) * jnp.clip(
+        step.motion.velocity_cm_s[2] / (0.92 * _launch_cm_s(fly)), 0, 1
+    )
 
 
-class Episode(struct.PyTreeNode):
-    fly: TakeoffState
-    exact: Feedback
-    flight: Flight
-    beats: Int[Array, ""]
-    stroke_bias: Float[Array, "8"]
+def launch(step: Step) -> Array:
+    """Concave above the least speed. A reward that is convex there pays for gambling."""
+    jump = step.after.notes
+    now = jump.airborne & ~step.before.notes.airborne
+    in_time = jump.lift_off_ms <= FAST_LIFT_OFF_MS - clock.STEP_MS
+    spare_cm_s = jump.speed_cm_s - _launch_cm_s(step.after.fly)
+    excess_cm_s = jnp.maximum(spare_cm_s - LAUNCH_MARGIN_CM_S, 0)
+    return now * in_time * jax.nn.sigmoid(spare_cm_s / 2.5) * rewards.near(excess_cm_s, 10)
 
 
-def _near(error: Array, scale: float) -> Array:
-    """1 at no error and 1/2 at `scale`, with a tail long enough to learn from."""
-    return 1 / (1 + jnp.sum(jnp.square(error / scale)))
+def aim(step: Step) -> Array:
+    fly, jump = step.after.fly, step.after.notes
+    error_rad = jump.aim_error_rad(fly.goal.course, step.motion.com_cm[-1])
+    return fly.wings_open * rewards.near(error_rad, 0.5)
 
 
-class TakeoffTask:
-    """Jump on command, then fly the commanded course."""
+class TakeoffTask(SkillTask):
+    """Jump on command, from a stand or a walk, then fly the commanded course."""
 
-    layout = takeoff.LAYOUT
+    index, validation = TAKEOFF, PROTOCOL
+    terms: ClassVar = {
+        "rise": rise,
+        "launch": launch,
+        "aim": aim,
+        "velocity": rewards.velocity(wanted_velocity_cm_s, 15),
+        "upright": rewards.upright,
+        "steady": rewards.steady,
+        "smooth": rewards.smooth,
+    }
 
-    def __init__(self, skill: Takeoff, config: TaskConfig, key: PRNGKeyArray) -> None:
-        self.skill, self.config = skill, config
-        # Settling a fly costs as much as an episode, so episodes share a pool of stances.
-        settle = jax.jit(jax.vmap(lambda key: stand(skill.body, key)))
-        self._stances = settle(jax.random.split(key, config.stances))
+    def start(self, key: PRNGKeyArray) -> MotorState:
+        load_key, stand_key, kind_key, walk_key = jax.random.split(key, 4)
+        still = standing(self.pilot.motor, stand_key, draw_load(load_key))
+        walks = jax.random.bernoulli(kind_key, WALKING_SHARE)
+        return choose(walks, afoot(self.pilot, still, walk_key, walks), still)
 
-    def reset(self, key: PRNGKeyArray) -> Episode:
-        config = self.config
-        pick, sensors, command, length, bias = jax.random.split(key, 5)
-        index = jax.random.randint(pick, (), 0, config.stances)
-        stance = jax.tree.map(lambda pool: pool[index], self._stances)
-        return Episode(
-            fly=self.skill.init(stance, sensors).launch(draw_command(command)),
-            exact=measure(self.skill.body, stance.body, stance.motion),
-            flight=Flight.start(),
-            beats=jax.random.randint(length, (), config.min_beats, config.max_beats + 1),
-            stroke_bias=config.stroke_bias * jax.random.normal(bias, (STROKE_SIZE,)),
-        )
+    def brief(self, fly: MotorState, key: PRNGKeyArray) -> tuple[MotorState, Jump]:
+        intent = commanded(fly, key)
+        return fly.replace(goal=Goal(intent.heading_rad, urgency=intent.urgency)), Jump.start()
 
-    def observe(self, episode: Episode) -> Observation:
-        fly = episode.fly
-        moved = fly.body.rotation.T @ fly.body.position_cm.at[2].set(0)
-        extras = [jnp.tanh(moved), episode.flight.airborne, episode.stroke_bias, fly.urgency]
-        return Observation(
-            policy=takeoff.observe(fly, fly.sensed),
-            critic=jnp.hstack([takeoff.observe(fly, episode.exact), *extras]),
-            in_use=takeoff.actions_in_use(fly),
-        )
+    def note(self, notes: Jump, fly: MotorState, motion: Motion) -> Jump:
+        return notes.update(motion)
 
-    def step(
-        self, episode: Episode, action: Float[Array, " action"], key: PRNGKeyArray
-    ) -> tuple[Episode, StepResult]:
-        kick_key, noise_key = jax.random.split(key)
-        biased = action.at[:STROKE_SIZE].add(episode.stroke_bias)
-        fly, motion = self.skill.step(self._kicked(episode.fly, kick_key), biased, noise_key)
-        after = episode.replace(
-            fly=fly.replace(stroke=action[:STROKE_SIZE] * fly.wings_open),  # the bias is hidden
-            exact=measure(self.skill.body, fly.body, motion),
-            flight=episode.flight.update(motion),
-        )
-        weights = vars(self.config.reward)
-        terms = self._reward_terms(episode, after, motion)
-        late = (fly.beat >= self.config.grounded_beats) & ~(after.flight.airborne & fly.flapping)
-        return after, StepResult(
-            reward=jnp.array([weights[name] * term for name, term in terms.items()]).sum(),
-            failed=after.flight.struck | late,
-            timed_out=fly.beat >= episode.beats,
-            diverged=fly.body.diverged,
-        )
-
-    def _kicked(self, fly: TakeoffState, key: PRNGKeyArray) -> TakeoffState:
+    def disturb(self, fly: MotorState, key: PRNGKeyArray) -> MotorState:
         """A jolt as the wings open, because flybody's soft feet push off unlike the rig's."""
-        size = jnp.repeat(jnp.array([self.config.kick_cm_s, self.config.kick_rad_s]), 3)
-        kick = size * jax.random.normal(key, (6,)) * (fly.flapping & ~fly.wings_open)
-        return fly.replace(body=fly.body.replace(qvel=fly.body.qvel.at[:6].add(kick)))
+        return self.jolted(fly, key, flapping(fly) & ~fly.wings_open)
 
-    @staticmethod
-    def _reward_terms(before: Episode, after: Episode, motion: Motion) -> dict[str, Array]:
-        fly, flight = after.fly, after.flight
-        flying = fly.wings_open
-        launch_cm_s = CALM_LAUNCH_CM_S + (URGENT_LAUNCH_CM_S - CALM_LAUNCH_CM_S) * fly.urgency
-        launched = flight.airborne & ~before.flight.airborne
-        launched &= flight.lift_off_ms <= FAST_LIFT_OFF_MS - clock.STEP_MS
-        miss_cm_s = motion.velocity_cm_s - fly.wanted_velocity_cm_s(fly.body.height_cm)
-        return {
-            "rise": (fly.beat <= 2) * jnp.clip(motion.velocity_cm_s[2] / (0.7 * launch_cm_s), 0, 1),
-            "launch": launched * _near(flight.speed_cm_s - launch_cm_s, 10),
-            "upright": flying * _near(tilt_from_hover_rad(fly.body.rotation), 0.5),
-            "velocity": flying * _near(miss_cm_s, 15),
-            "aim": flying * _near(flight.aim_error_rad(fly.course, motion.com_cm[-1]), 0.5),
-            "steady": flying * _near(after.exact.spin_rad_s, 30),
-            "smooth": flying * _near(fly.stroke - before.fly.stroke, 1.5),
-        }
+    def privileged(self, episode: Episode) -> list[Array]:
+        fly, jump = episode.fly, episode.notes
+        moved_cm = (fly.body.position_cm - jump.marks_cm[0]).at[2].set(0) * (jump.steps > 0)
+        along_cm, aside_cm = moved_cm @ fly.goal.course, jnp.cross(fly.goal.course, moved_cm)[2]
+        way = jnp.tanh(jnp.array([along_cm, jnp.where(fly.memory, -aside_cm, aside_cm)]))
+        return [way, jump.airborne, fly.goal.urgency, fly.memory]
 
-
-def main(settings: Settings, run: Run) -> None:
-    skill = Takeoff(make_body(settings.backend))
-    run.start(takeoffs.EVIDENCE, rig=skill.body.rig.digest())
-    # Training, its validation and `eval.takeoff` draw from three streams, whatever their seeds.
-    task_key, ppo_key = jax.random.split(trial_key(settings.seed, stream("training"), 0))
-    test = takeoffs.TakeoffTest(skill, settings, stream_name="validation")
-    validations = []
-
-    def validate(policy: Policy) -> dict[str, Any]:
-        validations.append(test.run(policy))
-        return takeoffs.score(validations[-1])
-
-    task = TakeoffTask(skill, settings.task, task_key)
-    summary = train(task, skill.body.rig, settings, run, ppo_key, validate)
-    run.finish(takeoffs.report(run, validations[-1]) | summary)
+    def failed(self, episode: Episode) -> Array:
+        fly, jump = episode.fly, episode.notes
+        return jump.struck | ((fly.beat >= GROUNDED_BEATS) & ~(jump.airborne & flapping(fly)))
 
 
 if __name__ == "__main__":
-    launch("train.takeoff", Settings, main)
+    launch_training(TakeoffTask)

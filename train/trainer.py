@@ -1,6 +1,6 @@
 """A training run: PPO with a progress bar, checkpoints and a learning curve."""
 
-from collections.abc import Callable, Mapping
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,25 +8,29 @@ from typing import Any
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
-from jaxtyping import PRNGKeyArray
 from matplotlib.figure import Figure
 
-from fly.body.rig import Rig
+from configs.command import launch
+from fly.body import make_body
 from fly.errors import require_range
-from fly.motor.policy import Policy, save_policy
+from fly.motor.pilot import SKILL_NAMES, Pilot
+from fly.motor.policy import save_policy
+from fly.runs import trying
+from fly.runs.batching import stream, trial_key
 from fly.runs.console import progress, say
 from fly.runs.folder import Run
-from fly.runs.settings import RunSettings
+from fly.runs.settings import MotorSettings
+from train.episodes import SkillTask, TaskConfig
 from train.ppo import PPO, Learner, PPOConfig
-from train.task import Task
 
 CHECKPOINT_VERSION = 1
 Row = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainSettings(RunSettings):
+class TrainSettings(MotorSettings):
     ppo: PPOConfig
+    task: TaskConfig
     checkpoints: int
 
     def __post_init__(self) -> None:
@@ -34,21 +38,22 @@ class TrainSettings(RunSettings):
         require_range("checkpoints", self.checkpoints, 1, 10_000)
 
 
-def train(
-    task: Task,
-    rig: Rig,
-    settings: TrainSettings,
-    run: Run,
-    key: PRNGKeyArray,
-    validate: Callable[[Policy], Mapping[str, Any]],
-) -> dict[str, Any]:
-    """Train, leave the last policy in the run's `policy` folder, and return a summary.
+def launch_training(kind: type[SkillTask]) -> None:
+    launch(f"train.{SKILL_NAMES[kind.index]}", TrainSettings, functools.partial(train, kind))
 
-    `validate` scores each checkpoint's policy; its scores must include a `success_rate`.
-    """
-    config = settings.ppo
+
+def train(kind: type[SkillTask], settings: TrainSettings, run: Run) -> None:
+    """Train from scratch, and leave the last policy in the run's `policy` folder."""
+    kind.check(settings.task)
+    pilot = Pilot.load(make_body(settings.backend), settings.policy)
+    run.start(trying.EVIDENCE, hashes=pilot.digests())
+    # Training, its validation and evaluation draw from three streams, whatever their seeds.
+    task_key, ppo_key = jax.random.split(trial_key(settings.seed, stream("training"), 0))
+    tryout = trying.Tryout(kind.validation, settings, "validation")
+    say("Preparing the starts of episodes, and compiling")
+    task, config, rig = kind(pilot, settings.task, task_key), settings.ppo, pilot.motor.body.rig
     ppo = PPO(task, config)
-    learner, iterate = jax.jit(ppo.init)(key), jax.jit(ppo.iterate)
+    learner, iterate = jax.jit(ppo.init)(ppo_key), jax.jit(ppo.iterate)
     stops = np.ceil(np.linspace(0, config.iterations, settings.checkpoints + 1)[1:])
     curve: list[Row] = []
     with progress("training", config.iterations * config.steps_per_iteration, "beats") as done:
@@ -62,18 +67,22 @@ def train(
                 folder = run.folder / "checkpoints" / f"{steps:012d}"
                 _save_learner(folder / "learner", learner)
                 save_policy(folder / "policy", learner.policy, task.layout, rig, training)
-                row |= validate(learner.policy)
-                say(f"{steps:,} beats: {100 * row['success_rate']:.1f} % success")
+                policies = pilot.policies | {task.skill.name: learner.policy}
+                trials = tryout.run(pilot.replace(policies=policies))
+                row |= trying.score(kind.validation, trials)
+                say(f"{steps:,} beats: {100 * (row['success_rate'] or 0):.1f} % success")
             curve.append(row)
             run.logger.point(steps, row)
     save_policy(run.folder / "policy", learner.policy, task.layout, rig, training)
     run.save_table("curve", {name: [row.get(name) for row in curve] for name in curve[-1]})
     run.save_figure("learning_curve", _figure(curve))
-    return {
+    trying.report(run, kind.validation, trials)
+    totals = {
         "steps": steps,
         "diverged_episodes": sum(row["diverged_episodes"] for row in curve),
         "checkpoints": [row for row in curve if "success_rate" in row],
     }
+    run.finish(trying.score(kind.validation, trials) | totals)
 
 
 def _save_learner(folder: Path, learner: Learner) -> None:
@@ -90,7 +99,7 @@ def _figure(curve: list[Row]) -> Figure:
     reward.plot([row["steps"] / 1e6 for row in curve], [row["reward"] for row in curve])
     reward.set(xlabel="Wingbeats (millions)", ylabel="Reward per beat, while exploring")
     for name in ("success", "urgent"):
-        if rows := [row for row in curve if f"{name}_rate" in row]:
+        if rows := [row for row in curve if f"{name}_low" in row]:
             x = [row["steps"] / 1e6 for row in rows]
             rate, low, high = (
                 [100 * row[f"{name}_{part}"] for row in rows] for part in ("rate", "low", "high")

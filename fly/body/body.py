@@ -19,7 +19,7 @@ from fly.errors import InputError
 # No joint or thorax of a sound fly comes near this, in rad/s or cm/s. Wings peak near 2,000.
 DIVERGED_SPEED = 1e5
 
-Kernel = Callable[[Array, Array, Array, Array], tuple[Array, Array, Array]]
+Kernel = Callable[[Array, Array, Array, Array, Array], tuple[Array, Array, Array]]
 
 
 class Body:
@@ -36,11 +36,14 @@ class Body:
 
             self._kernel = XlaPhysics(model)
 
-    def init(self, height_cm: ArrayLike, angles_rad: Float[Array, " joint"]) -> BodyState:
+    def init(
+        self, height_cm: ArrayLike, angles_rad: Float[Array, " joint"], load: ArrayLike = 0.0
+    ) -> BodyState:
         """Level and at rest above the origin, with the joints of `rig.JOINTS` at `angles_rad`."""
         qpos = jnp.asarray(self.model.qpos0, jnp.float32)
         qpos = qpos.at[2].set(height_cm).at[self._angles].set(angles_rad)
-        return BodyState(qpos, jnp.zeros(self.model.nv, jnp.float32), jnp.array(False))
+        qvel = jnp.zeros(self.model.nv, jnp.float32)
+        return BodyState(qpos, qvel, jnp.array(False), jnp.float32(load))
 
     def angles_rad(self, state: BodyState) -> Float[Array, " joint"]:
         return state.qpos[self._angles]
@@ -54,7 +57,7 @@ class Body:
         """One tick. A body that is inactive or diverges stays as it was and touches nothing."""
         active = jnp.asarray(active) & ~state.diverged
         ctrl = jnp.pad(targets_rad, ((0, 0), (self.model.nu - len(JOINTS), 0)))
-        qpos, qvel, sensors = self._kernel(state.qpos, state.qvel, ctrl, active)
+        qpos, qvel, sensors = self._kernel(state.qpos, state.qvel, state.load, ctrl, active)
         sound = (
             (jnp.abs(qvel) < DIVERGED_SPEED).all()
             & jnp.isfinite(qpos).all()
@@ -66,6 +69,7 @@ class Body:
             jnp.where(moved, qpos, state.qpos),
             jnp.where(moved, qvel, state.qvel),
             state.diverged | (active & ~sound),
+            state.load,
         )
         return state, Motion.from_sensors(jnp.where(moved, sensors, still[None]))
 

@@ -1,8 +1,10 @@
 """From the rig's table to a MuJoCo model, with the floor, the air, servos and sensors."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import mujoco
+import numpy as np
 
 from fly import clock
 from fly.body.rig import JOINTS, LEGS, Rig, Segment
@@ -111,6 +113,19 @@ def finish(
         servo.forcelimited, servo.forcerange = True, (-joint.max_torque, joint.max_torque)
     _add_sensors(spec, feet)
     return spec.compile()
+
+
+def loaded(model: mujoco.MjModel, load: Any) -> dict[str, Any]:
+    """The model's fields that a load changes, for NumPy or JAX. The thorax gets denser."""
+    bodies = np.arange(model.nbody)
+    thorax = model.body("thorax")
+    extra_g = load * thorax.subtreemass[0]  # broadcasts against the bodies' axis
+    scale = 1 + (bodies == thorax.id) * extra_g / thorax.mass[0]
+    return {
+        "body_mass": model.body_mass * scale,
+        "body_inertia": model.body_inertia * scale[..., None],
+        "body_subtreemass": model.body_subtreemass + (bodies <= thorax.id) * extra_g,
+    }
 
 
 def _add_sensors(spec: mujoco.MjSpec, feet: Sequence[tuple[mujoco.mjtObj, str]]) -> None:

@@ -13,6 +13,7 @@ from mujoco.batch import Batch
 
 from fly import clock
 from fly.backend import core_count, fly_rows
+from fly.body.model import loaded
 
 
 class NativePhysics:
@@ -29,13 +30,13 @@ class NativePhysics:
         log.set()
 
     def __call__(
-        self, qpos: Array, qvel: Array, ctrl: Array, active: Array
+        self, qpos: Array, qvel: Array, load: Array, ctrl: Array, active: Array
     ) -> tuple[Array, Array, Array]:
         """Positions, velocities and each step's sensors; NaN for a fly inactive or diverged."""
         shapes = qpos.shape, qvel.shape, (clock.STEPS_PER_TICK, self._model.nsensordata)
         results = tuple(jax.ShapeDtypeStruct(shape, jnp.float32) for shape in shapes)
         call = buffer_callback(self._roll, results, vmap_method="broadcast_all")
-        return call(qpos, qvel, ctrl, active)
+        return call(qpos, qvel, load, ctrl, active)
 
     def _borrow(self, size: int) -> Batch:
         try:
@@ -47,7 +48,7 @@ class NativePhysics:
         return Batch(self._model, size, min(size, core_count()))
 
     def _roll(self, _context: Any, results: Any, *buffers: Any) -> None:
-        qpos, qvel, ctrl, active = fly_rows(buffers[-1], buffers)
+        qpos, qvel, load, ctrl, active = fly_rows(buffers[-1], buffers)
         new_qpos, new_qvel, sensors = fly_rows(buffers[-1], results)
         new_qpos[:] = new_qvel[:] = sensors[:] = np.nan
         flies = np.flatnonzero(active)
@@ -56,6 +57,8 @@ class NativePhysics:
         batch = self._borrow(active.size)
         batch.state[flies] = 0  # a fly's tick must not depend on who had its row before
         batch.qpos[flies], batch.qvel[flies] = qpos[flies], qvel[flies]
+        for field, values in loaded(self._model, load[flies, None].astype(float)).items():
+            batch.expand(field)[flies] = values
         warnings = batch.warning[flies].copy()
         record = batch.rollout(clock.STEPS_PER_TICK, ctrl[flies], record=["sensordata"], ids=flies)
         # MuJoCo puts a diverged fly back at the origin; only its warning counters tell.

@@ -2,6 +2,7 @@
 
 import jax.numpy as jnp
 from flax import struct
+from jax.scipy.spatial.transform import Rotation
 from jaxtyping import Array, Bool, Float
 
 from fly import clock
@@ -13,6 +14,7 @@ class BodyState(struct.PyTreeNode):
     qpos: Float[Array, " nq"]
     qvel: Float[Array, " nv"]
     diverged: Bool[Array, ""]
+    load: Float[Array, ""]  # extra mass in the thorax, as a share of the fly's own
 
     @property
     def position_cm(self) -> Float[Array, "3"]:
@@ -30,9 +32,16 @@ class BodyState(struct.PyTreeNode):
 
     @property
     def heading_rad(self) -> Float[Array, ""]:
-        """Taken from the left axis, which stays level however far the nose is up."""
-        left = self.rotation[:, 1]
-        return jnp.arctan2(-left[0], left[1])
+        return heading_of(self.rotation)
+
+    def rotated(self, turn_rad: Float[Array, "3"]) -> "BodyState":
+        """The fly turned in place about an axis of its own frame: a test's kick, or a set-up."""
+        quat = Rotation.from_quat(jnp.roll(self.qpos[3:7], -1)) * Rotation.from_rotvec(turn_rad)
+        return self.replace(qpos=self.qpos.at[3:7].set(jnp.roll(quat.as_quat(), 1)))
+
+    def pushed(self, cm_s: Float[Array, "3"], rad_s: Float[Array, "3"]) -> "BodyState":
+        """After an impulse. `cm_s` is in the world's frame and `rad_s` in the thorax's."""
+        return self.replace(qvel=self.qvel.at[:6].add(jnp.concatenate([cm_s, rad_s])))
 
     def turned(self, angle_rad: Float[Array, ""]) -> "BodyState":
         """The same state in a world turned about the vertical. For setting up a trial."""
@@ -67,6 +76,16 @@ class Motion(struct.PyTreeNode):
     def velocity_cm_s(self) -> Float[Array, "3"]:
         """The centre of mass's mean over the tick, in the world's frame."""
         return (self.com_cm[-1] - self.com_cm[0]) / (clock.TICK_S - clock.STEP_S)
+
+
+def heading_of(rotation: Float[Array, "3 3"]) -> Float[Array, ""]:
+    """Taken from the left axis, which stays level however far the nose is up."""
+    return jnp.arctan2(-rotation[0, 1], rotation[1, 1])
+
+
+def wrapped(angle_rad: Array) -> Array:
+    """The same angle, from -pi to pi."""
+    return (angle_rad + jnp.pi) % (2 * jnp.pi) - jnp.pi
 
 
 def rotation_matrix(quat: Float[Array, "4"]) -> Float[Array, "3 3"]:

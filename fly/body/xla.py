@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from fly.body.aerodynamics import box_radii, box_wrench, ellipsoid_wrench
+from fly.body.model import loaded
 
 with contextlib.redirect_stdout(io.StringIO()):  # MJX reports a missing Warp, which we don't use
     from mujoco import mjx
@@ -37,31 +38,32 @@ class XlaPhysics:
         self._blank = mjx.make_data(vacuum, impl="jax")
 
     def __call__(
-        self, qpos: Array, qvel: Array, ctrl: Array, _active: Array
+        self, qpos: Array, qvel: Array, load: Array, ctrl: Array, _active: Array
     ) -> tuple[Array, Array, Array]:
         """Positions, velocities and each step's sensors."""
 
         def step(carry: Carry, ctrl: Array) -> tuple[Carry, Array]:
             qpos, qvel, warm = carry
             data = self._blank.replace(qpos=qpos, qvel=qvel, qacc_warmstart=warm, ctrl=ctrl)
-            data = mjx.step(self._vacuum, self._in_air(data))
+            data = mjx.step(vacuum, self._in_air(vacuum, data))
             return (data.qpos, data.qvel, data.qacc_warmstart), data.sensordata
 
         with _mjx_settings():
+            vacuum = self._vacuum.replace(**loaded(self._model, load))
             (qpos, qvel, _), sensors = jax.lax.scan(step, (qpos, qvel, jnp.zeros_like(qvel)), ctrl)
         return qpos, qvel, sensors
 
     def fluid_forces(self, qpos: Array, qvel: Array) -> Float[Array, " nv"]:
         """The air's generalised forces: what C MuJoCo calls `qfrc_fluid`."""
         with _mjx_settings():
-            data = self._in_air(self._blank.replace(qpos=qpos, qvel=qvel))
+            data = self._in_air(self._vacuum, self._blank.replace(qpos=qpos, qvel=qvel))
             return mjx.xfrc_accumulate(self._vacuum, data)
 
-    def _in_air(self, data: mjx.Data) -> mjx.Data:
+    def _in_air(self, vacuum: mjx.Model, data: mjx.Data) -> mjx.Data:
         """Apply this step's fluid forces. With the last step's kinematics they are 4 % off."""
         model, air = self._model, (self._model.opt.density, self._model.opt.viscosity)
         for stage in (mjx.kinematics, mjx.com_pos, mjx.com_vel):
-            data = stage(self._vacuum, data)
+            data = stage(vacuum, data)
 
         def local_velocity(body: Array | int, pos: Array, frame: Array) -> tuple[Array, Array]:
             w, v = jnp.split(data.cvel[body], 2)  # about the whole fly's centre of mass

@@ -31,12 +31,12 @@ def has_role(connectome: Connectome, neurons: NDArray[np.intp], role: str) -> ND
         raise InputError(f"{error} To do without this role, set it to null.") from None
 
 
-def sides_of(connectome: Connectome, neurons: NDArray[np.intp], role: str) -> NDArray[np.int32]:
-    """0 for each left neuron of a role and 1 for each right one."""
+def sides_of(connectome: Connectome, neurons: NDArray[np.intp], group: str) -> NDArray[np.int32]:
+    """0 for each left neuron and 1 for each right one."""
     sides = connectome.annotation("side")[neurons]
     if (unsided := (sides != "left") & (sides != "right")).any():
         raise InputError(
-            f"Each neuron of the role {role} needs the `side` left or right, and"
+            f"Each neuron of {group} needs the `side` left or right, and"
             f" {connectome.ids[neurons[unsided][0]]} has {sides[unsided][0] or 'none'}."
         )
     return (sides == "right").astype(np.int32)

@@ -1,4 +1,4 @@
-"""Reading descending neurons: whether, when and which way to take off."""
+"""The escape reflex: whether, when and which way to take off."""
 
 import math
 from dataclasses import dataclass
@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool
 
-from fly import clock
 from fly.connectome import Connectome, select
 from fly.connectome.roles import has_role, sides_of
 from fly.errors import require_range
-from fly.motor.takeoff import Command
+from fly.motor.feedback import Feedback
+from fly.motor.pilot import Intent
+from fly.motor.readout import Rates, Readout, Steering
+from fly.motor.takeoff import cruise_cm_s
+from fly.trees import choose
 
 FAST, SLOW = 0, 1
-Rates = Float[Array, "pathway=2 side=2"]
 
 
 @dataclass(frozen=True)
@@ -33,34 +35,31 @@ class EscapeConfig:
         require_range("readout.turn_deg", self.turn_deg, -180, 180)
 
 
-class EscapeReadout(struct.PyTreeNode):
+class Escape(struct.PyTreeNode):
     """Watches the role `escape`. Those of its cells that are `giant_fiber` are the fast pathway."""
 
-    neurons: Int[Array, " watched"]
-    shares: Float[Array, "pathway side watched"]  # each neuron's weight in its group's mean
+    readout: Readout
     config: EscapeConfig = struct.field(pytree_node=False)
 
     @classmethod
-    def build(cls, connectome: Connectome, config: EscapeConfig) -> "EscapeReadout":
-        neurons = select(connectome, "role:escape")
-        pathways = np.where(has_role(connectome, neurons, "giant_fiber"), FAST, SLOW)
-        members = np.zeros((2, 2, len(neurons)))
-        members[pathways, sides_of(connectome, neurons, "escape"), range(len(neurons))] = 1
-        shares = members / np.maximum(members.sum(axis=-1, keepdims=True), 1)
-        return cls(jnp.asarray(neurons), jnp.asarray(shares), config)
+    def build(cls, connectome: Connectome, config: EscapeConfig | None = None) -> "Escape":
+        config, neurons = config or EscapeConfig(), select(connectome, "role:escape")
+        fast = has_role(connectome, neurons, "giant_fiber")
+        sides = sides_of(connectome, neurons, "the role escape")
+        return cls(Readout.of(neurons, np.array([fast, ~fast]), sides, config.filter_ms), config)
 
-    def init(self) -> Rates:
-        return jnp.zeros((2, 2))
+    def init(self) -> tuple[()]:
+        return ()
 
-    def update(self, rates_hz: Rates, spikes: Int[Array, " watched"]) -> Rates:
-        """Each group's mean rate, filtered exponentially."""
-        now_hz = self.shares @ spikes / clock.TICK_S
-        return now_hz + (rates_hz - now_hz) * math.exp(-clock.TICK_MS / self.config.filter_ms)
-
-    def decide(self, rates_hz: Rates) -> tuple[Bool[Array, ""], Command]:
-        """Whether to go, and how. When both sides fire alike, the way is straight ahead."""
+    def react(
+        self, memory: tuple[()], rates_hz: Rates, felt: Feedback, intent: Intent, steering: Steering
+    ) -> tuple[tuple[()], Intent, Bool[Array, ""]]:
+        """Only the first decision counts. When both sides fire alike, the way is straight ahead."""
         fast = rates_hz[FAST].max() > self.config.fast_hz
         slow = rates_hz[SLOW].max() > self.config.slow_hz
+        go = (fast | slow) & steering.connected & ~jnp.asarray(intent.airborne)
         left, right = rates_hz.sum(axis=0)
         away = (right - left) / jnp.maximum(right + left, 1e-9)
-        return fast | slow, Command(math.radians(self.config.turn_deg) * away, fast * 1.0)
+        heading_rad = felt.heading_rad + math.radians(self.config.turn_deg) * steering.turn(away)
+        leave = Intent(True, heading_rad, cruise_cm_s(fast * 1.0), urgency=fast * 1.0)
+        return memory, choose(go, leave, intent), go

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from fly.body import Body, BodyState, Motion
 from fly.body.rig import WING_JOINTS
-from fly.body.state import rotation_matrix
+from fly.body.state import heading_of, rotation_matrix
 
 
 class Feedback(struct.PyTreeNode):
@@ -20,6 +20,33 @@ class Feedback(struct.PyTreeNode):
     velocity_cm_s: Float[Array, "3"]
     height_cm: Float[Array, ""]
     legs_rad: Float[Array, "24"]
+    feet_down: Bool[Array, "6"]  # at any step of the tick
+    struck: Bool[Array, ""]
+
+    @property
+    def up(self) -> Float[Array, "3"]:
+        """The vertical, in the thorax's frame."""
+        return self.rotation[2]
+
+    @property
+    def heading_rad(self) -> Float[Array, ""]:
+        return heading_of(self.rotation)
+
+    def mirrored(self) -> "Feedback":
+        """What the fly's mirror image would feel, in the mirror image of the world."""
+        flip = jnp.array([1, -1, 1])
+        return self.replace(
+            rotation=self.rotation * jnp.outer(flip, flip),
+            spin_rad_s=-flip * self.spin_rad_s,
+            velocity_cm_s=flip * self.velocity_cm_s,
+            legs_rad=sides_swapped(self.legs_rad),
+            feet_down=sides_swapped(self.feet_down),
+        )
+
+
+def sides_swapped(values: Array) -> Array:
+    """Of a vector with the left side's values, then the right's."""
+    return jnp.roll(values, len(values) // 2)
 
 
 def measure(body: Body, state: BodyState, motion: Motion) -> Feedback:
@@ -30,6 +57,8 @@ def measure(body: Body, state: BodyState, motion: Motion) -> Feedback:
         velocity_cm_s=state.rotation.T @ motion.velocity_cm_s,
         height_cm=state.height_cm,
         legs_rad=body.angles_rad(state)[len(WING_JOINTS) :],
+        feet_down=motion.feet_down.any(axis=0),
+        struck=motion.struck.any(),
     )
 
 
@@ -46,7 +75,7 @@ class SensorNoise:
     def add(self, exact: Feedback, key: PRNGKeyArray) -> Feedback:
         draw = jax.random.normal(key, (10 + exact.legs_rad.size,))
         error = rotation_matrix(jnp.append(1.0, self.attitude_rad / 2 * draw[:3]))
-        return Feedback(
+        return exact.replace(
             rotation=exact.rotation @ error,
             spin_rad_s=exact.spin_rad_s + self.spin_rad_s * draw[3:6],
             velocity_cm_s=exact.velocity_cm_s + self.velocity_cm_s * draw[6:9],

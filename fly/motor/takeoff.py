@@ -1,41 +1,19 @@
-"""The takeoff skill: what its policy observes, and how an action becomes a jump or a wingbeat."""
-
-from dataclasses import dataclass, field
+"""Takeoff: the legs jump, then the wings open and carry the fly along the goal's heading."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import struct
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float
 
-from fly import clock
-from fly.body import Body, BodyState, Motion
 from fly.body.rig import LEG_JOINTS
-from fly.motor.feedback import Feedback, SensorNoise, measure
-from fly.motor.policy import Layout
-from fly.motor.stance import Stance
-from fly.motor.wingbeat import STROKE_SIZE, wing_targets
+from fly.motor import observations as shared
+from fly.motor.feedback import Feedback
+from fly.motor.skill import Skill, Targets, Term, both_sides, held
+from fly.motor.state import Goal, MotorState
+from fly.motor.wingbeat import STROKE_SIZE
+from fly.trees import choose
 
-LAYOUT = Layout(
-    skill="takeoff",
-    observations=(
-        ("up", 3),
-        ("spin", 3),
-        ("velocity", 3),
-        ("wanted_velocity", 3),
-        ("height", 1),
-        ("direction", 2),
-        ("urgency", 1),
-        ("beat", 3),
-        ("wings_open", 1),
-        ("legs", len(LEG_JOINTS)),
-        ("last_stroke", STROKE_SIZE),
-    ),
-    actions=(("stroke", STROKE_SIZE), ("legs", len(LEG_JOINTS))),
-)
-
-# Leg actions are a large part common to both sides and a small opposite part. With 24
-# independent targets, exploration seldom finds a jump.
+# With 24 independent leg targets, exploration seldom finds a jump.
 LEG_COMMON_RAD = 1.1
 LEG_OPPOSITE_RAD = 0.25
 UNFOLD_HEIGHT_CM = 0.2  # wings that beat on a standing fly strike the floor
@@ -46,127 +24,68 @@ CLIMB_RATE_PER_S = 15.0  # wanted climb for each cm below the cruise height
 MAX_CLIMB_CM_S = 20.0
 
 
-class Command(struct.PyTreeNode):
-    """Leave towards `direction_rad`, left of the heading, with an urgency from 0 to 1."""
-
-    direction_rad: Float[Array, ""]
-    urgency: Float[Array, ""]
+def flapping(state: MotorState) -> Bool[Array, ""]:
+    """Whether the coming tick is a wingbeat. Until then the policy has the legs."""
+    return state.wings_open | (state.sensed.height_cm > UNFOLD_HEIGHT_CM)
 
 
-class TakeoffState(struct.PyTreeNode):
-    """A fly that stands until it is launched, then jumps and flies."""
-
-    body: BodyState
-    stance_rad: Float[Array, "24"]
-    launched: Bool[Array, ""]
-    course_rad: Float[Array, ""]  # the commanded direction, in the world
-    urgency: Float[Array, ""]
-    beat: Int[Array, ""]  # ticks since the launch
-    wings_open: Bool[Array, ""]  # at the end of the last tick
-    stroke: Float[Array, "8"]
-    sensed: Feedback  # what the policy sees now: a tick old
-    in_transit: Feedback  # what it will see next
-
-    @property
-    def course(self) -> Float[Array, "3"]:
-        return jnp.array([jnp.cos(self.course_rad), jnp.sin(self.course_rad), 0.0])
-
-    @property
-    def flapping(self) -> Bool[Array, ""]:
-        """Whether the coming tick is a wingbeat. Until then the policy has the legs."""
-        return self.wings_open | (self.launched & (self.sensed.height_cm > UNFOLD_HEIGHT_CM))
-
-    def wanted_velocity_cm_s(self, height_cm: Float[Array, ""]) -> Float[Array, "3"]:
-        """In the world's frame: along the course, and up or down to the cruise height."""
-        speed = CALM_CRUISE_CM_S + (URGENT_CRUISE_CM_S - CALM_CRUISE_CM_S) * self.urgency
-        climb = CLIMB_RATE_PER_S * (CRUISE_HEIGHT_CM - height_cm)
-        return (speed * self.course).at[2].set(jnp.clip(climb, -MAX_CLIMB_CM_S, MAX_CLIMB_CM_S))
-
-    def launch(self, command: Command, go: Bool[Array, ""] | bool = True) -> "TakeoffState":
-        """Give the command if `go`. Only the first one counts."""
-        now = go & ~self.launched
-        course_rad = self.body.heading_rad + command.direction_rad
-        return self.replace(
-            launched=self.launched | now,
-            course_rad=jnp.where(now, course_rad, self.course_rad),
-            urgency=jnp.where(now, command.urgency, self.urgency),
-        )
+def cruise_cm_s(urgency: Array) -> Array:
+    return CALM_CRUISE_CM_S + (URGENT_CRUISE_CM_S - CALM_CRUISE_CM_S) * urgency
 
 
-def observe(state: TakeoffState, feedback: Feedback) -> Float[Array, " observation"]:
-    """All in the thorax's frame, and scaled to about 1."""
-    to_body = feedback.rotation.T
-    on_legs = ~state.flapping
-    parts = {
-        "up": to_body[:, 2] * 2,
-        "spin": feedback.spin_rad_s / 40,
-        "velocity": feedback.velocity_cm_s / 20,
-        "wanted_velocity": to_body @ state.wanted_velocity_cm_s(feedback.height_cm) / 20,
-        "height": jnp.minimum(feedback.height_cm, CRUISE_HEIGHT_CM) - 1,
-        "direction": (to_body @ state.course)[:2] * on_legs,
-        "urgency": (2 * state.urgency - 1) * on_legs,
-        "beat": jax.nn.one_hot(state.beat, 3),
-        "wings_open": state.wings_open - 1.0,
-        "legs": jnp.tanh(4 * feedback.legs_rad) * on_legs,
-        "last_stroke": state.stroke,
-    }
-    return jnp.hstack([parts[name] for name, _ in LAYOUT.observations])
+def wanted_velocity_cm_s(state: MotorState, felt: Feedback) -> Float[Array, "3"]:
+    """In the world's frame: along the course, and up or down to the cruise height."""
+    climb = CLIMB_RATE_PER_S * (CRUISE_HEIGHT_CM - felt.height_cm)
+    climb = jnp.clip(climb, -MAX_CLIMB_CM_S, MAX_CLIMB_CM_S)
+    speed = cruise_cm_s(state.goal.urgency)
+    return Goal(state.goal.heading_rad, speed, climb).velocity_cm_s
 
 
-def actions_in_use(state: TakeoffState) -> Bool[Array, " action"]:
-    """The stroke's actions while the wings beat, the legs' before."""
-    return (np.arange(LAYOUT.action_size) < STROKE_SIZE) == state.flapping
+def _mirrored(action: Array) -> Array:
+    """Of a common part, then an opposite part."""
+    return action * np.repeat([1, -1], len(action) // 2)
 
 
-@dataclass(frozen=True)
-class Takeoff:
-    """The skill on one body, with sensor noise and a wingbeat of sensor delay."""
+def _on_legs(term: Term) -> Term:
+    return term._replace(read=lambda state, felt: term.read(state, felt) * ~flapping(state))
 
-    body: Body
-    noise: SensorNoise = field(default_factory=SensorNoise)
 
-    def init(self, stance: Stance, key: PRNGKeyArray) -> TakeoffState:
-        exact = measure(self.body, stance.body, stance.motion)
-        sensed, in_transit = (self.noise.add(exact, k) for k in jax.random.split(key))
-        no, zero = jnp.array(False), jnp.float32(0)
-        return TakeoffState(
-            body=stance.body,
-            stance_rad=stance.legs_rad,
-            launched=no,
-            course_rad=zero,
-            urgency=zero,
-            beat=jnp.int32(0),
-            wings_open=no,
-            stroke=jnp.zeros(STROKE_SIZE),
-            sensed=sensed,
-            in_transit=in_transit,
-        )
+class Takeoff(Skill):
+    """The goal's heading is the way to leave in; the fly need not face it.
 
-    def step(
-        self,
-        state: TakeoffState,
-        action: Float[Array, " action"],
-        key: PRNGKeyArray,
-        active: Bool[Array, ""] | bool = True,
-    ) -> tuple[TakeoffState, Motion]:
-        """One tick. A fly that has not been launched ignores `action` and stands."""
-        stroke = action[:STROKE_SIZE] * state.flapping
-        wings = wing_targets(stroke, state.wings_open * 1.0, state.flapping * 1.0)
-        legs = jnp.tile(self._leg_targets(state, action[STROKE_SIZE:]), (clock.STEPS_PER_TICK, 1))
-        body, motion = self.body.advance(state.body, jnp.hstack([wings, legs]), active)
-        state = state.replace(
-            body=body,
-            beat=state.beat + state.launched,
-            wings_open=state.flapping,
-            stroke=stroke,
-            sensed=state.in_transit,
-            in_transit=self.noise.add(measure(self.body, body, motion), key),
-        )
-        return state, motion
+    The policy knows takeoffs to the left only. The skill remembers whether to mirror it.
+    """
 
-    def _leg_targets(self, state: TakeoffState, action: Float[Array, "24"]) -> Float[Array, "24"]:
-        common, opposite = jnp.split(action, 2)
-        common, opposite = LEG_COMMON_RAD * common, LEG_OPPOSITE_RAD * opposite
-        jump = jnp.concatenate([common + opposite, common - opposite])
-        tucked = jnp.array([self.body.rig.joints[name].spring_rest_rad for name in LEG_JOINTS])
-        return jnp.where(state.flapping, tucked, jnp.where(state.launched, jump, state.stance_rad))
+    name = "takeoff"
+    observations = (
+        shared.UP,
+        shared.SPIN,
+        shared.VELOCITY,
+        Term("wanted_velocity", 3, lambda s, f: wanted_velocity_cm_s(s, f) @ f.rotation / 20),
+        Term("height", 1, lambda _, felt: jnp.minimum(felt.height_cm, CRUISE_HEIGHT_CM) - 1),
+        _on_legs(Term("direction", 2, lambda state, felt: (state.goal.course @ felt.rotation)[:2])),
+        _on_legs(Term("urgency", 1, lambda state, _: 2 * state.goal.urgency - 1)),
+        Term("beat", 3, lambda state, _: jax.nn.one_hot(state.beat, 3)),
+        shared.WINGS_OPEN,
+        _on_legs(Term("legs", len(LEG_JOINTS), lambda _, felt: jnp.tanh(4 * felt.legs_rad))),
+        shared.LAST_STROKE,
+    )
+    actions = (("stroke", STROKE_SIZE), ("legs", len(LEG_JOINTS)))
+
+    def first_memory(self, state: MotorState) -> Bool[Array, ""]:
+        return jnp.sin(state.goal.heading_rad - state.sensed.heading_rad) < 0
+
+    def observe(self, state: MotorState, feedback: Feedback) -> Array:
+        goal = state.goal.replace(heading_rad=-state.goal.heading_rad)
+        image = state.replace(goal=goal, stroke=_mirrored(state.stroke)), feedback.mirrored()
+        return super().observe(*choose(state.memory, image, (state, feedback)))
+
+    def in_use(self, state: MotorState) -> Bool[Array, " action"]:
+        return (np.arange(self.layout().action_size) < STROKE_SIZE) == flapping(state)
+
+    def actuate(self, state: MotorState, action: Array) -> tuple[MotorState, Targets]:
+        stroke, legs = action[:STROKE_SIZE], action[STROKE_SIZE:]
+        stroke, legs = choose(state.memory, (_mirrored(stroke), _mirrored(legs)), (stroke, legs))
+        state, wings = state.flap(stroke, flapping(state))
+        jump = both_sides(legs, LEG_COMMON_RAD, LEG_OPPOSITE_RAD)
+        return state, jnp.hstack([wings, held(jnp.where(state.wings_open, self.tucked_rad, jump))])

@@ -10,8 +10,7 @@ import psutil
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 from numpy.typing import NDArray
 
-from fly.backend import core_count
-from fly.loop import BATCH_AXIS
+from fly.backend import BATCH_AXIS, core_count
 
 MAX_TRIALS = 10_000_000  # in a run; their results are held in memory
 BODY_BYTES = 2_000_000  # a generous share for one fly's physics

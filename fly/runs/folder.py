@@ -38,9 +38,13 @@ class Run:
             raise InputError(f"{self.folder} is a file. out= names a folder.")
 
     def start(
-        self, evidence: Mapping[str, str], connectome: Connectome | None = None, **hashes: str
+        self,
+        evidence: Mapping[str, str],
+        connectome: Connectome | None = None,
+        hashes: Mapping[str, str] | None = None,
     ) -> None:
         """`evidence` labels each link that the result rests on; `hashes` identify its inputs."""
+        hashes = dict(hashes or {})
         self._began_s = time.monotonic()
         self._about: dict[str, Any] = {"backend": self.settings.backend, "evidence": dict(evidence)}
         self.caveat = "No connectome: a learned policy moves the body."
@@ -71,7 +75,9 @@ class Run:
             yaml.safe_dump(record, file, sort_keys=False, allow_unicode=True)
 
     def save_table(self, name: str, columns: Mapping[str, Any]) -> None:
-        pyarrow.parquet.write_table(pa.table(dict(columns)), self.folder / f"{name}.parquet")
+        """A column with two axes is stored as a list in each row."""
+        table = {key: list(x) if getattr(x, "ndim", 1) > 1 else x for key, x in columns.items()}
+        pyarrow.parquet.write_table(pa.table(table), self.folder / f"{name}.parquet")
 
     def save_figure(self, name: str, figure: Figure) -> None:
         """With the run's caveat at its foot."""

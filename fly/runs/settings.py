@@ -34,6 +34,11 @@ class RunSettings:
         object.__setattr__(self, "backend", resolve_backend(self.backend))
 
 
+@dataclass(frozen=True, kw_only=True)
+class MotorSettings(RunSettings):
+    policy: dict[str, str | None]  # by skill; None is the shipped one
+
+
 @dataclass(frozen=True)
 class ConnectomeSettings:
     source: str
@@ -49,10 +54,3 @@ class BrainSettings(RunSettings):
     connectome: ConnectomeSettings
     neuron: LIF
     silence: Any  # a selector, checked by `select`: a typed field would turn a float into an id
-
-
-@dataclass(frozen=True)
-class PolicyPaths:
-    """None is the shipped policy."""
-
-    takeoff: str | None = None

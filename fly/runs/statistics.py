@@ -36,9 +36,10 @@ class Proportion(NamedTuple):
 
 
 def median(values: NDArray[np.floating]) -> float | None:
-    """Of the values that are not NaN, if there are any."""
+    """Of the values that are not NaN. None if there are none, or if it is infinite."""
     known = values[~np.isnan(values)]
-    return round(float(np.median(known)), 3) if known.size else None
+    middle = np.median(known) if known.size else np.nan
+    return round(float(middle), 3) if np.isfinite(middle) else None
 
 
 def groups(

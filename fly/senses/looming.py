@@ -23,6 +23,7 @@ class EyeConfig:
 
     max_rate_hz: float = 100.0
     full_growth_rad_s: float = 2.0  # where growth-tuned cells reach the top rate
+    size_gain: float = 1.0  # the top rate of size-tuned cells, as a share of that
     best_size_deg: float = 60.0  # size-tuned cells follow a Gaussian of the size...
     size_sd_deg: float = 15.0
     min_growth_rad_s: float = 0.2  # ...while it grows faster than this
@@ -32,6 +33,7 @@ class EyeConfig:
 
     def __post_init__(self) -> None:
         require_range("eye.max_rate_hz", self.max_rate_hz, 0, MAX_RATE_HZ)
+        require_range("eye.size_gain", self.size_gain, 0, 1)
         for name in ("full_growth_rad_s", "best_size_deg", "size_sd_deg"):
             require_range(f"eye.{name}", getattr(self, name), 0.001, 1000)
         for name in ("min_growth_rad_s", "overlap_rad", "rear_limit_rad", "overhead_ratio"):
@@ -60,7 +62,7 @@ class Eye(struct.PyTreeNode):
     @classmethod
     def build(cls, connectome: Connectome, config: EyeConfig) -> "Eye":
         neurons = select(connectome, "role:looming")
-        sides = sides_of(connectome, neurons, "looming")
+        sides = sides_of(connectome, neurons, "the role looming")
         size_tuned = has_role(connectome, neurons, "looming_size")
         return cls(jnp.asarray(neurons), jnp.asarray(sides), jnp.asarray(size_tuned), config)
 
@@ -73,7 +75,11 @@ class Eye(struct.PyTreeNode):
         growth_rad_s = (size_rad - last_size_rad) / clock.TICK_S
         by_growth = jnp.clip(growth_rad_s / config.full_growth_rad_s, 0, 1)
         off_best = (jnp.degrees(size_rad) - config.best_size_deg) / config.size_sd_deg
-        by_size = jnp.exp(-(off_best**2) / 2) * (growth_rad_s > config.min_growth_rad_s)
+        by_size = (
+            config.size_gain
+            * jnp.exp(-(off_best**2) / 2)
+            * (growth_rad_s > config.min_growth_rad_s)
+        )
         seen = self._in_view(sight.centre_cm - body.position_cm, body.heading_rad)[self.sides]
         return size_rad, config.max_rate_hz * seen * jnp.where(self.size_tuned, by_size, by_growth)
 

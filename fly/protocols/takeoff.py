@@ -1,18 +1,23 @@
 """The takeoff protocol: one commanded takeoff, and how it is judged."""
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from numpy.typing import NDArray
 
 from fly import clock
 from fly.body import BodyState, Motion
-from fly.motor.policy import Policy
-from fly.motor.stance import stand
-from fly.motor.takeoff import Command, Takeoff, TakeoffState, observe
+from fly.body.state import wrapped
+from fly.motor.pilot import TAKEOFF, Intent, Pilot
+from fly.motor.starts import standing
+from fly.motor.state import Goal, MotorState
+from fly.motor.takeoff import cruise_cm_s
 from fly.motor.wingbeat import tilt_from_hover_rad
+from fly.protocols.protocol import DIVERGED, Columns, Protocol, Score
 
 MIN_HEIGHT_CM = 0.75
 MAX_TILT_RAD = math.radians(30)
@@ -26,7 +31,7 @@ FAST_SPEED_CM_S = 40.0
 MAX_AIM_ERROR_DEG = 30.0
 
 
-class Flight(struct.PyTreeNode):
+class Jump(struct.PyTreeNode):
     """The centre of mass at the moments that the protocol names, kept as the ticks go by."""
 
     steps: Int[Array, ""]  # since the command
@@ -35,16 +40,16 @@ class Flight(struct.PyTreeNode):
     struck: Bool[Array, ""]
 
     @classmethod
-    def start(cls) -> "Flight":
+    def start(cls) -> "Jump":
         return cls(jnp.int32(0), jnp.int32(0), jnp.zeros((4, 3)), jnp.array(False))
 
-    def update(self, motion: Motion) -> "Flight":
+    def update(self, motion: Motion) -> "Jump":
         steps = self.steps + jnp.arange(clock.STEPS_PER_TICK)
         lift_off = jnp.where(motion.grounded, steps + 1, self.lift_off_step).max()
         offsets = jnp.array([0, lift_off, lift_off + SPEED_STEPS, AIM_STEP]) - self.steps
         now = (offsets >= 0) & (offsets < clock.STEPS_PER_TICK)
         marks = jnp.where(now[:, None], motion.com_cm[offsets * now], self.marks_cm)
-        return Flight(steps[-1] + 1, lift_off, marks, self.struck | motion.struck.any())
+        return Jump(steps[-1] + 1, lift_off, marks, self.struck | motion.struck.any())
 
     @property
     def airborne(self) -> Bool[Array, ""]:
@@ -65,20 +70,6 @@ class Flight(struct.PyTreeNode):
         return jnp.abs(jnp.arctan2(course[0] * y - course[1] * x, course[0] * x + course[1] * y))
 
 
-class TakeoffResult(struct.PyTreeNode):
-    """One trial. Lift-off time and speed are NaN for a fly that ends on the floor."""
-
-    direction_deg: Float[Array, ""]
-    urgency: Float[Array, ""]
-    success: Bool[Array, ""]
-    fast_and_aimed: Bool[Array, ""]  # success, an escape's lift-off and good aim, all at once
-    lift_off_ms: Float[Array, ""]
-    speed_cm_s: Float[Array, ""]
-    aim_error_deg: Float[Array, ""]
-    struck: Bool[Array, ""]
-    diverged: Bool[Array, ""]
-
-
 def in_flight_pose(body: BodyState) -> Bool[Array, ""]:
     upright = tilt_from_hover_rad(body.rotation) <= MAX_TILT_RAD
     return upright & (body.height_cm > MIN_HEIGHT_CM) & ~body.diverged
@@ -90,42 +81,60 @@ def reached_and_held(in_pose: Bool[Array, " tick"]) -> Bool[Array, ""]:
     return (lapses[HOLD_TICKS + 1 :][:REACH_TICKS] == lapses[:REACH_TICKS]).any()
 
 
-def draw_command(key: PRNGKeyArray) -> Command:
+def commanded(state: MotorState, key: PRNGKeyArray) -> Intent:
     """Any direction. Half of the commands are urgent; the rest have any lesser urgency."""
     turn, urgency = jax.random.uniform(key, (2,))
-    return Command(jnp.pi * (2 * turn - 1), jnp.minimum(2 * urgency, 1.0))
+    urgency = jnp.minimum(2 * urgency, 1.0)
+    heading_rad = state.body.heading_rad + jnp.pi * (2 * turn - 1)
+    return Intent(True, heading_rad, cruise_cm_s(urgency), urgency=urgency)
 
 
-def takeoff_trial(
-    skill: Takeoff, policy: Policy, key: PRNGKeyArray, active: Bool[Array, ""] | bool = True
-) -> TakeoffResult:
-    """Stand a fly, command a takeoff, and follow it for 1.28 s."""
-    stance_key, sensor_key, command_key, noise_key = jax.random.split(key, 4)
-    command = draw_command(command_key)
-    start = skill.init(stand(skill.body, stance_key, active), sensor_key).launch(command)
+def trial(pilot: Pilot, key: PRNGKeyArray, active: Array) -> dict[str, Array]:
+    """Stand a fly, command a takeoff, and leave it to that one skill for 1.28 s."""
+    stance_key, command_key, noise_key = jax.random.split(key, 3)
+    start = standing(pilot.motor, stance_key, active=active)
+    intent = commanded(start, command_key)
+    goal = Goal(intent.heading_rad, urgency=intent.urgency)
+    start = pilot.skills[TAKEOFF].begin(start.replace(goal=goal))
 
-    def tick(
-        carry: tuple[TakeoffState, Flight], key: PRNGKeyArray
-    ) -> tuple[tuple[TakeoffState, Flight], Array]:
-        state, flight = carry
-        state, motion = skill.step(state, policy(observe(state, state.sensed)), key, active)
-        return (state, flight.update(motion)), in_flight_pose(state.body)
+    def tick(carry: tuple[MotorState, Jump], key: PRNGKeyArray) -> tuple[Any, Array]:
+        state, motion = pilot.practise(TAKEOFF, carry[0], key, active)
+        return (state, carry[1].update(motion)), in_flight_pose(state.body)
 
     keys = jax.random.split(noise_key, REACH_TICKS + HOLD_TICKS)
-    (state, flight), in_pose = jax.lax.scan(tick, (start, Flight.start()), keys)
+    (state, jump), in_pose = jax.lax.scan(tick, (start, Jump.start()), keys)
 
-    success = reached_and_held(in_pose) & ~flight.struck & ~state.body.diverged
-    flew = flight.airborne & ~state.body.diverged
-    aim_error_deg = jnp.degrees(flight.aim_error_rad(state.course, flight.marks_cm[3]))
-    fast = (flight.lift_off_ms <= FAST_LIFT_OFF_MS) & (flight.speed_cm_s >= FAST_SPEED_CM_S)
-    return TakeoffResult(
-        direction_deg=jnp.degrees(command.direction_rad),
-        urgency=command.urgency,
-        success=success,
-        fast_and_aimed=success & fast & (aim_error_deg <= MAX_AIM_ERROR_DEG),
-        lift_off_ms=jnp.where(flew, flight.lift_off_ms, jnp.nan),
-        speed_cm_s=jnp.where(flew, flight.speed_cm_s, jnp.nan),
-        aim_error_deg=aim_error_deg,
-        struck=flight.struck,
-        diverged=state.body.diverged,
-    )
+    success = reached_and_held(in_pose) & ~jump.struck & ~state.body.diverged
+    flew = jump.airborne & ~state.body.diverged
+    aim_error_deg = jnp.degrees(jump.aim_error_rad(goal.course, jump.marks_cm[3]))
+    fast = (jump.lift_off_ms <= FAST_LIFT_OFF_MS) & (jump.speed_cm_s >= FAST_SPEED_CM_S)
+    return {
+        "direction_deg": jnp.degrees(wrapped(goal.heading_rad - start.body.heading_rad)),
+        "urgency": goal.urgency,
+        "success": success,
+        "fast_and_aimed": success & fast & (aim_error_deg <= MAX_AIM_ERROR_DEG),
+        "lift_off_ms": jnp.where(flew, jump.lift_off_ms, jnp.nan),
+        "speed_cm_s": jnp.where(flew, jump.speed_cm_s, jnp.nan),
+        "aim_error_deg": aim_error_deg,
+        "struck": jump.struck,
+        "diverged": state.body.diverged,
+    }
+
+
+def _urgent(trials: Columns) -> NDArray:
+    return trials["urgency"] == 1
+
+
+PROTOCOL = Protocol(
+    "takeoff",
+    trial,
+    (
+        Score("success", "success"),
+        Score("urgent", "urgent: success, 10 ms, 40 cm/s and 30 deg", "fast_and_aimed", _urgent),
+        Score("lift_off_ms", "urgent: lift-off time, ms", among=_urgent),
+        Score("speed_cm_s", "urgent: lift-off speed, cm/s", among=_urgent),
+        Score("aim_error_deg", "urgent: aim error, deg", among=_urgent),
+        Score("struck", "struck the floor"),
+        DIVERGED,
+    ),
+)

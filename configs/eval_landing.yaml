@@ -1,0 +1,3 @@
+defaults:
+  - skill_test
+  - _self_

@@ -1,0 +1,8 @@
+# What every test of skills has.
+defaults:
+  - run
+  - motor
+  - _self_
+
+trials: 256
+flybody: null  # the path of fruitfly.xml, to test the unreduced flybody in place of the rig

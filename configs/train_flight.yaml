@@ -1,0 +1,23 @@
+defaults:
+  - train
+  - _self_
+
+trials: 32
+checkpoints: 2
+ppo:
+  steps: 600000
+  exploration: 0.3
+task:
+  min_beats: 100
+  max_beats: 250
+  stroke_error: 0.03
+  jolt_cm_s: 2.0  # standard deviations of a jolt that comes with each kick
+  jolt_rad_s: 10.0
+  reward:
+    velocity: 0.8  # near the commanded velocity
+    exact_velocity: 0.6
+    heading: 0.8  # facing the commanded heading
+    exact_heading: 0.5
+    upright: 0.4  # near the hover attitude
+    steady: 0.1  # little spin
+    smooth: 0.1  # little change from one stroke to the next

@@ -1,0 +1,24 @@
+defaults:
+  - train
+  - _self_
+
+trials: 32
+checkpoints: 2
+ppo:
+  steps: 600000
+  exploration: 0.3
+task:
+  min_beats: 70
+  max_beats: 90
+  stroke_error: 0.03
+  jolt_cm_s: 1.0  # standard deviations of a jolt at the start
+  jolt_rad_s: 5.0
+  reward:
+    velocity: 0.5  # near the wanted velocity
+    exact_velocity: 1.0
+    heading: 0.2
+    steady: 0.2  # little spin
+    smooth: 0.1  # little change from one stroke to the next
+    touchdown: 10.0  # once: feet first, at the wanted speed
+    landed: 1.2  # down, with nothing but feet on the floor
+    standing: 1.0  # level and still

@@ -1,0 +1,21 @@
+defaults:
+  - train
+  - _self_
+
+trials: 16
+checkpoints: 2
+ppo:
+  steps: 400000
+  envs: 128
+  exploration: 0.4
+  policy_hidden: [64, 64]
+task:
+  starts: 128
+  min_beats: 100
+  max_beats: 300
+  jolt_cm_s: 1.0  # standard deviations of a jolt that comes with each new command
+  jolt_rad_s: 5.0
+  reward:
+    speed: 1.2  # near the commanded speed, over a stride
+    turn: 1.0  # near the commanded turn
+    level: 0.2

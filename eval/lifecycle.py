@@ -1,0 +1,34 @@
+"""Can one fly walk, fly, land and go again? `python -m eval.lifecycle`."""
+
+from dataclasses import dataclass
+
+from matplotlib.figure import Figure
+
+from configs.command import launch
+from fly.protocols import lifecycle
+from fly.protocols.protocol import Columns
+from fly.runs.folder import Run
+from fly.runs.trying import EvalSettings, evaluate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(EvalSettings):
+    knockdown: bool
+
+
+def figure(trials: Columns) -> Figure:
+    fig = Figure((7, 3.8), layout="constrained")
+    axes = fig.subplots()
+    names = [stage.replace("_", " ") for stage in lifecycle.STAGES]
+    axes.bar_label(axes.barh(names, [trials[stage].sum() for stage in lifecycle.STAGES]), padding=3)
+    axes.set(xlabel=f"Flies, of {len(trials['success']):,}", xlim=(0, 1.1 * len(trials["success"])))
+    axes.invert_yaxis()
+    return fig
+
+
+def main(settings: Settings, run: Run) -> None:
+    evaluate(lifecycle.protocol(settings.knockdown), settings, run, figure)
+
+
+if __name__ == "__main__":
+    launch("eval.lifecycle", Settings, main)

@@ -1,0 +1,32 @@
+"""How well does a fallen fly get up? `python -m eval.righting`."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from configs.command import launch
+from fly.protocols import righting
+from fly.protocols.protocol import Columns
+from fly.runs.folder import Run
+from fly.runs.trying import EvalSettings, evaluate
+
+
+def figure(trials: Columns) -> Figure:
+    fig = Figure((7, 3.8), layout="constrained")
+    axes = fig.subplots()
+    on_side = trials["was_down"] & ~trials["on_back"]
+    time_ms = np.arange(1001)
+    for name, chosen in [("back", trials["on_back"]), ("side", on_side)]:
+        if chosen.any():
+            up = np.searchsorted(np.sort(trials["time_ms"][chosen]), time_ms, side="right")
+            axes.plot(time_ms, 100 * up / chosen.sum(), label=f"from the {name}: {chosen.sum()}")
+            axes.legend(loc="lower right")
+    axes.set(xlabel="Time (ms)", ylabel="Standing (%)", ylim=(-2, 102))
+    return fig
+
+
+def main(settings: EvalSettings, run: Run) -> None:
+    evaluate(righting.PROTOCOL, settings, run, figure)
+
+
+if __name__ == "__main__":
+    launch("eval.righting", EvalSettings, main)

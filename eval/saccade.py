@@ -1,0 +1,137 @@
+"""Does the connectome steer a flying fly away from a collision? `python -m eval.saccade`."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.stats
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+
+from configs.command import launch
+from fly.motor.saccade import Saccade, SaccadeConfig
+from fly.protocols.flight import CRUISE_CM_S
+from fly.protocols.protocol import Columns
+from fly.protocols.saccade import ARMS, SIDES, Condition, dodge
+from fly.runs.console import print_table, say
+from fly.runs.folder import Run
+from fly.runs.settings import ListOf
+from fly.runs.statistics import Proportion, groups, median
+from fly.runs.sweeps import LoopSettings, run_sweep
+from fly.world.sphere import RADIUS_CM, START_CM
+
+Row = dict[str, Any]
+SIGNIFICANCE = 0.05
+TIE_CM = 0.01
+PATHS_SHOWN = 5  # for each condition
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(LoopSettings):
+    arms: ListOf[str]
+    sides: ListOf[str]
+    bearings_deg: ListOf[float]
+    speeds_cm_s: ListOf[float]
+    rows: list[tuple[float, float]] | None
+    saccade: SaccadeConfig
+
+    def conditions(self) -> list[Condition]:
+        self.require_distinct("arms", "sides", "bearings_deg", "speeds_cm_s")
+        if self.rows is not None:
+            self.require_distinct("rows")
+        rows = self.rows or itertools.product(self.bearings_deg, self.speeds_cm_s)
+        grid = itertools.product(rows, self.sides, self.arms)
+        return [Condition(arm, side, bearing, speed) for (bearing, speed), side, arm in grid]
+
+
+def main(settings: Settings, run: Run) -> None:
+    trials = run_sweep(
+        dodge, settings.conditions(), lambda c: Saccade.build(c, settings.saccade), settings, run
+    )
+    by_side = summarise(trials, "side", "arm")
+    by_condition = summarise(trials, "side", "bearing_deg", "speed_cm_s", "arm")
+    verdicts = direction_tests(trials) if {"intact", "random_side"} <= {*settings.arms} else []
+    run.save_figure("paths", figure(trials))
+    show(by_side)
+    for row in verdicts:
+        say(
+            f"From the {row['side']}, intact {'beats' if row['beats'] else 'does not beat'}"
+            f" random_side on {row['measure']}: better in {row['better']} trials and worse in"
+            f" {row['worse']}, p = {row['p']:.2g}."
+        )
+    summary = {"by_side": by_side, "direction_tests": verdicts, "conditions": by_condition}
+    run.finish({"trials": len(trials["hit"]), **summary})
+
+
+def summarise(trials: Columns, *keys: str) -> list[Row]:
+    rows = []
+    for label, group in groups(trials, keys):
+        hit = Proportion.of(group["hit"])
+        row = label | {"trials": hit.trials, "hit": hit.hits, **hit.fields("hit")}
+        row["turned"] = int(np.count_nonzero(group["saccades"]))
+        row |= {name: int((group["outcome"] == name).sum()) for name in ("crashed", "diverged")}
+        rows.append(
+            row | {f"median_{x}": median(group[x]) for x in ("clearance_cm", "lead_time_ms")}
+        )
+    return rows
+
+
+def direction_tests(trials: Columns) -> list[Row]:
+    """Does intact beat random_side? Their trials share draws, so pair them: a one-sided sign test.
+
+    Hits alone can't tell when any move at all avoids the sphere, so clearance is tested too.
+    """
+    rows = []
+    for label, group in groups(trials, ["side"]):
+        for measure, merit in [("hits", 1.0 - group["hit"]), ("clearance", group["clearance_cm"])]:
+            gain = merit[group["arm"] == "intact"] - merit[group["arm"] == "random_side"]
+            better, worse = int((gain > TIE_CM).sum()), int((gain < -TIE_CM).sum())
+            p = float(scipy.stats.binom.sf(better - 1, better + worse, 0.5))
+            result = {"better": better, "worse": worse, "p": p, "beats": p < SIGNIFICANCE}
+            rows.append({**label, "measure": measure, **result})
+    return rows
+
+
+def show(rows: list[Row]) -> None:
+    others = ["turned", "median_clearance_cm", "median_lead_time_ms", "crashed", "diverged"]
+    print_table(
+        ["side", "arm", "hit (95 % interval)", "turned", "clearance cm", "lead ms", *others[3:]],
+        [
+            [row["side"], row["arm"], Proportion.counted(row["hit"], row["trials"])]
+            + [row[name] for name in others]
+            for row in rows
+        ],
+    )
+
+
+def figure(trials: Columns) -> Figure:
+    """The heads' paths from above. Each fly starts at the origin, flying up the page."""
+    panels = list(groups(trials, ["side", "bearing_deg", "speed_cm_s"]))
+    columns = min(len(panels), 4)
+    rows = -(-len(panels) // columns)
+    fig = Figure((max(3 * columns, 7), 3 * rows + 0.8), layout="constrained")
+    lines = {}
+    for place, (label, group) in enumerate(panels):
+        axes = fig.add_subplot(
+            rows, columns, place + 1, aspect="equal", xlim=(-13, 13), ylim=(-8, 18)
+        )
+        for colour, arm in enumerate(ARMS):
+            shown = (group["arm"] == arm) & (group["trial"] < PATHS_SHOWN)
+            x, y = -group["path_left_cm"][shown].T, group["path_ahead_cm"][shown].T
+            for line in axes.plot(x, y, color=f"C{colour}", linewidth=1, alpha=0.6):
+                lines[arm] = line
+        bearing_rad = SIDES[label["side"]] * np.radians(label["bearing_deg"])
+        start = START_CM * np.array([-np.sin(bearing_rad), np.cos(bearing_rad)])
+        aim = np.array([0, CRUISE_CM_S * group["arrival_s"][0]])
+        (lines["sphere"],) = axes.plot(*np.array([start, 1.5 * aim - start / 2]).T, "k:")
+        axes.add_patch(Circle(start, RADIUS_CM, color="0.3"))
+        title = f"{label['side']}, {label['bearing_deg']:g} deg, {label['speed_cm_s']:g} cm/s"
+        axes.set_title(title, fontsize="medium")
+    fig.supylabel("Paths from above, in cm")
+    fig.legend(lines.values(), lines, loc="outside upper center", ncols=5, frameon=False)
+    return fig
+
+
+if __name__ == "__main__":
+    launch("eval.saccade", Settings, main)

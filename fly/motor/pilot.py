@@ -1,0 +1,173 @@
+"""The state machine that hands each fly from skill to skill."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Int, PRNGKeyArray
+
+from fly.body import Body, Motion
+from fly.errors import require_choice
+from fly.motor import flight, landing, righting, takeoff, walking
+from fly.motor.policy import Policy, load_policy
+from fly.motor.skill import Active, Motor, Skill
+from fly.motor.state import Goal, MotorState, Scalar
+from fly.motor.wingbeat import tilt_from_hover_rad
+from fly.trees import choose
+
+SKILLS = (walking.Walking, takeoff.Takeoff, flight.Flight, landing.Landing, righting.Righting)
+SKILL_NAMES = tuple(skill.name for skill in SKILLS)
+WALKING, TAKEOFF, FLIGHT, LANDING, RIGHTING = range(len(SKILLS))
+
+TAKEOFF_BEATS = 22  # at least: a takeoff keeps its aim for 100 ms
+FLYING_HEIGHT_CM = 0.75
+GROUND_HEIGHT_CM = 0.2
+FALLEN = 0.3  # the vertical part of the thorax's z axis
+APPROACH_SPEED_CM_S = 6.0  # how near its touchdown speed a fly must be to descend below 1 cm
+GLIDE_RAD = math.radians(60)  # below the horizontal
+
+
+class Intent(struct.PyTreeNode):
+    """What a readout or a protocol wants. The pilot takes off or lands to match `airborne`."""
+
+    airborne: Scalar = np.False_
+    heading_rad: Scalar = np.float32(0)  # in the air; in the world's frame
+    speed_cm_s: Scalar = np.float32(0)
+    turn_rad_s: Scalar = np.float32(0)  # on foot
+    height_cm: Scalar = np.float32(takeoff.CRUISE_HEIGHT_CM)
+    urgency: Scalar = np.float32(0)
+    touchdown_cm_s: Scalar = np.float32(4)
+
+
+class PilotState(struct.PyTreeNode):
+    motor: MotorState  # with no memory: each skill's is beside it
+    memories: tuple[Any, ...]
+    skill: Int[Array, ""]  # of the last tick
+
+    def as_seen_by(self, skill: int) -> MotorState:
+        return self.motor.replace(memory=self.memories[skill])
+
+
+class Pilot(struct.PyTreeNode):
+    """Every skill with its policy. It decides from what the fly senses, never from the truth."""
+
+    policies: dict[str, Policy]
+    motor: Motor = struct.field(pytree_node=False)
+    skills: tuple[Skill, ...] = struct.field(pytree_node=False)
+
+    @classmethod
+    def load(cls, body: Body, paths: Mapping[str, str | Path | None] | None = None) -> "Pilot":
+        """With the shipped policies, but for the skills that `paths` gives others for."""
+        paths = paths or {}
+        for name in paths:
+            require_choice("A policy's skill", name, SKILL_NAMES)
+        policies = {
+            skill.name: load_policy(skill.layout(), body.rig, paths.get(skill.name))
+            for skill in SKILLS
+        }
+        return cls(policies, Motor(body), tuple(skill(body.rig) for skill in SKILLS))
+
+    def digests(self) -> dict[str, str]:
+        policies = {f"{name}_policy": policy.digest() for name, policy in self.policies.items()}
+        return {"rig": self.motor.body.rig.digest(), **policies}
+
+    def init(self, state: MotorState, skill: int = WALKING) -> PilotState:
+        memories = tuple(each.first_memory(state) for each in self.skills)
+        return PilotState(state.replace(beat=jnp.int32(0), memory=()), memories, jnp.int32(skill))
+
+    def step(
+        self, state: PilotState, intent: Intent, key: PRNGKeyArray, active: Active = True
+    ) -> tuple[PilotState, Motion]:
+        """Choose the skill, then one tick of it. An inactive fly stays as it is."""
+        chosen = next_skill(state, intent)
+        motor = state.motor.replace(goal=goal_for(chosen, state.motor, intent))
+        memories, moves = [], []
+        for index, (skill, memory) in enumerate(zip(self.skills, state.memories, strict=True)):
+            own = choose(state.skill == index, motor.replace(memory=memory), skill.begin(motor))
+            own, targets = skill.act(self.policies[skill.name], own)
+            memories.append(own.memory)
+            moves.append((own.replace(memory=()), targets))
+        motor, targets = jax.tree.map(lambda *each: jax.lax.select_n(chosen, *each), *moves)
+        motor, motion = self.motor.advance(motor, targets, key, active)
+        after = PilotState(motor, tuple(memories), chosen)
+        return choose(jnp.asarray(active), after, state), motion
+
+    def practise(
+        self, skill: int, state: MotorState, key: PRNGKeyArray, active: Active = True
+    ) -> tuple[MotorState, Motion]:
+        """One tick of a skill that has begun, with no handover."""
+        after, targets = self.skills[skill].act(self.policies[SKILL_NAMES[skill]], state)
+        after, motion = self.motor.advance(after, targets, key, active)
+        return choose(jnp.asarray(active), after, state), motion
+
+
+def next_skill(state: PilotState, intent: Intent) -> Int[Array, ""]:
+    """The first rule that applies; with none, the skill goes on."""
+    motor, felt, airborne = state.motor, state.motor.sensed, jnp.asarray(intent.airborne)
+    grounded = felt.height_cm < GROUND_HEIGHT_CM
+    upright = tilt_from_hover_rad(felt.rotation) < math.radians(45)
+    flying = (felt.height_cm > FLYING_HEIGHT_CM) & upright
+    long_enough = motor.beat >= TAKEOFF_BEATS
+    on_final = ~airborne & (felt.height_cm < FLYING_HEIGHT_CM) & _slowed(motor, intent)
+    rules = [
+        (WALKING, RIGHTING, grounded & (felt.up[2] < FALLEN)),
+        (WALKING, RIGHTING, _stuck(state)),
+        (WALKING, TAKEOFF, airborne & grounded),
+        (TAKEOFF, FLIGHT, long_enough & flying),
+        (TAKEOFF, RIGHTING, long_enough & grounded),
+        (FLIGHT, RIGHTING, felt.struck),
+        (FLIGHT, LANDING, on_final),
+        (LANDING, WALKING, state.memories[LANDING] >= landing.SETTLE_BEATS),
+        (LANDING, FLIGHT, airborne & ~landing.touched(state.as_seen_by(LANDING))),
+        (RIGHTING, WALKING, state.memories[RIGHTING].upright_beats >= righting.SETTLE_BEATS),
+    ]
+    applies = [(state.skill == now) & condition for now, _, condition in rules]
+    return jnp.select(applies, [then for _, then, _ in rules], state.skill)
+
+
+def goal_for(skill: Int[Array, ""], motor: MotorState, intent: Intent) -> Goal:
+    height_cm = motor.sensed.height_cm
+    cruise = Goal(
+        heading_rad=intent.heading_rad,
+        speed_cm_s=intent.speed_cm_s,
+        climb_cm_s=_climb_cm_s(intent.height_cm - height_cm),
+        urgency=intent.urgency,
+    )
+    final = touchdown(intent)
+    descent = landing.descent_cm_s(final.climb_cm_s, height_cm)
+    waiting = jnp.maximum(descent, _climb_cm_s(1 - height_cm))
+    approach = final.replace(climb_cm_s=jnp.where(_slowed(motor, intent), descent, waiting))
+    walk = Goal(
+        heading_rad=motor.sensed.heading_rad,
+        speed_cm_s=jnp.clip(intent.speed_cm_s, 0, walking.MAX_SPEED_CM_S),
+        turn_rad_s=jnp.clip(intent.turn_rad_s, -walking.MAX_TURN_RAD_S, walking.MAX_TURN_RAD_S),
+    )
+    in_air = choose((skill == TAKEOFF) | intent.airborne, cruise, approach)
+    return choose(skill == WALKING, walk, choose(skill == LANDING, final, in_air))
+
+
+def touchdown(intent: Intent) -> Goal:
+    speed = intent.touchdown_cm_s
+    return Goal(intent.heading_rad, speed * math.cos(GLIDE_RAD), -speed * math.sin(GLIDE_RAD))
+
+
+def _climb_cm_s(rise_cm: Array) -> Array:
+    limit = flight.MAX_CLIMB_CM_S
+    return jnp.clip(takeoff.CLIMB_RATE_PER_S * rise_cm, -limit, limit)
+
+
+def _slowed(motor: MotorState, intent: Intent) -> Bool[Array, ""]:
+    felt = motor.sensed
+    miss_cm_s = felt.rotation @ felt.velocity_cm_s - touchdown(intent).velocity_cm_s
+    return jnp.linalg.norm(miss_cm_s[:2]) < APPROACH_SPEED_CM_S
+
+
+def _stuck(state: PilotState) -> Bool[Array, ""]:
+    """Leaning on something other than its feet."""
+    felt = state.motor.sensed
+    return felt.struck & (felt.up[2] < righting.UPRIGHT - 0.1)

@@ -1,0 +1,77 @@
+"""Flies to start trials with: standing, in the air, or fallen. Each faces a random heading."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from fly.body import BodyState
+from fly.body.rig import LEG_JOINTS
+from fly.motor.skill import Active, Motor, held
+from fly.motor.state import MotorState
+from fly.motor.walking import POSE_SPREAD_RAD
+from fly.motor.wingbeat import FOLDED_RAD, HOVER_PITCH_RAD, STROKE_SIZE, wing_targets
+
+MAX_LOAD = 0.15  # skills are trained on flies this much lighter or heavier
+DROP_HEIGHT_CM = 0.17  # clear of the floor in every standing pose
+FALL_HEIGHT_CM = 0.3  # and in every attitude
+FALLEN_POSE_RAD = 0.5
+
+
+def draw_load(key: PRNGKeyArray) -> Float[Array, ""]:
+    return MAX_LOAD * jax.random.uniform(key, minval=-1)
+
+
+def standing(
+    motor: Motor, key: PRNGKeyArray, load: ArrayLike = 0.0, active: Active = True
+) -> MotorState:
+    """At rest on its feet, with each leg joint at a random angle near the plain pose."""
+    pose_key, key = jax.random.split(key)
+    pose = _folded(pose_key, POSE_SPREAD_RAD)
+    return _released(
+        motor, motor.body.init(DROP_HEIGHT_CM, pose, load), held(pose), 12, key, active
+    )
+
+
+def fallen(
+    motor: Motor, key: PRNGKeyArray, load: ArrayLike = 0.0, active: Active = True
+) -> MotorState:
+    """Dropped with a roll from 90 to 270 degrees and its legs awry, then left for 0.14 s."""
+    pose_key, roll_key, key = jax.random.split(key, 3)
+    pose = _folded(pose_key, FALLEN_POSE_RAD)
+    roll_rad = jnp.pi * jax.random.uniform(roll_key, minval=0.5, maxval=1.5)
+    body = motor.body.init(FALL_HEIGHT_CM, pose, load).rotated(jnp.array([roll_rad, 0, 0]))
+    return _released(motor, body, held(pose), 30, key, active)
+
+
+def aloft(
+    motor: Motor,
+    key: PRNGKeyArray,
+    height_cm: ArrayLike,
+    speed_cm_s: ArrayLike = 0.0,
+    load: ArrayLike = 0.0,
+    active: Active = True,
+) -> MotorState:
+    """In the hover attitude and moving ahead, after one wingbeat."""
+    legs = jnp.array([motor.body.rig.joints[name].spring_rest_rad for name in LEG_JOINTS])
+    beat = jnp.hstack(
+        [wing_targets(jnp.zeros(STROKE_SIZE), jnp.ones(()), jnp.ones(())), held(legs)]
+    )
+    body = motor.body.init(height_cm, beat[0], load).rotated(jnp.array([0, -HOVER_PITCH_RAD, 0]))
+    body = body.pushed(jnp.array([speed_cm_s, 0, 0]), jnp.zeros(3))
+    return _released(motor, body, beat, 1, key, active).replace(wings_open=jnp.array(True))
+
+
+def _folded(key: PRNGKeyArray, spread_rad: float) -> Float[Array, " joint"]:
+    legs = spread_rad * jax.random.uniform(key, (len(LEG_JOINTS),), minval=-1)
+    return jnp.concatenate([FOLDED_RAD, legs])
+
+
+def _released(
+    motor: Motor, body: BodyState, targets: Array, ticks: int, key: PRNGKeyArray, active: Active
+) -> MotorState:
+    heading_key, sensor_key = jax.random.split(key)
+    body = body.turned(jax.random.uniform(heading_key, minval=-jnp.pi, maxval=jnp.pi))
+    body, motions = jax.lax.scan(
+        lambda body, _: motor.body.advance(body, targets, active), body, length=ticks
+    )
+    return motor.init(body, jax.tree.map(lambda x: x[-1], motions), targets[-1], sensor_key)

@@ -1,0 +1,1 @@
+"""How a skill or an experiment is tried and judged, for one fly."""

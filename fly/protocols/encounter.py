@@ -1,0 +1,43 @@
+"""What the protocols in which an object comes at a fly have in common."""
+
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from fly.loop import FlyState
+from fly.motor.pilot import FLIGHT, Intent, Pilot, PilotState
+from fly.motor.wingbeat import tilt_from_hover_rad
+from fly.protocols.flight import CRUISE_CM_S, cruising
+from fly.trees import choose
+
+OUTCOMES = ("hit", "diverged", "crashed", "escaped")  # the first that applies
+CRUISE_HEIGHT_CM = 5.0
+
+
+class Move(struct.PyTreeNode):
+    """The first move that the reflex began: when, where, and towards which heading."""
+
+    time_s: Float[Array, ""]
+    position_cm: Float[Array, "3"]
+    heading_rad: Float[Array, ""]
+
+    @classmethod
+    def start(cls) -> "Move":
+        return cls(jnp.float32(jnp.nan), jnp.full(3, jnp.nan), jnp.float32(jnp.nan))
+
+    def update(self, before: FlyState, after: FlyState) -> "Move":
+        now = Move(before.time_s, before.body.position_cm, after.intent.heading_rad)
+        return choose((before.moves == 0) & (after.moves == 1), now, self)
+
+
+def in_cruise(pilot: Pilot, key: PRNGKeyArray, active: Array) -> tuple[PilotState, Intent]:
+    height_cm, speed_cm_s = jnp.float32(CRUISE_HEIGHT_CM), jnp.float32(CRUISE_CM_S)
+    state = cruising(pilot, key, height_cm, speed_cm_s, jnp.float32(0), active)
+    intent = Intent(jnp.array(True), state.goal.heading_rad, speed_cm_s, height_cm=height_cm)
+    return pilot.init(state, FLIGHT), intent
+
+
+def outcome_of(fly: FlyState, hit: Bool[Array, ""], struck: Bool[Array, ""]) -> Int[Array, ""]:
+    """A place in `OUTCOMES`."""
+    crashed = struck | (tilt_from_hover_rad(fly.body.rotation) > jnp.pi / 2)
+    return jnp.argmax(jnp.array([hit, fly.body.diverged, crashed, True]))

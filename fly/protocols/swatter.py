@@ -1,0 +1,110 @@
+"""The swatter protocol: one swing at one fly, which stands or cruises."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from fly import clock
+from fly.body import Motion
+from fly.body.state import wrapped
+from fly.errors import require_choice, require_range
+from fly.loop import FlyState, Loop
+from fly.motor.pilot import Intent
+from fly.motor.readout import Steering
+from fly.motor.starts import standing
+from fly.protocols.encounter import Move, in_cruise, outcome_of
+from fly.protocols.takeoff import Jump
+from fly.senses.looming import Sight
+from fly.trees import choose
+from fly.world.swatter import DIRECTIONS, RADIUS_CM, Swing
+
+# Each arm's path, and whether the readout reaches the body.
+ARMS = {
+    "intact": ("direct", True),
+    "disconnected": ("direct", False),
+    "receding": ("receding", True),
+    "passing": ("passing", True),
+}
+
+
+@dataclass(frozen=True)
+class Condition:
+    arm: str
+    direction: str
+    speed_cm_s: float
+
+    def __post_init__(self) -> None:
+        require_choice("An arm", self.arm, ARMS)
+        require_choice("A direction", self.direction, DIRECTIONS)
+        require_range("A speed in cm/s", self.speed_cm_s, 1, 100_000)
+
+    def stimulus(self) -> str:
+        return f"swatter {self.direction} {float(self.speed_cm_s)}"
+
+    def plan(self) -> tuple[Swing, Steering]:
+        path, connected = ARMS[self.arm]
+        return Swing.plan(self.direction, self.speed_cm_s, path), Steering(np.bool_(connected))
+
+
+class _Record(struct.PyTreeNode):
+    hit: Bool[Array, ""]
+    struck: Bool[Array, ""]
+    jump: Jump  # kept as it was once the fly is airborne
+    move: Move
+
+
+def swat(
+    loop: Loop, plan: Any, key: PRNGKeyArray, active: Array, flying: bool = False
+) -> dict[str, Array]:
+    """One trial. It ends at a hit, or a quarter of a second after the disc reaches its aim."""
+    start_key, fly_key = jax.random.split(key)
+    swing, steering = plan
+    if flying:
+        start, intent = in_cruise(loop.pilot, start_key, active)
+    else:
+        start = loop.pilot.init(standing(loop.pilot.motor, start_key, active=active))
+        intent = Intent()
+    body = start.motor.body
+    # At a flying fly, the disc is aimed where a straight flight will have taken it.
+    lead_cm = start.motor.goal.velocity_cm_s.at[2].set(0) * jnp.nan_to_num(swing.arrival_s)
+    swing = swing.aimed_at(body.position_cm + lead_cm, body.heading_rad)
+
+    def sight_at(time_s: Float[Array, ""]) -> Sight:
+        return Sight(swing.centre_cm(time_s), RADIUS_CM)
+
+    def watch(
+        record: _Record, before: FlyState, after: FlyState, motion: Motion
+    ) -> tuple[_Record, Array]:
+        was_cm, now = before.body.position_cm, after.body
+        hit = swing.hits(before.time_s, was_cm, after.time_s, now.position_cm) & ~now.diverged
+        settled = record.jump.airborne | now.diverged
+        jump = choose(settled, record.jump, record.jump.update(motion))
+        move = record.move.update(before, after)
+        record = _Record(hit, record.struck | motion.struck.any(), jump, move)
+        return record, hit | now.diverged | (after.time_s >= swing.duration_s)
+
+    first = _Record(jnp.array(False), jnp.array(False), Jump.start(), Move.start())
+    fly, record = loop.run(start, intent, sight_at, first, watch, fly_key, steering, active)
+
+    move = record.move
+    jumped = fly.moves > 0 if flying else record.jump.airborne
+    time_s = move.time_s if flying else record.jump.lift_off_step * clock.STEP_S
+    at_takeoff = {
+        "takeoff_ms": 1000 * time_s,
+        "lead_time_ms": 1000 * (swing.arrival_s - time_s),
+        "size_deg": jnp.degrees(sight_at(time_s).size_rad(move.position_cm)),
+        "turn_deg": jnp.degrees(wrapped(move.heading_rad - body.heading_rad)),
+        "urgency": fly.intent.urgency,
+    }
+    return {
+        "outcome": outcome_of(fly, record.hit, record.struck),
+        "hit": record.hit,
+        "jumped": jumped,
+        "heading_deg": jnp.degrees(body.heading_rad),
+        **{name: jnp.where(jumped, x, jnp.nan) for name, x in at_takeoff.items()},
+    }

@@ -1,0 +1,144 @@
+"""What the tasks of all skills share: starts from a pool, a hidden stroke error, named rewards."""
+
+import abc
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from fly.body import Motion
+from fly.errors import require_choice, require_range
+from fly.motor.feedback import Feedback, measure
+from fly.motor.pilot import Pilot
+from fly.motor.starts import MAX_LOAD
+from fly.motor.state import MotorState
+from fly.motor.wingbeat import STROKE_SIZE
+from fly.protocols.protocol import Protocol
+from train.task import Observation, StepResult
+
+
+@dataclass(frozen=True)
+class TaskConfig:
+    reward: dict[str, float]  # the weight of each term
+    starts: int
+    min_beats: int
+    max_beats: int
+    stroke_error: float
+    jolt_cm_s: float
+    jolt_rad_s: float
+
+    def __post_init__(self) -> None:
+        for name in ("starts", "min_beats"):
+            require_range(f"task.{name}", getattr(self, name), 1, 100_000)
+        require_range("task.max_beats", self.max_beats, self.min_beats, 100_000)
+        for name in ("stroke_error", "jolt_cm_s", "jolt_rad_s"):
+            require_range(f"task.{name}", getattr(self, name), 0, 1000)
+        for name, weight in self.reward.items():
+            require_range(f"task.reward.{name}", weight, -1000, 1000)
+
+
+class Episode(struct.PyTreeNode):
+    fly: MotorState
+    exact: Feedback
+    beats: Int[Array, ""]  # its length
+    notes: Any  # the task's own
+
+
+class Step(NamedTuple):
+    before: Episode
+    after: Episode
+    motion: Motion
+
+
+Reward = Callable[[Step], Array]
+
+
+class SkillTask(abc.ABC):
+    """A subclass says where episodes start, what happens in them, and what is rewarded."""
+
+    index: ClassVar[int]  # of the skill, in the pilot
+    terms: ClassVar[Mapping[str, Reward]]  # of the reward, each from 0 to 1
+    validation: ClassVar[Protocol]
+
+    def __init__(self, pilot: Pilot, config: TaskConfig, key: PRNGKeyArray) -> None:
+        self.pilot, self.config, self.skill = pilot, config, pilot.skills[self.index]
+        self.layout = self.skill.layout()
+        # A start costs as much as an episode, so episodes share a pool of them.
+        self._starts = jax.jit(jax.vmap(self.start))(jax.random.split(key, config.starts))
+
+    @classmethod
+    def check(cls, config: TaskConfig) -> None:
+        for name in config.reward:
+            require_choice("A term of task.reward", name, cls.terms)
+
+    @abc.abstractmethod
+    def start(self, key: PRNGKeyArray) -> MotorState:
+        """A fly as the skill before this one leaves it."""
+
+    @abc.abstractmethod
+    def failed(self, episode: Episode) -> Bool[Array, ""]: ...
+
+    def finished(self, episode: Episode) -> Bool[Array, ""]:
+        """Whether there is no more to learn from the episode. It counts as a time-out."""
+        return jnp.array(False)
+
+    def brief(self, fly: MotorState, key: PRNGKeyArray) -> tuple[MotorState, Any]:
+        """The fly with an episode's first goal, and the first notes."""
+        return fly, ()
+
+    def note(self, notes: Any, fly: MotorState, motion: Motion) -> Any:
+        return notes
+
+    def disturb(self, fly: MotorState, key: PRNGKeyArray) -> MotorState:
+        """What happens to the fly or its goal between two ticks."""
+        return fly
+
+    def privileged(self, episode: Episode) -> list[Array]:
+        """More for the critic to see."""
+        return []
+
+    def jolted(self, fly: MotorState, key: PRNGKeyArray, now: Array) -> MotorState:
+        linear, angular = jax.random.normal(key, (2, 3)) * now
+        body = fly.body.pushed(self.config.jolt_cm_s * linear, self.config.jolt_rad_s * angular)
+        return fly.replace(body=body)
+
+    def reset(self, key: PRNGKeyArray) -> Episode:
+        config = self.config
+        pick, brief, length, error = jax.random.split(key, 4)
+        index = jax.random.randint(pick, (), 0, config.starts)
+        fly, notes = self.brief(jax.tree.map(lambda pool: pool[index], self._starts), brief)
+        error = config.stroke_error * jax.random.normal(error, (STROKE_SIZE,))
+        beats = jax.random.randint(length, (), config.min_beats, config.max_beats + 1)
+        return Episode(
+            self.skill.begin(fly.replace(stroke_error=error)), fly.in_transit, beats, notes
+        )
+
+    def observe(self, episode: Episode) -> Observation:
+        fly = episode.fly
+        hidden = [fly.body.load / MAX_LOAD, fly.stroke_error, *self.privileged(episode)]
+        return Observation(
+            policy=self.skill.observe(fly, fly.sensed),
+            critic=jnp.hstack([self.skill.observe(fly, episode.exact), *hidden]),
+            in_use=self.skill.in_use(fly),
+        )
+
+    def step(
+        self, episode: Episode, action: Float[Array, " action"], key: PRNGKeyArray
+    ) -> tuple[Episode, StepResult]:
+        noise_key, event_key = jax.random.split(key)
+        motor = self.pilot.motor
+        fly, motion = motor.advance(*self.skill.actuate(episode.fly, action), noise_key)
+        exact = measure(motor.body, fly.body, motion)
+        after = episode.replace(fly=fly, exact=exact, notes=self.note(episode.notes, fly, motion))
+        step, weights = Step(episode, after, motion), self.config.reward
+        terms = [weight * self.terms[name](step) for name, weight in weights.items()]
+        return after.replace(fly=self.disturb(fly, event_key)), StepResult(
+            reward=jnp.array(terms, jnp.float32).sum(),
+            failed=self.failed(after),
+            timed_out=(fly.beat >= episode.beats) | self.finished(after),
+            diverged=fly.body.diverged,
+        )

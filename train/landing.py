@@ -1,0 +1,73 @@
+"""Train the landing: `python -m train.landing`."""
+
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from fly.body import Motion
+from fly.motor.landing import SETTLE_BEATS, wanted_velocity_cm_s
+from fly.motor.pilot import LANDING
+from fly.motor.state import MotorState
+from fly.motor.wingbeat import tilt_from_hover_rad
+from fly.protocols.handover import until_handover
+from fly.protocols.landing import MAX_TOUCHDOWN_CM_S, PROTOCOL, Touchdown, approach
+from train import rewards
+from train.episodes import Episode, SkillTask, Step
+from train.trainer import launch_training
+
+
+def touchdown(step: Step) -> Array:
+    """Once: feet first, at the goal's speed, and short of the limit."""
+    touch, goal = step.after.notes, step.after.fly.goal
+    miss_cm_s = touch.speed_cm_s - jnp.linalg.norm(goal.velocity_cm_s)
+    gentle = touch.speed_cm_s < MAX_TOUCHDOWN_CM_S
+    return (touch.ticks == 1) * touch.feet_first * gentle * rewards.near(miss_cm_s, 1.5)
+
+
+def landed(step: Step) -> Array:
+    """Pays more than flying can, or the fly would never come down."""
+    return (step.after.notes.ticks > 0) * ~step.after.exact.struck
+
+
+class LandingTask(SkillTask):
+    """Take over from the approach, touch down and stand."""
+
+    index, validation = LANDING, PROTOCOL
+    terms: ClassVar = {
+        "velocity": rewards.velocity(wanted_velocity_cm_s, 12),
+        "exact_velocity": rewards.velocity(wanted_velocity_cm_s, 2.5),
+        "heading": rewards.heading(0.5),
+        "steady": rewards.steady,
+        "smooth": rewards.smooth,
+        "touchdown": touchdown,
+        "landed": landed,
+        "standing": rewards.standing,
+    }
+
+    def start(self, key: PRNGKeyArray) -> MotorState:
+        start_key, noise_key = jax.random.split(key)
+        state, intent = approach(self.pilot, start_key, True, highest_cm=3)
+        return until_handover(self.pilot, state, intent, LANDING, noise_key, 120)
+
+    def brief(self, fly: MotorState, key: PRNGKeyArray) -> tuple[MotorState, Touchdown]:
+        return self.jolted(fly, key, jnp.array(True)), Touchdown.start()
+
+    def note(self, notes: Touchdown, fly: MotorState, motion: Motion) -> Touchdown:
+        return notes.update(motion, fly.wings_open)
+
+    def privileged(self, episode: Episode) -> list[Array]:
+        return [episode.notes.ticks > 0, episode.exact.struck, episode.exact.legs_rad]
+
+    def finished(self, episode: Episode) -> Array:
+        return episode.notes.ticks > SETTLE_BEATS + 6
+
+    def failed(self, episode: Episode) -> Array:
+        touch, felt = episode.notes, episode.exact
+        in_air = (felt.height_cm > 1.5) | (tilt_from_hover_rad(felt.rotation) > 1.5)
+        return jnp.where(touch.ticks > 0, ~touch.feet_first | (felt.up[2] < 0), in_air)
+
+
+if __name__ == "__main__":
+    launch_training(LandingTask)

@@ -1,0 +1,63 @@
+"""Train righting: `python -m train.righting`."""
+
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from fly.motor.pilot import RIGHTING
+from fly.motor.righting import SETTLE_BEATS
+from fly.motor.starts import draw_load, fallen
+from fly.motor.state import MotorState
+from fly.protocols.righting import PROTOCOL
+from train import rewards
+from train.episodes import Episode, SkillTask, Step
+from train.trainer import launch_training
+
+JOLT_BEATS = 15  # the mean ticks between jolts
+
+
+def rolled(step: Step) -> Array:
+    """0 on the back and 1 on the feet."""
+    return 1 - jnp.arccos(jnp.clip(step.after.exact.up[2], -1, 1)) / jnp.pi
+
+
+def low(step: Step) -> Array:
+    """The legs could throw the fly into the air, and it would come down any way up."""
+    return rewards.near(jnp.maximum(step.after.exact.height_cm - 0.2, 0), 0.1)
+
+
+class RightingTask(SkillTask):
+    """Get from the back or the side to a stand."""
+
+    index, validation = RIGHTING, PROTOCOL
+    terms: ClassVar = {
+        "rolled": rolled,
+        "low": low,
+        "level": rewards.level,
+        "standing": rewards.standing,
+    }
+
+    def start(self, key: PRNGKeyArray) -> MotorState:
+        load_key, key = jax.random.split(key)
+        return fallen(self.pilot.motor, key, draw_load(load_key))
+
+    def disturb(self, fly: MotorState, key: PRNGKeyArray) -> MotorState:
+        """Jolts stand in for the many shapes of flybody that the rig lacks."""
+        when_key, jolt_key = jax.random.split(key)
+        return self.jolted(fly, jolt_key, jax.random.bernoulli(when_key, 1 / JOLT_BEATS))
+
+    def privileged(self, episode: Episode) -> list[Array]:
+        fly = episode.fly
+        return [episode.exact.struck, fly.memory.upright_beats / SETTLE_BEATS]
+
+    def finished(self, episode: Episode) -> Array:
+        return episode.fly.memory.upright_beats > SETTLE_BEATS + 3
+
+    def failed(self, episode: Episode) -> Array:
+        return episode.exact.height_cm > 0.8
+
+
+if __name__ == "__main__":
+    launch_training(RightingTask)
