@@ -5,7 +5,7 @@ defaults:
 trials: 32
 checkpoints: 2
 ppo:
-  steps: 600000
+  steps: 500000
   exploration: 0.3
 task:
   min_beats: 70
@@ -19,6 +19,6 @@ task:
     heading: 0.2
     steady: 0.2  # little spin
     smooth: 0.1  # little change from one stroke to the next
-    touchdown: 10.0  # once: feet first, at the wanted speed
-    landed: 1.2  # down, with nothing but feet on the floor
-    standing: 1.0  # level and still
+    # These two are scaled by how near the touchdown was to the wanted speed.
+    on_feet: 1.0  # down, with nothing but feet on the floor
+    standing: 0.8  # level and still

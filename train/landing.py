@@ -12,23 +12,21 @@ from fly.motor.pilot import LANDING
 from fly.motor.state import MotorState
 from fly.motor.wingbeat import tilt_from_hover_rad
 from fly.protocols.handover import until_handover
-from fly.protocols.landing import MAX_TOUCHDOWN_CM_S, PROTOCOL, Touchdown, approach
+from fly.protocols.landing import PROTOCOL, Touchdown, approach
 from train import rewards
-from train.episodes import Episode, SkillTask, Step
+from train.episodes import Episode, Reward, SkillTask, Step
 from train.trainer import launch_training
 
 
-def touchdown(step: Step) -> Array:
-    """Once: feet first, at the goal's speed, and short of the limit."""
-    touch, goal = step.after.notes, step.after.fly.goal
-    miss_cm_s = touch.speed_cm_s - jnp.linalg.norm(goal.velocity_cm_s)
-    gentle = touch.speed_cm_s < MAX_TOUCHDOWN_CM_S
-    return (touch.ticks == 1) * touch.feet_first * gentle * rewards.near(miss_cm_s, 1.5)
+def _after_touchdown(term: Reward) -> Reward:
+    """Paid as far as the touchdown was at the goal's speed. If it always paid, flies would dive."""
 
+    def paid(step: Step) -> Array:
+        touch, goal = step.after.notes, step.after.fly.goal
+        miss_cm_s = touch.speed_cm_s - jnp.linalg.norm(goal.velocity_cm_s)
+        return (touch.ticks > 0) * rewards.near(miss_cm_s, 2.5) * term(step)
 
-def landed(step: Step) -> Array:
-    """Pays more than flying can, or the fly would never come down."""
-    return (step.after.notes.ticks > 0) * ~step.after.exact.struck
+    return paid
 
 
 class LandingTask(SkillTask):
@@ -41,9 +39,8 @@ class LandingTask(SkillTask):
         "heading": rewards.heading(0.5),
         "steady": rewards.steady,
         "smooth": rewards.smooth,
-        "touchdown": touchdown,
-        "landed": landed,
-        "standing": rewards.standing,
+        "on_feet": _after_touchdown(lambda step: ~step.after.exact.struck),
+        "standing": _after_touchdown(rewards.standing),
     }
 
     def start(self, key: PRNGKeyArray) -> MotorState:
@@ -61,7 +58,7 @@ class LandingTask(SkillTask):
         return [episode.notes.ticks > 0, episode.exact.struck, episode.exact.legs_rad]
 
     def finished(self, episode: Episode) -> Array:
-        return episode.notes.ticks > SETTLE_BEATS + 6
+        return episode.notes.ticks > SETTLE_BEATS
 
     def failed(self, episode: Episode) -> Array:
         touch, felt = episode.notes, episode.exact

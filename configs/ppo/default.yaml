@@ -1,4 +1,4 @@
-steps: 800000  # wingbeats, summed over the environments
+steps: 500000  # wingbeats, summed over the environments
 envs: 256
 unroll: 16
 minibatches: 8

@@ -12,7 +12,7 @@ from fly.motor.skill import Skill, Targets, Term, both_sides, held
 from fly.motor.state import MotorState
 from fly.motor.wingbeat import STROKE_SIZE
 
-FLARE_HEIGHT_CM = 0.35  # from here down, the wanted velocity is the goal's
+FLARE_HEIGHT_CM = 0.42  # from here down, the wanted velocity is the goal's
 SINK_RATE_PER_S = 20.0  # extra sink for each cm above that
 SETTLE_BEATS = 14  # from the first touch until the fly stands
 LEG_COMMON_RAD, LEG_OPPOSITE_RAD = 0.6, 0.2
