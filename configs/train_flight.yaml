@@ -5,7 +5,7 @@ defaults:
 trials: 32
 checkpoints: 2
 ppo:
-  steps: 600000
+  steps: 1100000
   exploration: 0.3
 task:
   min_beats: 100
@@ -15,7 +15,7 @@ task:
   jolt_rad_s: 10.0
   reward:
     velocity: 0.8  # near the commanded velocity
-    exact_velocity: 0.6
+    exact_velocity: 0.9
     heading: 0.8  # facing the commanded heading
     exact_heading: 0.5
     upright: 0.4  # near the hover attitude

@@ -10,7 +10,7 @@ from fly.protocols.protocol import Columns
 from fly.runs.folder import Run
 from fly.runs.trying import EvalSettings, evaluate
 
-# Saccades of real flies (Drosophila hydei), as Muijres et al. 2015 are reported to give them.
+# Saccades of real flies (Drosophila hydei), second-hand from Muijres et al. 2015.
 REAL_DURATION_MS, REAL_DURATION_SD_MS = 49, 18
 REAL_PEAK_RAD_S, REAL_BANK_DEG = 43, 27
 
@@ -30,7 +30,7 @@ def figure(trials: Columns) -> Figure:
         span = REAL_DURATION_MS + REAL_DURATION_SD_MS * np.array([-1, 1])
         axes.axvspan(*span, color="C1", alpha=0.1, label="real fly: duration, mean and SD")
         axes.set(xlabel="Time since the command to turn 90 deg (ms)", ylabel=label)
-    yaw.legend(fontsize="small")
+    fig.legend(*yaw.get_legend_handles_labels(), loc="outside upper left", ncols=3, frameon=False)
     error.plot(100 * trials["load"], trials["velocity_error_cm_s"], ".")
     error.axhline(flight.MAX_VELOCITY_ERROR_CM_S, color="0.4", linestyle="--")
     error.set(xlabel="Extra mass (%)", ylabel="Velocity error of the worst command (cm/s)")

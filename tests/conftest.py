@@ -29,11 +29,6 @@ def partial_path():
 
 
 @pytest.fixture(scope="session")
-def p9_path():
-    return shared("flywire630-p9")
-
-
-@pytest.fixture(scope="session")
 def pilot():
     return Pilot.load(make_body("native"))
 

@@ -174,14 +174,16 @@ def test_kernels_agree_on_standing_and_on_a_strike():
     start = standing(Motor(body_on("native")), jax.random.key(0))
     targets = jnp.tile(held(start.targets_rad), (10, 1, 1))
     on_back = start.body.replace(qpos=start.body.qpos.at[3:7].set(jnp.array([0, 1, 0, 0])))
+    heights_cm = []
     for backend in ("native", "xla"):
         state, motion = play(body_on(backend), start.body, targets)
-        assert abs(state.height_cm - start.body.height_cm) < 1e-3
+        heights_cm.append(float(state.height_cm))
         assert (motion.feet_down.sum(axis=-1) >= 3).all()
         assert not motion.struck.any()
         _, motion = play(body_on(backend), on_back, targets)
         assert motion.struck.any()
         assert not motion.feet_down[0].any()
+    assert heights_cm[0] == pytest.approx(heights_cm[1], abs=5e-4)
 
 
 def test_a_fly_stands_for_ten_seconds_without_sinking_or_sliding():

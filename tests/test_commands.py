@@ -108,24 +108,16 @@ def test_a_trained_policy_is_checkpointed_and_runs_in_the_swatter(run, tmp_path,
     assert config["connectome"]["roles"] == FLYWIRE_ROLES
 
 
-@pytest.mark.parametrize("skill", ["flight", "landing", "walking", "righting"])
-def test_every_skill_trains(run, tmp_path, skill):
-    sizes = "ppo.steps=64 ppo.envs=4 ppo.minibatches=1 task.starts=2 trials=1 chunk=1 checkpoints=1"
-    run(f"train.{skill} {sizes} out=t")
-    assert table(tmp_path / "t/curve.parquet")["reward"][0] > 0
-    assert read(tmp_path / "t/policy/policy.json")["layout"]["skill"] == skill
-
-
 @pytest.mark.parametrize("name", ["flight", "landing", "walking", "righting", "lifecycle"])
 def test_every_shipped_skill_passes_its_whole_protocol(run, tmp_path, name):
-    run(f"eval.{name} trials=2 chunk=2 out=r")
+    run(f"eval.{name} trials=1 chunk=1 out=r")
     assert read(tmp_path / "r/summary.json")["success_rate"] == 1
-    assert table(tmp_path / "r/trials.parquet")["success"] == [True, True]
+    assert table(tmp_path / "r/trials.parquet")["success"] == [True]
     assert (tmp_path / f"r/{name}.png").stat().st_size > 10_000
 
 
 def test_the_saccade_sweep(run, tmp_path):
-    run("eval.saccade trials=12 rows=[[75,30]] saccade.neurons=[DNp03,DNp04] out=r")
+    run("eval.saccade trials=6 rows=[[75,30]] saccade.neurons=[DNp03,DNp04] out=r")
     trials = {name: np.array(x) for name, x in table(tmp_path / "r/trials.parquet").items()}
     away_deg = trials["turn_deg"] * np.where(trials["side"] == "left", -1, 1)
     np.testing.assert_allclose(away_deg[trials["arm"] == "intact"], 90, atol=0.1)

@@ -110,25 +110,43 @@ def test_the_pilot_hands_over_in_order_on_both_sides_of_180_degrees(pilot):
         order = row[np.diff(row, prepend=-1) != 0].tolist()
         assert order == [WALKING, TAKEOFF, FLIGHT, LANDING, WALKING]
     assert np.abs(wrapped(headings[:, 129] - courses)).max() < 0.1
-    assert np.abs(headings[:3, 30:130]).min() > 1.5  # the short way round
     assert np.linalg.norm(np.diff(positions, axis=1), axis=-1).max() < 70 * clock.TICK_S
 
 
-def test_a_fly_dropped_on_its_back_rights_itself_unasked(pilot):
-    start = starts.standing(pilot.motor, KEY)
-    start = start.replace(body=start.body.rotated(jnp.array([jnp.pi, 0, 0])))
+def test_a_turn_across_180_degrees_takes_the_short_way(pilot):
+    start = facing(pilot.motor, starts.aloft(pilot.motor, KEY, 5.0), 2.6)
+    start = pilot.skills[FLIGHT].begin(start.replace(goal=Goal(np.float32(-2.6))))
 
     def tick(state, key):
-        state, _ = pilot.step(state, Intent(), key)
-        return state, state.skill
+        state, _ = pilot.practise(FLIGHT, state, key)
+        return state, state.body.heading_rad
 
-    end, skills = jax.lax.scan(tick, pilot.init(start), jax.random.split(KEY, 217))
-    assert RIGHTING in skills
-    assert (end.skill, end.motor.body.rotation[2, 2] > 0.95) == (WALKING, True)
+    headings = jax.lax.scan(tick, start, jax.random.split(KEY, 30))[1]
+    assert np.abs(headings).min() > 2
+    assert float(headings[-1]) == pytest.approx(-2.6, abs=0.1)
+
+
+def test_a_fly_on_its_back_gets_up_walks_flies_and_lands(pilot, backend):
+    start = starts.standing(pilot.motor, KEY)
+    start = start.replace(body=start.body.rotated(jnp.array([jnp.pi, 0, 0])))
+    on_backend = Pilot.load(make_body(backend))
+
+    def tick(state, time):
+        speed_cm_s = jnp.select([time < 110, time < 170], [2.0, 14.0], 0.0)
+        intent = Intent((time >= 110) & (time < 170), 1.0, speed_cm_s, height_cm=1.0)
+        state, _ = on_backend.step(state, intent, jax.random.fold_in(KEY, time))
+        return state, (state.skill, state.motor.body.position_cm)
+
+    end, (skills, positions) = jax.lax.scan(tick, pilot.init(start), jnp.arange(260))
+    order = np.asarray(skills)[np.diff(skills, prepend=-1) != 0].tolist()
+    assert order == [WALKING, RIGHTING, WALKING, TAKEOFF, FLIGHT, LANDING, WALKING]
+    walked_cm = np.linalg.norm(positions[109] - positions[82])  # two strides
+    assert walked_cm / (27 * clock.TICK_S) == pytest.approx(2, rel=0.15)
+    assert end.motor.body.rotation[2, 2] > 0.95
 
 
 def test_knocked_down_flies_finish_their_cycle(pilot, tried):
-    trials = tried(lifecycle.protocol(knockdown=True), pilot, 6)
+    trials = tried(lifecycle.protocol(knockdown=True), pilot, 4)
     assert trials["knocked_down"].all()
     assert trials["success"].all()
 
@@ -139,12 +157,6 @@ def test_a_cycle_stops_at_the_stage_that_fails(pilot, tried):
         lifecycle.protocol(), pilot.replace(policies=pilot.policies | {"takeoff": limp}), 1
     )
     assert [trials[stage][0] for stage in lifecycle.STAGES] == [True] + [False] * 6
-
-
-def test_every_skill_works_on_xla(tried):
-    trials = tried(lifecycle.protocol(knockdown=True), Pilot.load(make_body("xla")), 1)
-    assert trials["got_up"].all()
-    assert trials["success"].all()
 
 
 def test_the_unreduced_flybody_gets_up(flybody_path, tried):

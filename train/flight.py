@@ -35,7 +35,7 @@ class FlightTask(SkillTask):
     index, validation = FLIGHT, flight.protocol(legs=6)
     terms: ClassVar = {
         "velocity": rewards.velocity(_wanted, 20),
-        "exact_velocity": rewards.velocity(_wanted, 3),
+        "exact_velocity": rewards.velocity(_wanted, 2),
         "heading": rewards.heading(0.8),
         "exact_heading": rewards.heading(0.12),
         "upright": rewards.upright,

@@ -28,7 +28,7 @@ SPEEDS_CM_S = np.array([2, CRUISE_CM_S, CRUISE_CM_S, 0, 0, 2, CRUISE_CM_S], np.f
 HEIGHT_CM = 1.0
 
 # A throw is an impulse that turns the fly half over before it comes down.
-THROW_CM_S, THROW_RAD_S = 18.0, 90.0
+THROW_CM_S, THROW_RAD_S = 22.0, 110.0
 THROW_TICKS = clock.ticks_covering(0.15)  # a fly not on its back by then is thrown again
 DOWN_TICKS = clock.ticks_covering(2.0)  # to get up in
 

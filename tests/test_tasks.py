@@ -1,0 +1,42 @@
+import hydra
+import jax
+import jax.numpy as jnp
+import pytest
+
+from configs.command import parse
+from train.flight import FlightTask
+from train.landing import LandingTask
+from train.righting import RightingTask
+from train.takeoff import TakeoffTask
+from train.trainer import TrainSettings
+from train.walking import WalkingTask
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [TakeoffTask, FlightTask, LandingTask, WalkingTask, RightingTask],
+    ids=lambda x: x.__name__,
+)
+def test_a_task_pays_its_shipped_policy_more_than_doing_nothing(pilot, kind):
+    name = pilot.skills[kind.index].name
+    with hydra.initialize_config_module("configs", version_base="1.3"):
+        config = parse(
+            TrainSettings, hydra.compose(f"train_{name}", ["task.starts=4", "out=x"])
+        ).task
+    assert set(config.reward) == set(kind.terms)
+    task = kind(pilot, config, jax.random.key(0))
+
+    def total_reward(effort, key):
+        def step(carry, key):
+            episode, alive = carry
+            action = effort * pilot.policies[name](task.observe(episode).policy)
+            episode, result = task.step(episode, action, key)
+            return (episode, alive & ~result.failed), alive * result.reward
+
+        start = task.reset(key), jnp.array(True)
+        return jax.lax.scan(step, start, jax.random.split(key, 50))[1].sum()
+
+    keys = jax.random.split(jax.random.key(1), 6)
+    batch = jax.vmap(jax.vmap(total_reward, (None, 0)), (0, None))
+    idle, trained = jax.jit(batch)(jnp.array([0.0, 1.0]), keys).mean(axis=1)
+    assert trained > 1.05 * idle >= 0
