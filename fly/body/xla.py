@@ -45,7 +45,11 @@ class XlaPhysics:
         def step(carry: Carry, ctrl: Array) -> tuple[Carry, Array]:
             qpos, qvel, warm = carry
             data = self._blank.replace(qpos=qpos, qvel=qvel, qacc_warmstart=warm, ctrl=ctrl)
-            data = mjx.step(vacuum, self._in_air(vacuum, data))
+            data = mjx.forward(vacuum, self._in_air(vacuum, data))
+            # On a CPU a batched Cholesky factorisation blocks a pool thread until others have done
+            # its work, so two at once can deadlock two cores. This makes Euler's wait its turn.
+            damping = vacuum.dof_damping + 0 * data.qacc
+            data = mjx.euler(vacuum.replace(dof_damping=damping), data)
             return (data.qpos, data.qvel, data.qacc_warmstart), data.sensordata
 
         with _mjx_settings():
