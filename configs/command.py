@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 
 import hydra
 import pydantic
+from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from fly.connectome.roles import ROLES
 from fly.errors import InputError
 from fly.runs.folder import Run
 from fly.runs.settings import RunSettings
@@ -23,6 +25,8 @@ Settings = TypeVar("Settings", bound=RunSettings)
 def launch(name: str, schema: type[Settings], main: Callable[[Settings, Run], None]) -> None:
     """Run `main` with the config of the module `name`. A user's mistake ends in one message."""
     logging.getLogger("fly").addHandler(logging.StreamHandler())
+    for source, roles in ROLES.items():
+        ConfigStore.instance().store(source, dict(roles), group="connectome/roles")
 
     @hydra.main("pkg://configs", name.replace(".", "_"), version_base="1.3")
     def job(config: DictConfig) -> None:
@@ -59,4 +63,6 @@ def _explain(problem: Any) -> str:
     key = ".".join(part for part in problem["loc"] if isinstance(part, str))
     if problem["type"] == "unexpected_keyword_argument":
         return f"There is no setting {key}."
+    if problem["type"] == "missing":
+        return f"{key} must be set too."
     return f"{key}={problem['input']}: {problem['msg']}."

@@ -1,8 +1,7 @@
 defaults:
   - run
   - motor
-  - connectome: synthetic
-  - neuron: shiu
+  - brain
   - eye: day2
   - saccade: evasive
   - _self_
@@ -13,4 +12,3 @@ sides: [left, right]
 bearings_deg: [30, 45, 75, 110]
 speeds_cm_s: [30, 45]
 rows: null  # [bearing, speed] pairs to run in place of all combinations
-silence: null

@@ -1,10 +1,9 @@
 defaults:
   - run
   - motor
-  - connectome: synthetic
-  - neuron: shiu
+  - brain
   - eye: day2
-  - readout: day2
+  - escape: day2
   - saccade: evasive
   - _self_
 
@@ -13,4 +12,3 @@ start: standing  # or flying, when the saccade reflex takes the place of the esc
 arms: [intact, disconnected, receding, passing]
 directions: [above, left, right]
 speeds_cm_s: [30, 40, 60, 90, 150, 375]
-silence: null

@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,139 +10,248 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from configs.command import launch
 from fly import clock
-from fly.brain import make_brain
-from fly.brain.brain import MAX_STEPS
-from fly.brain.poisson import MAX_RATE_HZ
-from fly.connectome import Connectome
-from fly.connectome.selectors import mask_of
-from fly.errors import InputError, require_choice, require_range
-from fly.runs.activation import Activation, Schedule
-from fly.runs.console import print_table, progress, say
+from fly.brain import Interventions
+from fly.brain.treatments import Treatments
+from fly.connectome import Connectome, select
+from fly.connectome.selectors import required, terms_of
+from fly.errors import InputError, require_choice
+from fly.runs import brain_figures
+from fly.runs.activation import Activation, OnSpikes, Response
+from fly.runs.console import print_table, say
 from fly.runs.folder import Run
-from fly.runs.settings import BrainSettings
+from fly.runs.schedule import Schedule
+from fly.runs.settings import BrainSettings, ListOf
+from fly.runs.statistics import Mean, half_interval
+from fly.runs.stimuli import Dose, Series, steps_of
 
 log = logging.getLogger("fly")
 
-SHOWN = 15  # neurons in the printed table and the figure
-SPIKES = pa.schema({"trial": pa.int32(), "neuron_id": pa.int64(), "time_us": pa.int64()})
+Row = dict[str, Any]
+SHOWN, FOLLOWED = 15, 3  # neurons of the strongest condition; of them, in the dose-response
+RASTER_DRIVEN, RASTER_OTHERS, RASTER_STEPS = 8, 32, 20_000
+SPIKES = {"trial": pa.int32(), "neuron_id": pa.int64(), "time_us": pa.int64()}
+RATES = {
+    "neuron_id": pa.int64(),
+    **dict.fromkeys(["rate_hz", "rate_sd_hz", "rate_low_hz", "rate_high_hz"], pa.float64()),
+    **dict.fromkeys(["type", "side"], pa.string()),
+    **dict.fromkeys(["driven", "silenced"], pa.bool_()),
+    "condition": pa.int32(),
+    "stimulus": pa.string(),
+    "stimulus_hz": pa.float64(),
+}
 
 
 @dataclass(frozen=True)
 class Stimulus:
     neurons: Any
-    rate_hz: float
+    rate_hz: ListOf[float]
+    mix: ListOf[Any]
     spikes: str | None
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: list[Series]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(BrainSettings):
     stimulus: Stimulus
+    table: Table
+    readout: Any
     duration_ms: float
     record: str
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_choice("record", self.record, ("rates", "spikes"))
-        require_range("stimulus.rate_hz", self.stimulus.rate_hz, 0, MAX_RATE_HZ)
-        require_range("duration_ms", self.duration_ms, clock.STEP_MS, MAX_STEPS // 10)
-
-
-def prepare(settings: Settings, connectome: Connectome) -> Activation:
-    stimulus, steps = settings.stimulus, clock.whole_steps("duration_ms", settings.duration_ms)
-    schedule, selector = Schedule.empty(), stimulus.neurons
-    if stimulus.spikes is not None:
-        schedule = Schedule.read(Path(stimulus.spikes).expanduser(), connectome)
-        if late := (schedule.steps >= steps).sum():
-            log.warning("%d events of %s come after duration_ms.", late, stimulus.spikes)
-    elif selector is None:
-        selector = "role:looming"
-    at_rate = mask_of(connectome, selector)
-    driven = np.union1d(np.flatnonzero(at_rate), schedule.neurons)
-    if not driven.size:
-        raise InputError("stimulus.neurons selects no neuron.")
-    silenced = mask_of(connectome, settings.silence)
-    brain = make_brain(connectome, driven, neuron=settings.neuron, backend=settings.backend)
-    return Activation(brain, at_rate[driven] * stimulus.rate_hz, schedule, silenced, steps)
+    def doses(self) -> list[Dose]:
+        self.require_distinct("stimulus.rate_hz")
+        stimulus, series, readouts = self.stimulus, self.table.rows, terms_of(self.readout)
+        neurons, chosen = stimulus.neurons, stimulus.neurons is not None or stimulus.mix
+        if series and chosen:
+            raise InputError("A table has its own stimuli. Drop stimulus.* or table=.")
+        if not (series or chosen) and (stimulus.spikes or self.interventions().activate):
+            if len(stimulus.rate_hz) > 1:
+                raise InputError("A sweep of stimulus.rate_hz needs stimulus.neurons.")
+            return [
+                Dose(stimulus.spikes or "activate", 0.0, Interventions(), dict.fromkeys(readouts))
+            ]
+        if not series:
+            neurons = "role:looming" if neurons is None else neurons
+            mixtures = [neurons, *([neurons, other] for other in stimulus.mix)]
+            series = [Series(mixture, stimulus.rate_hz) for mixture in mixtures]
+        return [dose for each in series for dose in each.doses(readouts)]
 
 
 def main(settings: Settings, run: Run) -> None:
-    connectome, trials = settings.connectome.load(), settings.trials
-    activation = prepare(settings, connectome)
-    evidence = {
-        "stimulus -> driven neurons": "engineered",
-        "neuron -> neuron (the connectome's wiring)": connectome.evidence,
-    }
-    run.start(evidence, connectome)
+    require_choice("record", settings.record, ("rates", "spikes"))
+    steps, doses = steps_of("duration_ms", settings.duration_ms), settings.doses()
+    connectome, schedule = settings.connectome.load(), Schedule.empty()
+    if settings.stimulus.spikes is not None:
+        schedule = Schedule.read(Path(settings.stimulus.spikes).expanduser(), connectome)
+        if late := (schedule.steps >= steps).sum():
+            log.warning("%d events of %s come after duration_ms.", late, settings.stimulus.spikes)
+    if settings.stimulus.neurons is not None:
+        required(connectome, settings.stimulus.neurons, "stimulus.neurons")
+    variants = [settings.interventions() + dose.interventions for dose in doses]
+    readouts = {name: select(connectome, name) for dose in doses for name in dose.readouts}
+    treatments = Treatments(connectome, variants, np.unique(schedule.neurons))
+    activation = Activation(treatments, settings, [*readouts.values()], schedule=schedule)
+    activation.start(run)
 
-    total, squares = np.zeros((2, connectome.size))
-    spikes, active = [], []
+    rows, conditions, trials, strongest = list[Row](), list[Row](), [], Row()
     with (
-        spike_writer(settings, run, connectome) as on_spikes,
-        progress("activating", trials * activation.steps, "steps") as done,
+        spike_writer(settings, run, connectome, len(doses) > 1) as on_spikes,
+        run.growing_table("rates", pa.schema(RATES)) as add_rates,
     ):
-        batches = trials, settings.seed, settings.backend, settings.chunk
-        for counts in activation.run(*batches, on_spikes, done):
-            total += counts.sum(axis=0)
-            squares += np.square(counts, dtype=float).sum(axis=0)
-            spikes += counts.sum(axis=1).tolist()
-            active += np.count_nonzero(counts, axis=1).tolist()
+        for index, response in enumerate(activation.responses([steps], on_spikes)):
+            dose = doses[index]
+            label = {"condition": index, "stimulus": dose.stimulus, "stimulus_hz": dose.rate_hz}
+            rates = rates_of(response, treatments, index, settings)
+            add_rates(rates | {name: [x] * connectome.size for name, x in label.items()})
+            heard_hz = dict(
+                zip(readouts, response.heard[0].T / (steps * clock.STEP_S), strict=True)
+            )
+            for name, published_hz in dose.readouts.items():
+                mean = Mean.of(heard_hz[name]).fields("rate", "hz")
+                rows.append(label | {"readout": name, **mean, "published_hz": published_hz})
+            trials.append(trials_of(response, label, heard_hz))
+            conditions.append(label | counts_of(response, rates))
+            if conditions[-1]["spikes"] >= max(each["spikes"] for each in conditions):
+                strongest = rates | label
+    run.save_table("trials", pa.concat_tables(trials).to_pydict())
 
-    duration_s = settings.duration_ms / 1000
-    variance = (squares - total**2 / trials).clip(0) / (trials - 1 or np.nan)
-    rates = {
+    top = report_neurons(run, activation, strongest, min(steps, RASTER_STEPS))
+    rows = rows or followed(run, connectome, top)
+    run.save_figure("dose_response", brain_figures.dose_response(rows))
+    if readouts or len(doses) > 1:
+        show(rows)
+    summary = {"trials": settings.trials, **conditions[strongest["condition"]]}
+    counted = ["trials", "driven_neurons", "active_neurons", "spikes"]
+    say(", ".join(f"{summary[name]:,} {name.replace('_', ' ')}" for name in counted))
+    run.finish({**{x: summary[x] for x in counted}, "conditions": conditions, "readouts": rows})
+
+
+def rates_of(response: Response, treatments: Treatments, index: int, settings: Settings) -> Row:
+    connectome, traits, trials = treatments.connectome, treatments[index].traits, settings.trials
+    variance = (response.squares[0] - response.total[0] ** 2 / trials).clip(0) / (
+        trials - 1 or np.nan
+    )
+    rate_hz, sd_hz = (
+        np.array([response.total[0] / trials, variance**0.5]) / settings.duration_ms * 1000
+    )
+    return {
         "neuron_id": connectome.ids,
-        "rate_hz": total / trials / duration_s,
-        "rate_sd_hz": np.sqrt(variance) / duration_s,
-        "type": connectome.annotation("type"),
-        "side": connectome.annotation("side"),
-        "driven": np.isin(np.arange(connectome.size), activation.brain.driven),
-        "silenced": activation.silenced,
+        "rate_hz": rate_hz,
+        "rate_sd_hz": sd_hz,
+        "rate_low_hz": rate_hz - half_interval(sd_hz, trials),
+        "rate_high_hz": rate_hz + half_interval(sd_hz, trials),
+        **{name: connectome.annotation(name) for name in ("type", "side")},
+        "driven": np.isin(
+            np.arange(connectome.size), treatments.driven[np.asarray(traits.stimulated)]
+        ),
+        "silenced": traits.silenced,
     }
-    run.save_table("rates", rates)
-    run.save_table("trials", {"trial": range(trials), "spikes": spikes, "active_neurons": active})
-    summary = {
-        "trials": trials,
+
+
+def trials_of(response: Response, label: Row, heard_hz: Mapping[str, NDArray]) -> pa.Table:
+    count = len(response.spikes[0])
+    return pa.table(
+        {
+            **{name: [value] * count for name, value in label.items()},
+            "trial": np.arange(count),
+            "spikes": response.spikes[0],
+            "active_neurons": response.active[0],
+            **{f"{name} rate_hz": rates_hz for name, rates_hz in heard_hz.items()},
+        }
+    )
+
+
+def counts_of(response: Response, rates: Row) -> Row:
+    return {
         "driven_neurons": int(rates["driven"].sum()),
-        "active_neurons": int(np.count_nonzero(total)),
-        "spikes": sum(spikes),
+        "active_neurons": int(np.count_nonzero(response.total)),
+        "spikes": int(response.spikes.sum()),
     }
-    report(run, rates)
-    say(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in summary.items()))
-    run.finish(summary)
 
 
 @contextlib.contextmanager
-def spike_writer(settings: Settings, run: Run, connectome: Connectome) -> Iterator[Callable | None]:
+def spike_writer(
+    settings: Settings, run: Run, connectome: Connectome, swept: bool
+) -> Iterator[OnSpikes | None]:
     if settings.record != "spikes":
         yield None
         return
-    with pyarrow.parquet.ParquetWriter(run.folder / "spikes.parquet", SPIKES) as writer:
-        yield lambda trial, neuron, step: writer.write_table(
-            pa.table([trial, connectome.ids[neuron], step * clock.STEP_US], schema=SPIKES)
-        )
+    schema = pa.schema(SPIKES | ({"condition": pa.int32()} if swept else {}))
+    with run.growing_table("spikes", schema) as add:
+
+        def write(condition: NDArray, trial: NDArray, neuron: NDArray, step: NDArray) -> None:
+            spikes = {"neuron_id": connectome.ids[neuron], "time_us": step * clock.STEP_US}
+            add({"condition": condition, "trial": trial, **spikes})
+
+        yield write
 
 
-def report(run: Run, rates: Mapping[str, NDArray]) -> None:
-    """The undriven neurons that fire most."""
-    response_hz = np.where(rates["driven"], 0, rates["rate_hz"])
-    top = np.argsort(-response_hz, kind="stable")[: min(SHOWN, np.count_nonzero(response_hz))]
-    columns = ["neuron_id", "type", "side", "rate_hz", "rate_sd_hz"]
-    print_table(columns, [[rates[name][neuron] for name in columns] for neuron in top])
+def report_neurons(run: Run, activation: Activation, rates: Row, steps: int) -> NDArray:
+    """Of the condition with most spikes. Returns the undriven neurons that fire most."""
+    order = np.argsort(-rates["rate_hz"], kind="stable")[: np.count_nonzero(rates["rate_hz"])]
+    driven, others = order[rates["driven"][order]], order[~rates["driven"][order]]
+    title = rates["stimulus"] + (f" at {rates['stimulus_hz']:g} Hz" if rates["stimulus_hz"] else "")
+    connectome, top, trials = activation.treatments.connectome, others[:SHOWN], run.settings.trials
+    means = [Mean.around(rates["rate_hz"][x], rates["rate_sd_hz"][x], trials) for x in top]
+    heading = f"{title}: {'the undriven neurons that fire most' if top.size else 'no other fired'}"
+    say(heading)
+    columns = ["neuron_id", "type", "side"]
+    cells = [
+        [*(rates[name][x] for name in columns), mean] for x, mean in zip(top, means, strict=True)
+    ]
+    print_table([*columns, "Hz (95 % interval)"], cells)
+    xlabel = "Rate (Hz), with 95 % intervals"
+    run.save_figure("rates", brain_figures.bars(heading, xlabel, names_of(connectome, top), means))
 
-    figure = Figure((8, 5), layout="constrained")
-    axes = figure.subplots()
-    names = [" ".join(str(rates[name][neuron]) for name in columns[:3]) for neuron in top]
-    axes.barh(range(len(top)), response_hz[top], xerr=np.nan_to_num(rates["rate_sd_hz"][top]))
-    axes.set_yticks(range(len(top)), names, parse_math=False)
-    axes.invert_yaxis()
-    title = "The undriven neurons that fire most" if top.size else "No undriven neuron fired"
-    axes.set(title=title, xlabel="Rate (Hz): mean and standard deviation over trials")
-    run.save_figure("rates", figure)
+    shown = np.append(driven[:RASTER_DRIVEN], others[:RASTER_OTHERS])
+    neuron, step = activation.raster(rates["condition"], steps, shown)
+    trains_ms = [step[neuron == each] * clock.STEP_MS for each in shown]
+    rows = names_of(connectome, shown), rates["driven"][shown], trains_ms
+    run.save_figure(
+        "raster", brain_figures.raster(f"{title}, trial 0", *rows, steps * clock.STEP_MS)
+    )
+    return top
+
+
+def followed(run: Run, connectome: Connectome, neurons: NDArray) -> list[Row]:
+    """The rates in every condition of the first few of these neurons that differ in type."""
+    types = connectome.annotation("type")[neurons].tolist()
+    firsts = [not name or name not in types[:place] for place, name in enumerate(types)]
+    neurons = neurons[np.array(firsts, bool)][:FOLLOWED]
+    names = dict(zip(connectome.ids[neurons].tolist(), names_of(connectome, neurons), strict=True))
+    kept = ["condition", "stimulus", "stimulus_hz", "rate_hz", "rate_low_hz", "rate_high_hz"]
+    wanted = [("neuron_id", "in", pa.array(names, pa.int64()))]
+    saved = pyarrow.parquet.read_table(run.folder / "rates.parquet", filters=wanted).to_pylist()
+    return [
+        {name: None if row[name] != row[name] else row[name] for name in kept}  # NaN is no JSON
+        | {"readout": names[row["neuron_id"]], "published_hz": None}
+        for row in saved
+    ]
+
+
+def names_of(connectome: Connectome, neurons: NDArray) -> list[str]:
+    parts = connectome.annotation("type"), connectome.annotation("side"), connectome.ids
+    return [" ".join(str(part[neuron]) for part in parts).strip() for neuron in neurons]
+
+
+def show(rows: Sequence[Row]) -> None:
+    published = any(row["published_hz"] is not None for row in rows)
+    header = ["stimulus", "at Hz", "readout", "Hz (95 % interval)", "published Hz"][: 4 + published]
+    lines = [
+        [x["stimulus"], f"{x['stimulus_hz']:g}", x["readout"], Mean.in_row(x), x["published_hz"]]
+        for x in rows
+    ]
+    print_table(header, [line[: len(header)] for line in lines])
+    if published:
+        say('Published by "A Fly\'s Day", on a complete connectome: context, not a target.')
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ class Settings(LoopSettings):
     arms: ListOf[str]
     directions: ListOf[str]
     speeds_cm_s: ListOf[float]
-    readout: EscapeConfig
+    escape: EscapeConfig
     saccade: SaccadeConfig
 
     def conditions(self) -> list[Condition]:
@@ -44,7 +44,7 @@ class Settings(LoopSettings):
     def reflex(self, connectome: Connectome) -> Reflex:
         if self.start == "flying":
             return Saccade.build(connectome, self.saccade)
-        return Escape.build(connectome, self.readout)
+        return Escape.build(connectome, self.escape)
 
 
 def main(settings: Settings, run: Run) -> None:

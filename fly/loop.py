@@ -1,6 +1,6 @@
 """The closed loop. One tick: sense -> brain -> read out -> act -> physics."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -11,10 +11,10 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from fly import clock
 from fly.body import BodyState, Motion
-from fly.brain import LIF, Brain, BrainState, make_brain
+from fly.brain import LIF, Brain, BrainState, Interventions
+from fly.brain.treatments import Treatment, Treatments
 from fly.connectome import Connectome
 from fly.connectome.graph import Selector
-from fly.connectome.selectors import mask_of
 from fly.motor.pilot import Intent, Pilot, PilotState
 from fly.motor.readout import Rates, Reflex, Steering
 from fly.motor.skill import Active
@@ -35,6 +35,7 @@ class FlyState(struct.PyTreeNode):
     intent: Intent
     pilot: PilotState
     key: PRNGKeyArray
+    fired: Bool[Array, " neuron"]  # so far; empty unless the loop takes a census
 
     @property
     def time_s(self) -> Float[Array, ""]:
@@ -52,7 +53,10 @@ class Loop(struct.PyTreeNode):
     brain: Brain
     reflex: Reflex
     pilot: Pilot
-    silenced: Bool[Array, " neuron"]
+    treatment: Treatment  # the first of `treatments`, until a sweep gives a fly another
+    eye_places: Int[Array, " seeing"]  # among the driven neurons
+    treatments: Treatments = struct.field(pytree_node=False)
+    census: bool = struct.field(pytree_node=False)
 
     @classmethod
     def build(
@@ -63,12 +67,23 @@ class Loop(struct.PyTreeNode):
         silence: Selector | None = None,
         neuron: LIF | None = None,
         eye: EyeConfig | None = None,
+        interventions: Interventions | Sequence[Interventions] | None = None,
+        census: bool = False,
     ) -> "Loop":
-        """The brain runs on the body's backend."""
+        """The brain runs on the body's backend. A sweep runs each of several `interventions`.
+
+        A `census` notes which neurons fire, at a cost for every neuron and tick.
+        """
         sense = Eye.build(connectome, eye or EyeConfig())
-        driven, watched = np.asarray(sense.neurons), np.asarray(reflex.readout.neurons)
-        brain = make_brain(connectome, driven, watched, neuron, pilot.motor.body.backend)
-        return cls(sense, brain, reflex, pilot, jnp.asarray(mask_of(connectome, silence)))
+        if not isinstance(interventions, Sequence):
+            interventions = [interventions or Interventions()]
+        variants = [Interventions(silence) + each for each in interventions]
+        treatments = Treatments(connectome, variants, np.asarray(sense.neurons))
+        watched = None if census else np.asarray(reflex.readout.neurons)
+        brain = treatments.make_brain(watched, neuron, pilot.motor.body.backend)
+        places = jnp.asarray(np.searchsorted(treatments.driven, sense.neurons))
+        first = jax.tree.map(jnp.asarray, treatments[0])
+        return cls(sense, brain, reflex, pilot, first, places, treatments, census)
 
     def init(
         self, start: PilotState, intent: Intent, sight: Sight, key: PRNGKeyArray
@@ -77,23 +92,28 @@ class Loop(struct.PyTreeNode):
         brain_key, key = jax.random.split(key)
         size_rad, zero = sight.size_rad(start.motor.body.position_cm), jnp.int32(0)
         rates_hz, memory = self.reflex.readout.init(), self.reflex.init()
-        fly = FlyState(zero, size_rad, rates_hz, memory, zero, intent, start, key)
-        return self.brain.init(brain_key, self.silenced), fly
+        fired = jnp.zeros(self.brain.size * self.census, bool)
+        fly = FlyState(zero, size_rad, rates_hz, memory, zero, intent, start, key, fired)
+        return self.treatment.init(self.brain, brain_key), fly
 
     def tick(
         self, brain: BrainState, fly: FlyState, sight: Sight, steering: Steering, active: Active
     ) -> tuple[BrainState, FlyState, Motion]:
         """The brain lives through the tick that the eye has just seen; the body, the next one."""
         size_rad, drive_hz = self.eye.look(fly.size_rad, sight, fly.body)
-        brain, spikes = self.brain.advance(brain, clock.STEPS_PER_TICK, drive_hz, active=active)
+        treatment = self.treatment.with_input(self.eye_places, drive_hz)
+        brain, spikes = treatment.advance(self.brain, brain, clock.STEPS_PER_TICK, active=active)
         readout, felt = self.reflex.readout, fly.pilot.motor.sensed
-        rates_hz = readout.update(fly.rates_hz, spikes.counts * ~self.silenced[readout.neurons])
+        counts, fired = spikes.counts, fly.fired
+        if self.census:
+            counts, fired = counts[readout.neurons], fired | (counts > 0)
+        heard = counts * ~jnp.asarray(treatment.traits.silenced)[readout.neurons]
+        rates_hz = readout.update(fly.rates_hz, heard)
         memory, intent, moved = self.reflex.react(fly.reflex, rates_hz, felt, fly.intent, steering)
         noise_key = jax.random.fold_in(fly.key, fly.tick)
         pilot, motion = self.pilot.step(fly.pilot, intent, noise_key, active)
-        after = FlyState(
-            fly.tick + 1, size_rad, rates_hz, memory, fly.moves + moved, intent, pilot, fly.key
-        )
+        tick, moves = fly.tick + 1, fly.moves + moved
+        after = FlyState(tick, size_rad, rates_hz, memory, moves, intent, pilot, fly.key, fired)
         return brain, choose(jnp.asarray(active), after, fly), motion
 
     def run(

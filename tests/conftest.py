@@ -1,3 +1,5 @@
+import runpy
+import sys
 from pathlib import Path
 
 import jax
@@ -26,6 +28,37 @@ def flybody_path():
 @pytest.fixture(scope="session")
 def partial_path():
     return shared("flywire783-partial")
+
+
+@pytest.fixture(scope="session")
+def manc_path():
+    return shared("manc-descending")
+
+
+@pytest.fixture(scope="session")
+def official_path():
+    return shared("official-rows")
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """No test touches the user's own cache."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("FLYLOOP_DATA", str(folder))
+    return folder
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs a command in this process."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        module, *overrides = line.split()
+        monkeypatch.setattr(sys, "argv", [module, *overrides])
+        runpy.run_module(module, run_name="__main__", alter_sys=True)
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import os
-import runpy
 import subprocess
 import sys
 
@@ -14,26 +13,12 @@ import pytest
 import yaml
 
 from fly.brain import LIF
-from fly.connectome.roles import FLYWIRE_ROLES
+from fly.connectome.roles import ROLES
 from fly.motor.escape import EscapeConfig
 from fly.motor.saccade import SaccadeConfig
 from fly.senses.looming import EyeConfig
 
 A, B, C = 720575940660219265, 720575940660219266, 720575940660219267
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*found in sys.modules")
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        module, *overrides = line.split()
-        monkeypatch.setattr(sys, "argv", [module, *overrides])
-        runpy.run_module(module, run_name="__main__", alter_sys=True)
-
-    return run
 
 
 @pytest.fixture
@@ -101,11 +86,11 @@ def test_a_trained_policy_is_checkpointed_and_runs_in_the_swatter(run, tmp_path,
     for name, default in [
         ("neuron", LIF),
         ("eye", EyeConfig),
-        ("readout", EscapeConfig),
+        ("escape", EscapeConfig),
         ("saccade", SaccadeConfig),
     ]:
         assert config[name] == dataclasses.asdict(default())
-    assert config["connectome"]["roles"] == FLYWIRE_ROLES
+    assert config["connectome"]["roles"] == ROLES["synthetic"]
 
 
 @pytest.mark.parametrize("name", ["flight", "landing", "walking", "righting", "lifecycle"])
@@ -167,6 +152,21 @@ def test_a_finished_folder_is_left_alone(run, tmp_path):
         ("eval.activate stimulus.neurons=720575940620900446", "synthetic has no neuron 7205"),
         ("eval.activate duration_ms=10.07", "multiple of the 0.1 ms step"),
         ("eval.activate stimulus.spikes=nowhere.csv", "no file nowhere.csv"),
+        ("eval.activate stimulus.rate_hz=[5,5]", "each once"),
+        ("eval.activate stimulus.rate_hz=[5,-5]", "stimulus.rate_hz must be from 0"),
+        ("eval.activate stimulus.neurons=[]", "stimulus.neurons selects no neuron"),
+        ("eval.activate readout=DNp1", "Did you mean DNp"),
+        ("eval.activate table=shiu", "known for the role abn1"),
+        ("eval.activate table=p9 stimulus.neurons=LC4", "has its own stimuli"),
+        ("eval.activate scale.pre=LC4", "scale.by must be set too"),
+        ("eval.activate connectome=banc connectome.path=nowhere", "nowhere is not a folder"),
+        ("eval.swatter gap.pre=LC4 gap.post=DNp01 gap.delay_ms=2", "over the synaptic delay"),
+        ("eval.neurons select=LC44", "Did you mean LC4"),
+        ("eval.screen mode=silence", "needs stimulus.neurons"),
+        ("eval.screen by=colour", "no annotation `colour`"),
+        ("eval.screen behaviour=swatter mode=activate", "one of silence"),
+        ("eval.screen behaviour=swatter speed_cm_s=0", "speed in cm/s"),
+        ("eval.calm wait_ms=0.05", "wait_ms"),
         ("eval.takeoff flybody=x backend=xla", "backend=native only"),
         ("eval.swatter start=sitting", "one of standing, flying"),
         ("eval.swatter +policy.swimming=x", "not 'swimming'"),

@@ -27,7 +27,7 @@ def tables(folder, neurons=NEURONS, edges=EDGES, **options):
 def assert_is_the_typed_graph(connectome):
     assert connectome.ids.tolist() == [A, B, C]
     assert connectome.synapses.toarray().tolist() == [[0, 300, 0], [0, 0, 7], [0, 0, 0]]
-    assert connectome.signed_synapses().tolist() == [300, -7]
+    assert connectome.signs.tolist() == [1, -1, -1]
     assert connectome.annotation("side").tolist() == ["left", "right", "left"]
 
 
@@ -156,9 +156,9 @@ def test_a_selector_never_drops_a_neuron_silently(tmp_path, selector, message):
         select(tables(tmp_path, roles={"loop": "role:loop"}), selector)
 
 
-def test_the_synthetic_connectome_fills_every_role_and_says_what_it_is():
+def test_the_synthetic_connectome_fills_its_roles_and_says_what_it_is():
     connectome = load_connectome()
-    assert all(select(connectome, f"role:{role}").size for role in connectome.roles)
+    assert all(select(connectome, f"role:{role}").size for role, x in connectome.roles.items() if x)
     assert "no result about the fly" in connectome.caveat()
     assert connectome.digest() == load_connectome().digest()
 

@@ -1,4 +1,4 @@
-# A folder with the tables neurons and edges, as Parquet or CSV.
+# A folder with the tables neurons and edges, a FlyWire Codex download, or a converted store.
 defaults:
   - roles: flywire
   - _self_

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from fly.backend import resolve_backend
 from fly.brain import poisson
-from fly.brain.kernel import RASTER_BITS, Drive, Kernel
+from fly.brain.kernel import RASTER_BITS, Drive, Junctions, Kernel, Strengths, Traits
 from fly.brain.lif import LIF
 from fly.brain.native import NativeKernel
 from fly.brain.xla import XlaKernel
@@ -24,6 +25,7 @@ class BrainState(struct.PyTreeNode):
     """Pass it to `advance` only: a `where`, `cond` or per-fly `while_loop` would copy it."""
 
     neurons: Any
+    strengths: Strengths
     step: Int[Array, ""]
     step_salt: UInt32[Array, ""]
     neuron_words: UInt32[Array, " driven"]
@@ -48,6 +50,8 @@ class Brain(struct.PyTreeNode):
 
     kernel: Kernel
     driven: Int[Array, " driven"]
+    signs: Int[Array, " neuron"]
+    junctions: int = struct.field(pytree_node=False)
     size: int = struct.field(pytree_node=False)
 
     def init(
@@ -57,36 +61,54 @@ class Brain(struct.PyTreeNode):
         mask = jnp.zeros(self.size, bool) if silenced is None else jnp.asarray(silenced)
         if mask.shape != (self.size,) or mask.dtype != bool:
             raise InputError(f"`silenced` must be a mask of {self.size} booleans.")
-        words = poisson.neuron_words(key, self.driven)
-        return BrainState(self.kernel.init(mask), jnp.int32(0), poisson.step_salt(key), words)
+        traits = Traits(mask, jnp.ones(len(self.driven), bool), jnp.uint8(self.signs + 1))
+        gains = jnp.int8([[sign] * 3 for sign in (-1, 0, 1)])
+        adaptation_uv, junction_uv = (jnp.zeros(n, jnp.int32) for n in (0, self.junctions))
+        return self.init_as(key, traits, Strengths(gains, adaptation_uv, jnp.int32(1), junction_uv))
+
+    def init_as(self, key: PRNGKeyArray, traits: Traits, strengths: Strengths) -> BrainState:
+        """At rest, with the traits and strengths of a `Treatment` that was made for this brain."""
+        if len(strengths.junction_uv) != self.junctions:
+            raise InputError("This treatment was made for another brain.")
+        neurons = self.kernel.init(traits, adapts=len(strengths.adaptation_uv) > 0)
+        salt, words = poisson.step_salt(key), poisson.neuron_words(key, self.driven)
+        return BrainState(neurons, jax.tree.map(jnp.asarray, strengths), jnp.int32(0), salt, words)
 
     def advance(
         self,
         state: BrainState,
         steps: int,
-        rates_hz: Float[ArrayLike, " driven"] = 0.0,
+        rates_hz: Float[ArrayLike, "*channel driven"] = 0.0,
         events: Int[ArrayLike, "step driven"] | None = None,
         active: Bool[ArrayLike, ""] = True,
         raster: bool = False,
+        gates: Bool[ArrayLike, "step channel"] | None = None,
     ) -> tuple[BrainState, Spikes]:
         """Run `steps` of 0.1 ms under Poisson input at `rates_hz`, plus any scheduled `events`.
 
         A brain that is not `active` stays as it is. `steps` and `raster` are static.
+        With `gates`, `rates_hz` has a row for each channel, which counts while its gate is open.
         """
         driven = len(self.driven)
         scheduled = jnp.zeros((0, driven), int) if events is None else jnp.asarray(events)
         if steps < 1 or (events is not None and scheduled.shape != (steps, driven)):
             raise InputError("`steps` must be 1 or more, and `events` of shape (steps, driven).")
+        gates = jnp.ones((steps, 1), bool) if gates is None else jnp.asarray(gates, bool)
+        if gates.ndim != 2 or len(gates) != steps:
+            raise InputError("`gates` must be of shape (steps, channels).")
         drive = Drive(
             active=jnp.asarray(active, bool),
             first_step=state.step,
             step_words=poisson.step_words(state.step_salt, state.step + jnp.arange(steps)),
             neuron_words=state.neuron_words,
-            chances=poisson.chances(jnp.broadcast_to(jnp.float32(rates_hz), (driven,))),
+            chances=poisson.chances(
+                jnp.broadcast_to(jnp.float32(rates_hz), (gates.shape[1], driven))
+            ),
+            gates=gates,
             events=scheduled.astype(jnp.int32),
         )
         rows = -(-steps // RASTER_BITS) if raster else 0
-        neurons, counts, bits = self.kernel.advance(state.neurons, drive, rows)
+        neurons, counts, bits = self.kernel.advance(state.neurons, state.strengths, drive, rows)
         state = state.replace(neurons=neurons, step=state.step + steps * drive.active)
         return state, Spikes(counts, bits)
 
@@ -97,6 +119,7 @@ def make_brain(
     watched: NDArray[np.integer] | None = None,
     neuron: LIF | None = None,
     backend: str = "auto",
+    junctions: Junctions | None = None,
 ) -> Brain:
     """`driven` neurons take input and `watched` ones (by default, all) report their spikes.
 
@@ -105,8 +128,12 @@ def make_brain(
     size = connectome.size
     driven = _positions("driven", driven, size)
     watched = _positions("watched", np.arange(size) if watched is None else watched, size)
+    neuron, junctions = neuron or LIF(), junctions or Junctions.none()
+    if junctions.delay_steps.max(initial=0) > neuron.delay_steps:
+        raise InputError(f"gap.delay_ms may not be over the synaptic delay, {neuron.delay_ms} ms.")
     build = NativeKernel if resolve_backend(backend) == "native" else XlaKernel.build
-    return Brain(build(connectome, driven, watched, neuron or LIF()), jnp.asarray(driven), size)
+    kernel, signs = build(connectome, driven, watched, neuron, junctions), connectome.signs
+    return Brain(kernel, jnp.asarray(driven), jnp.asarray(signs), len(junctions.senders), size)
 
 
 def _positions(name: str, given: NDArray[np.integer], size: int) -> NDArray[np.int32]:

@@ -43,11 +43,10 @@ class LIF:
     def delay_steps(self) -> int:
         return round(self.delay_ms / clock.STEP_MS)
 
-    def freeze_steps(self, size: int, driven: NDArray) -> NDArray[np.int32]:
-        """For each neuron, the steps from a spike to the first step that takes input again."""
-        steps = np.full(size, round(self.refractory_ms / clock.STEP_MS), np.int32)
-        steps[driven] = 1
-        return steps
+    @property
+    def refractory_steps(self) -> int:
+        """From a spike to the first step that takes input again."""
+        return round(self.refractory_ms / clock.STEP_MS)
 
     def decay(self, steps: ArrayLike) -> NDArray[np.float64]:
         """(a, b, c) on the last axis: with no input, `steps` later v is a v + b g and g is c g."""

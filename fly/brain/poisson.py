@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 from fly import clock
 
 MAX_RATE_HZ = 1 / clock.STEP_S
+MAX_CHANCE = 2**32 - 1
 
 # The finaliser of MurmurHash3 (Appleby, public domain): a bijection on 32-bit words.
 _FIRST, _SECOND, _WORD = np.uint32(0x85EBCA6B), np.uint32(0xC2B2AE35), np.uint32(0xFFFFFFFF)
@@ -41,7 +42,7 @@ def step_words(salt: UInt32[Array, ""], steps: Int[Array, " step"]) -> UInt32[Ar
     return mix(mix(steps.astype(jnp.uint32)) ^ salt)
 
 
-def chances(rates_hz: Float[Array, " driven"]) -> UInt32[Array, " driven"]:
+def chances(rates_hz: Float[Array, "*shape"]) -> UInt32[Array, "*shape"]:
     """The chance of an event in one step, out of 2^32."""
     below_one = 1 - 2.0**-24
     return (jnp.clip(rates_hz * clock.STEP_S, 0, below_one) * 2.0**32).astype(jnp.uint32)

@@ -11,11 +11,11 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int, UInt32
+from jaxtyping import Array, Bool, Float, Int, UInt8, UInt32
 from numpy.typing import NDArray
 
 from fly.brain import poisson
-from fly.brain.kernel import RASTER_BITS, Drive
+from fly.brain.kernel import MV_PER_UV, RASTER_BITS, Drive, Junctions, Strengths, Traits
 from fly.brain.lif import LIF
 from fly.connectome import Connectome
 
@@ -23,13 +23,16 @@ EDGES_PER_PASS = 8192
 
 
 class Neurons(NamedTuple):
-    """Between calls, v and g are stored as the two words of their float64."""
+    """Between calls, each voltage is stored as the two words of its float64."""
 
     v_mv: Float[Array, " neuron"]
     g_mv: Float[Array, " neuron"]
+    raised_mv: Float[Array, " neuron"]  # the threshold, above its rest; empty if none adapts
     frozen_steps: Int[Array, " neuron"]  # input is taken at 0
     history: UInt32[Array, " neuron"]  # bit k: fired k + 1 steps before the coming one
     silenced: Bool[Array, " neuron"]
+    stimulated: Bool[Array, " neuron"]
+    groups: UInt8[Array, " neuron"]
 
 
 class XlaKernel(struct.PyTreeNode):
@@ -37,23 +40,28 @@ class XlaKernel(struct.PyTreeNode):
 
     offsets: Int[Array, " neuron+1"]
     receivers: Int[Array, " edge"]
-    synapses: Int[Array, " edge"]  # signed
-    freeze_steps: Int[Array, " neuron"]
+    synapses: Int[Array, " edge"]
+    junctions: Junctions
     driven: Int[Array, " driven"]
     watched: Int[Array, " watched"]
     neuron: LIF = struct.field(pytree_node=False)
 
     @classmethod
     def build(
-        cls, connectome: Connectome, driven: NDArray, watched: NDArray, neuron: LIF
+        cls,
+        connectome: Connectome,
+        driven: NDArray,
+        watched: NDArray,
+        neuron: LIF,
+        junctions: Junctions,
     ) -> "XlaKernel":
         graph = connectome.synapses
         # One spare edge, so that a graph with none can still be indexed.
         return cls(
             offsets=jnp.int32(graph.indptr),
             receivers=jnp.pad(jnp.int32(graph.indices), (0, 1)),
-            synapses=jnp.pad(jnp.int32(connectome.signed_synapses()), (0, 1)),
-            freeze_steps=jnp.int32(neuron.freeze_steps(connectome.size, driven)),
+            synapses=jnp.pad(jnp.int32(graph.data), (0, 1)),
+            junctions=jax.tree.map(jnp.int32, junctions),
             driven=jnp.int32(driven),
             watched=jnp.int32(watched),
             neuron=neuron,
@@ -61,15 +69,19 @@ class XlaKernel(struct.PyTreeNode):
 
     def bytes_per_fly(self) -> int:
         """The state and a working copy, a window of arrivals, and the running sum of edges."""
-        return len(self.freeze_steps) * (2 * 25 + 4 * self.neuron.delay_steps + 16)
+        return len(self.offsets) * (2 * 35 + 8 * self.neuron.delay_steps + 16)
 
-    def init(self, silenced: Bool[Array, " neuron"]) -> Neurons:
-        v_mv, g_mv = (jnp.zeros((len(silenced), 2), jnp.uint32) for _ in range(2))
-        frozen, history = (jnp.zeros(len(silenced), kind) for kind in (jnp.int32, jnp.uint32))
-        return Neurons(v_mv, g_mv, frozen, history, silenced)
+    def init(self, traits: Traits, adapts: bool) -> Neurons:
+        size, (silenced, stimulated, groups) = len(self.offsets) - 1, map(jnp.asarray, traits)
+        v_mv, g_mv, raised_mv = (jnp.zeros((n, 2), jnp.uint32) for n in (size, size, size * adapts))
+        frozen, history = (jnp.zeros(size, kind) for kind in (jnp.int32, jnp.uint32))
+        stimulated = jnp.zeros(size, bool).at[self.driven].set(stimulated)
+        return Neurons(v_mv, g_mv, raised_mv, frozen, history, silenced, stimulated, groups)
 
-    def advance(self, neurons: Neurons, drive: Drive, raster_rows: int) -> tuple[Neurons, Any, Any]:
-        one_fly = jax.tree.map(lambda x: x[None], (neurons, drive))
+    def advance(
+        self, neurons: Neurons, strengths: Strengths, drive: Drive, raster_rows: int
+    ) -> tuple[Neurons, Any, Any]:
+        one_fly = jax.tree.map(lambda x: x[None], (neurons, strengths, drive))
         return jax.tree.map(lambda x: x[0], _pooled(raster_rows)(self, *one_fly))
 
 
@@ -81,9 +93,9 @@ def _pooled(raster_rows: int) -> Any:
     """
 
     @jax.custom_batching.custom_vmap
-    def advance(kernel: XlaKernel, neurons: Neurons, drive: Drive) -> Any:
+    def advance(kernel: XlaKernel, neurons: Neurons, strengths: Strengths, drive: Drive) -> Any:
         with jax.enable_x64():
-            return _advance_batch(kernel, neurons, drive, raster_rows)
+            return _advance_batch(kernel, neurons, strengths, drive, raster_rows)
 
     @advance.def_vmap
     def fold(size: int, batched: Any, kernel: XlaKernel, *flies: Any) -> Any:
@@ -100,19 +112,23 @@ def _pooled(raster_rows: int) -> Any:
     return advance
 
 
-def _advance_batch(kernel: XlaKernel, before: Neurons, drive: Drive, raster_rows: int) -> Any:
+def _advance_batch(
+    kernel: XlaKernel, before: Neurons, strengths: Strengths, drive: Drive, raster_rows: int
+) -> Any:
     flies, steps = drive.step_words.shape
     window = min(kernel.neuron.delay_steps, steps)
 
     def run_window(index: Array, carry: Any) -> Any:
         start = index * window
         length = jnp.minimum(window, steps - start)
-        arrivals = _arrivals(kernel, carry[0], drive.active, length, window)
+        arrivals = _arrivals(kernel, carry[0], strengths.gains, drive.active, length, window)
 
         def run_step(offset: Array, carry: Any) -> Any:
             neurons, counts, raster = carry
             step = start + offset
-            neurons = _step(kernel, neurons, arrivals[offset], _input_events(drive, step))
+            neurons = _step(
+                kernel, neurons, strengths, arrivals[offset], _input_events(drive, step)
+            )
             fired = (neurons.history[:, kernel.watched] & 1) * drive.active[:, None]
             if raster_rows:
                 bit = (step % RASTER_BITS).astype(jnp.uint32)
@@ -134,33 +150,62 @@ def _advance_batch(kernel: XlaKernel, before: Neurons, drive: Drive, raster_rows
 
 
 def _cast(neurons: Neurons, kind: Any) -> Neurons:
-    v_mv, g_mv = (lax.bitcast_convert_type(x, kind) for x in (neurons.v_mv, neurons.g_mv))
-    return neurons._replace(v_mv=v_mv, g_mv=g_mv)
+    v_mv, g_mv, raised_mv = (lax.bitcast_convert_type(x, kind) for x in neurons[:3])
+    return neurons._replace(v_mv=v_mv, g_mv=g_mv, raised_mv=raised_mv)
 
 
 def _input_events(drive: Drive, step: Array) -> Int[Array, "fly driven"]:
-    drawn = poisson.mix(drive.step_words[:, step, None] ^ drive.neuron_words) < drive.chances
+    chances = (drive.chances.astype(jnp.uint64) * drive.gates[:, step, :, None]).sum(axis=1)
+    chances = jnp.minimum(chances, poisson.MAX_CHANCE)
+    drawn = poisson.mix(drive.step_words[:, step, None] ^ drive.neuron_words) < chances
     return drawn.astype(jnp.int32) + (drive.events[:, step] if drive.events.shape[1] else 0)
 
 
-def _step(kernel: XlaKernel, neurons: Neurons, synapses: Array, events: Array) -> Neurons:
+def _step(
+    kernel: XlaKernel, neurons: Neurons, strengths: Strengths, synapses: Array, events: Array
+) -> Neurons:
     """A frozen neuron's v and g are 0, so integrating it changes nothing."""
     lif = kernel.neuron
     a, b, c = map(float, lif.decay(1))
     v_mv, g_mv = a * neurons.v_mv + b * neurons.g_mv, c * neurons.g_mv
-    fired = v_mv > lif.threshold_mv
-    frozen = jnp.where(fired, kernel.freeze_steps[None], jnp.maximum(neurons.frozen_steps - 1, 0))
-    g_mv = jnp.where(frozen > 0, 0, g_mv + lif.synapse_mv * synapses.astype(jnp.float64))
+    fired, raised_mv = _fire(v_mv - lif.threshold_mv, neurons, strengths)
+    freeze_steps = jnp.where(neurons.stimulated, 1, jnp.int32(lif.refractory_steps))
+    frozen = jnp.where(fired, freeze_steps, jnp.maximum(neurons.frozen_steps - 1, 0))
+    weight_mv = lif.synapse_mv / strengths.gain_unit
+    g_mv = jnp.where(frozen > 0, 0, g_mv + weight_mv * synapses.astype(jnp.float64))
+    if len(kernel.junctions.senders):
+        v_mv += (frozen == 0) * _conducted_mv(kernel.junctions, neurons, strengths.junction_uv)
     kicks_mv = lif.input_mv * (events * (frozen[:, kernel.driven] == 0)).astype(jnp.float64)
     v_mv = jnp.where(fired, 0, v_mv).at[:, kernel.driven].add(kicks_mv, unique_indices=True)
     history = neurons.history << 1 | fired.astype(jnp.uint32)
-    return Neurons(v_mv, g_mv, frozen, history, neurons.silenced)
+    return neurons._replace(
+        v_mv=v_mv, g_mv=g_mv, raised_mv=raised_mv, frozen_steps=frozen, history=history
+    )
+
+
+def _fire(excess_mv: Array, neurons: Neurons, strengths: Strengths) -> tuple[Array, Array]:
+    """Which neurons fire, given v less the resting threshold, and their new `raised_mv`."""
+    if not neurons.raised_mv.size:
+        return excess_mv > 0, neurons.raised_mv
+    fall = jnp.exp(-1 / strengths.adaptation_steps.astype(jnp.float64))
+    raised_mv = fall[:, None] * neurons.raised_mv
+    rise_uv = jnp.take_along_axis(strengths.adaptation_uv, neurons.groups.astype(jnp.int32), 1)
+    fired = excess_mv > raised_mv
+    return fired, raised_mv + MV_PER_UV * (fired * rise_uv).astype(jnp.float64)
+
+
+def _conducted_mv(junctions: Junctions, neurons: Neurons, junction_uv: Array) -> Array:
+    senders, receivers, delay_steps = junctions
+    due = neurons.history[:, senders] >> (delay_steps[None] - 1).astype(jnp.uint32) & 1
+    rises_uv = due.astype(jnp.int64) * ~neurons.silenced[:, senders] * junction_uv
+    total_uv = jnp.zeros(neurons.history.shape, jnp.int64).at[:, receivers].add(rises_uv)
+    return MV_PER_UV * total_uv.astype(jnp.float64)
 
 
 def _arrivals(
-    kernel: XlaKernel, neurons: Neurons, active: Array, length: Array, window: int
+    kernel: XlaKernel, neurons: Neurons, gains: Array, active: Array, length: Array, window: int
 ) -> Int[Array, "step fly neuron"]:
-    """The signed synapses that reach each neuron in each of the next `length` steps.
+    """The synapses that reach each neuron in each of the next `length` steps, times their gains.
 
     The due spikes' edges are laid end to end and taken in passes of a fixed size, as many as it
     takes, so nothing can overflow. Sums are integers, so their order doesn't matter.
@@ -171,6 +216,7 @@ def _arrivals(
     spare = (RASTER_BITS - length).astype(jnp.uint32)
     due = neurons.history << (RASTER_BITS - delay) >> spare
     due = jnp.where(active[:, None] & ~neurons.silenced, due, 0)
+    kind = jnp.int32 if gains.dtype == jnp.int8 else jnp.int64
     degrees = jnp.diff(kernel.offsets)
     work = lax.population_count(due).astype(jnp.int64) * degrees[None]
     ends = jnp.cumsum(work.ravel())
@@ -186,9 +232,11 @@ def _arrivals(
             bits = jnp.where(spike > earlier, bits & (bits - 1), bits)
         step = length - 1 - lax.population_count(~bits & (bits - 1)).astype(jnp.int32)
         edge = kernel.offsets[sender] + edge.astype(jnp.int32)
-        synapses = jnp.where(slot < ends[-1], kernel.synapses[edge], 0)
-        arrivals = arrivals.at[step, fly, kernel.receivers[edge]].add(synapses, mode="drop")
+        receiver = kernel.receivers[edge]
+        gain = gains[fly, neurons.groups[fly, sender], neurons.groups[fly, receiver]].astype(kind)
+        synapses = jnp.where(slot < ends[-1], gain * kernel.synapses[edge], 0)
+        arrivals = arrivals.at[step, fly, receiver].add(synapses, mode="drop")
         return done + EDGES_PER_PASS, arrivals
 
-    start = jnp.int64(0), jnp.zeros((window, flies, size), jnp.int32)
+    start = jnp.int64(0), jnp.zeros((window, flies, size), kind)
     return lax.while_loop(lambda carry: carry[0] < ends[-1], scatter_pass, start)[1]

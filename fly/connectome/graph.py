@@ -1,5 +1,6 @@
 """A connectome in memory."""
 
+import functools
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from fly.errors import InputError
 
-Selector = str | int | Sequence[str | int]
+Selector = str | int | Sequence["Selector"]
 
 MAX_INPUT_SYNAPSES = 2**31 - 1  # to one neuron; the kernels add them up as int32
 
@@ -21,7 +22,7 @@ class Connectome:
     """Neurons are numbered by position. Their ids stay on the host: JAX would truncate them."""
 
     name: str
-    evidence: str  # "measured" or "synthetic"
+    evidence: str  # "measured", "synthetic", or "engineered" once it is shuffled
     ids: NDArray[np.int64]
     signs: NDArray[np.int8]
     annotations: Mapping[str, pa.Array]  # text, "" where there is none
@@ -32,15 +33,19 @@ class Connectome:
     def size(self) -> int:
         return len(self.ids)
 
+    @functools.cached_property
+    def index(self) -> "Index":
+        return Index(self.ids)
+
     def annotation(self, name: str) -> NDArray[np.object_]:
         """A text for each neuron; all "" if the connectome has no such column."""
         if name not in self.annotations:
             return np.full(self.size, "", object)
         return self.annotations[name].to_numpy(zero_copy_only=False)
 
-    def signed_synapses(self) -> NDArray[np.int32]:
-        """Each connection's count with its sender's sign, in the order of `synapses.indices`."""
-        return self.synapses.data * np.repeat(self.signs, np.diff(self.synapses.indptr))
+    def counts(self) -> dict[str, int]:
+        synapses = int(self.synapses.data.sum(dtype=np.int64))
+        return {"neurons": self.size, "connections": self.synapses.nnz, "synapses": synapses}
 
     def caveat(self) -> str:
         """What any result on this graph must say of itself."""
@@ -69,8 +74,14 @@ def connect(size: int, pre: NDArray, post: NDArray, counts: NDArray) -> scipy.sp
     return matrix
 
 
-def positions_of(wanted: NDArray[np.int64], ids: NDArray[np.int64]) -> NDArray[np.intp]:
-    """Where each of `wanted` stands in `ids`, or -1."""
-    order = np.argsort(ids)
-    found = order[np.searchsorted(ids, wanted, sorter=order).clip(max=len(ids) - 1)]
-    return np.where(ids[found] == wanted, found, -1)
+class Index:
+    """Finds ids in a list. Of an id that is listed twice, it finds the first."""
+
+    def __init__(self, ids: NDArray[np.int64]) -> None:
+        ordered, places = np.unique(ids, return_index=True)
+        self._ordered, self._places = np.append(ordered, -1), np.append(places, -1)
+
+    def find(self, wanted: NDArray[np.int64]) -> NDArray[np.intp]:
+        """Where each of `wanted` stands, or -1."""
+        found = np.searchsorted(self._ordered[:-1], wanted)
+        return np.where(self._ordered[found] == wanted, self._places[found], -1)

@@ -2,17 +2,17 @@
 
 import logging
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fly.connectome.graph import Connectome, Selector, positions_of
+from fly.connectome.graph import Connectome, Selector
 from fly.connectome.sheet import Sheet, read_sheet
-from fly.connectome.vocabulary import SPELLINGS, standard
-from fly.errors import InputError, suggest
+from fly.connectome.vocabulary import COLUMNS, SPELLINGS, standard
+from fly.errors import InputError, require_choice, suggest
 
 log = logging.getLogger(__name__)
 
@@ -31,28 +31,37 @@ def select(connectome: Connectome, selector: Selector | None) -> NDArray[np.intp
 
 def mask_of(connectome: Connectome, selector: Selector | None) -> Mask:
     """As `select`, but a boolean for each neuron."""
-    chosen = np.zeros(connectome.size, bool)
-    for term in _terms(selector):
-        chosen |= _term(connectome, term, roles=())
+    terms = terms_of(selector)
+    chosen = _with_ids(connectome, [term for term in terms if term.isdecimal()])
+    for term in terms:
+        if not term.isdecimal():
+            chosen |= _term(connectome, term, roles=())
     return chosen
+
+
+def required(connectome: Connectome, selector: Selector | None, setting: str) -> NDArray[np.intp]:
+    """As `select`, for a setting that may not be empty."""
+    if not (neurons := select(connectome, selector)).size:
+        raise InputError(f"{setting} selects no neuron.")
+    return neurons
 
 
 def positions_in(connectome: Connectome, sheet: Sheet, column: str) -> NDArray[np.intp]:
     """The positions of the neurons that a user's table names by id."""
-    found = positions_of(sheet.ids(column), connectome.ids)
+    found = connectome.index.find(sheet.ids(column))
     sheet.refuse(found < 0, column, f"is not in the connectome {connectome.name}")
     return found
 
 
-def _terms(selector: Selector | None) -> list[str]:
+def terms_of(selector: Selector | None) -> list[str]:
+    """The members of a union, however its lists nest."""
     if selector is None:
         return []
-    listed = isinstance(selector, Iterable) and not isinstance(selector, str)
-    terms = list(selector) if listed else [selector]  # type: ignore[arg-type]
-    for term in terms:
-        if isinstance(term, bool) or not isinstance(term, str | numbers.Integral):
-            raise InputError(f"{term!r} is not a selector. Write a name, or an id in full digits.")
-    return [str(term).strip() for term in terms]
+    if isinstance(selector, str | numbers.Integral) and not isinstance(selector, bool):
+        return [str(selector).strip()]
+    if not isinstance(selector, Iterable) or isinstance(selector, Mapping):
+        raise InputError(f"{selector!r} is not a selector. Write a name, or an id in full digits.")
+    return [term for member in selector for term in terms_of(member)]
 
 
 def _term(connectome: Connectome, term: str, roles: tuple[str, ...]) -> Mask:
@@ -75,15 +84,26 @@ def _part(connectome: Connectome, part: str, roles: tuple[str, ...]) -> Mask:
         return _role(connectome, value, roles)
     if key == "file":
         return _listed_in(connectome, Path(value).expanduser())
-    if key != "id":
-        return _annotated(connectome, key, value)
-    if not (
-        value.isdecimal() and len(value) < 20 and (found := connectome.ids == int(value)).any()
-    ):
+    if key == "id":
+        return _with_ids(connectome, [value])
+    if key == "sign":
+        require_choice("A sign", value, ("-1", "0", "1"))
+        return connectome.signs == int(value)
+    column = key if key in connectome.annotations else COLUMNS.get(key, key)
+    return _annotated(connectome, column, value)
+
+
+def _with_ids(connectome: Connectome, ids: list[str]) -> Mask:
+    fits = [text.isdecimal() and len(text) < 20 and int(text) < 2**63 for text in ids]
+    wanted = np.array([int(text) if ok else -1 for text, ok in zip(ids, fits, strict=True)], int)
+    found, chosen = connectome.index.find(wanted), np.zeros(connectome.size, bool)
+    if (found < 0).any():
         raise InputError(
-            f"The connectome {connectome.name} has no neuron {value}. Ids change between releases."
+            f"The connectome {connectome.name} has no neuron {ids[found.argmin()]}."
+            " Ids change between releases."
         )
-    return found
+    chosen[found] = True
+    return chosen
 
 
 def _role(connectome: Connectome, role: str, roles: tuple[str, ...]) -> Mask:
@@ -92,8 +112,13 @@ def _role(connectome: Connectome, role: str, roles: tuple[str, ...]) -> Mask:
         raise InputError(f"There is no role {role}. The roles: {', '.join(connectome.roles)}.")
     if role in roles:
         raise InputError(f"The role {role} is defined by itself.")
+    if connectome.roles[role] is None:
+        raise InputError(
+            f"No neurons of the connectome {connectome.name} are known for the role {role}."
+            f" Set connectome.roles.{role}."
+        )
     chosen, missing = np.zeros(connectome.size, bool), []
-    for term in _terms(connectome.roles[role]):
+    for term in terms_of(connectome.roles[role]):
         try:
             chosen |= _term(connectome, term, (*roles, role))
         except _NoMatchError as error:

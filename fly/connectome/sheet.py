@@ -1,7 +1,9 @@
 """The one reader of users' tables. Every complaint names the file, the row and the cause."""
 
+import contextlib
 import csv
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.feather
 import pyarrow.parquet
 from numpy.typing import NDArray
 
 from fly.errors import InputError
 
 _EXACT_IN_A_FLOAT = 2**24  # even in single precision
+_BINARY_READERS = {".parquet": pyarrow.parquet.read_table, ".feather": pyarrow.feather.read_table}
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,13 @@ class Sheet:
                     f"{self.path} needs a column `{column}`, named in its first row."
                     f" It has: {', '.join(self.table.column_names)}."
                 )
+
+    def where(self, kept: NDArray[np.bool_]) -> "Sheet":
+        return Sheet(self.path, self.table.filter(kept), self.rows[kept])
+
+    def only(self, *columns: str) -> "Sheet":
+        self.require(*columns)
+        return Sheet(self.path, self.table.select(columns), self.rows)
 
     def refuse(self, wrong: NDArray[np.bool_], column: str, cause: str) -> None:
         """Raise for the first row that is `wrong`, if any is."""
@@ -105,25 +116,22 @@ def _matches(text: pa.Array, pattern: str) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring_regex(text, f"^({pattern})$"))
 
 
-def read_sheet(path: Path, bare_column: str | None = None) -> Sheet:
-    """Read Parquet, or UTF-8 text split by commas, semicolons or tabs, gzipped or not.
+def read_sheet(path: Path, bare_column: str | None = None, first_column: str = "") -> Sheet:
+    """Read Parquet, Feather, or UTF-8 text split by commas, semicolons or tabs, gzipped or not.
 
     If `bare_column` is given, a text that starts with a number has no header and is that column.
+    A column with no name is dropped, unless it is the first and `first_column` names it.
     """
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
-    try:
-        if path.suffix.lower() == ".parquet":
-            table, first_row = pyarrow.parquet.read_table(path), 1
+    with _reading(path):
+        if read := _BINARY_READERS.get(path.suffix.lower()):
+            table, first_row = read(path), 1
         else:
             table, first_row = _read_text(path, bare_column)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
-    except (pa.ArrowException, OSError, csv.Error) as error:
-        rule = " The first row must name the columns." if "columns, got" in str(error) else ""
-        raise InputError(f"Can't read {path}: {error}.{rule}") from None
 
-    names = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in table.column_names]
+    names = _plain_names(table)
+    names[:1] = [name or first_column for name in names[:1]]
     named = [index for index, name in enumerate(names) if name]
     if twice := [names[index] for index in named if names.count(names[index]) > 1]:
         raise InputError(f"{path} has two columns named `{twice[0]}`.")
@@ -134,7 +142,39 @@ def read_sheet(path: Path, bare_column: str | None = None) -> Sheet:
         if pa.types.is_string(column.type):
             column = pc.if_else(pc.equal(pc.utf8_trim_whitespace(column), ""), None, column)
         filled |= np.asarray(column.is_valid())
-    return Sheet(path, table.filter(filled), first_row + np.flatnonzero(filled))
+    return Sheet(path, table, first_row + np.arange(table.num_rows)).where(filled)
+
+
+def read_in_parts(path: Path, *columns: str) -> Iterator[Sheet]:
+    """A Parquet or Feather file that may not fit in memory, a record batch at a time."""
+    first_row = 1
+    with _reading(path), pa.OSFile(str(path)) as file:
+        if path.suffix.lower() == ".parquet":
+            batches = pyarrow.parquet.ParquetFile(file).iter_batches()
+        else:
+            reader = pa.ipc.open_file(file)
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        for table in map(pa.table, batches):
+            rows = first_row + np.arange(table.num_rows)
+            part = Sheet(path, table.rename_columns(_plain_names(table)), rows)
+            part.require(*columns)
+            yield part
+            first_row += table.num_rows
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    except (pa.ArrowException, OSError, csv.Error) as error:
+        rule = " The first row must name the columns." if "columns, got" in str(error) else ""
+        raise InputError(f"Can't read {path}: {error}.{rule}") from None
+
+
+def _plain_names(table: pa.Table) -> list[str]:
+    return [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in table.column_names]
 
 
 def _read_text(path: Path, bare_column: str | None) -> tuple[pa.Table, int]:

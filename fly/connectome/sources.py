@@ -1,29 +1,43 @@
 """Opening a connectome by the name of its source."""
 
 import dataclasses
-from collections.abc import Mapping
 from pathlib import Path
 
-from fly.connectome.graph import Connectome, Selector
-from fly.connectome.roles import FLYWIRE_ROLES
+from fly.connectome.cache import converted, identify, open_release
+from fly.connectome.codex import codex_files, is_codex, read_codex
+from fly.connectome.graph import Connectome
+from fly.connectome.releases import RELEASES
+from fly.connectome.roles import ROLES, Roles
+from fly.connectome.store import MANIFEST, open_store
 from fly.connectome.synthetic import synthetic_connectome
 from fly.connectome.tables import read_tables
 from fly.errors import InputError, require_choice
 
+SOURCES = ("synthetic", *RELEASES, "tables")
+
 
 def load_connectome(
-    source: str = "synthetic",
-    path: str | Path | None = None,
-    roles: Mapping[str, Selector | None] | None = None,
+    source: str = "synthetic", path: str | Path | None = None, roles: Roles | None = None
 ) -> Connectome:
-    """`synthetic`, or `tables` in the folder `path`. `roles` add to or replace FlyWire's."""
-    require_choice("The connectome", source, ("synthetic", "tables"))
-    if source == "tables":
-        if path is None:
-            raise InputError("connectome=tables needs connectome.path=FOLDER.")
-        connectome = read_tables(Path(path).expanduser())
-    elif path is not None:
-        raise InputError("connectome.path is set, so add connectome=tables to read it.")
-    else:
+    """One of `SOURCES`. `path` is a folder of its files; `roles` add to or replace its own."""
+    require_choice("The connectome", source, SOURCES)
+    folder = None if path is None else Path(path).expanduser()
+    if source == "synthetic":
+        if folder:
+            raise InputError("connectome.path is set, so add connectome=tables to read it.")
         connectome = synthetic_connectome()
-    return dataclasses.replace(connectome, roles={**FLYWIRE_ROLES, **(roles or {})})
+    elif folder and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. connectome.path names the one with the files.")
+    elif folder and (folder / MANIFEST).exists():
+        connectome = open_store(folder)
+    elif source in RELEASES:
+        connectome = open_release(RELEASES[source], folder)
+    elif not folder:
+        raise InputError("connectome=tables needs connectome.path=FOLDER.")
+    elif is_codex(folder):
+        files = codex_files(folder)
+        connectome = converted("codex", identify(files), lambda: read_codex(*files))
+    else:
+        connectome = read_tables(folder)
+    usual = ROLES.get(source, ROLES["flywire"])
+    return dataclasses.replace(connectome, roles={**usual, **(roles or {})})

@@ -6,7 +6,7 @@ import pyarrow as pa
 from fly.connectome.graph import Connectome, connect
 
 # Cells on the left and right. Named types are counted as in FlyWire 783 (Dorkenwald et al. 2024,
-# Schlegel et al. 2024; sugar cells as Shiu et al. 2024 chose them). The last three are made up.
+# Schlegel et al. 2024; sugar cells as Shiu et al. 2024 chose them). The rest are made up.
 CELLS = {
     "LC4": (54, 50),
     "LPLC1": (68, 72),
@@ -23,7 +23,15 @@ CELLS = {
     "taste_relay": (10, 10),
     "excitatory": (500, 500),
     "inhibitory": (200, 200),
+    "bitter": (20, 0),
+    "bitter_relay": (5, 0),
+    "odour_receptor": (40, 40),
+    "odour_local": (30, 30),
+    "odour_projection": (10, 10),
+    "DN_unconnected": (1, 1),
 }
+INHIBITORY = ("inhibitory", "bitter_relay")
+CLASSES = {"odour_receptor": "olfactory", "odour_local": "ALLN", "odour_projection": "ALPN"}
 
 # Sender, receiver, whether it crosses the midline, chance of a connection, mean synapses. Made up.
 WIRING = (
@@ -44,6 +52,12 @@ WIRING = (
     ("inhibitory", "excitatory", False, 0.04, 5),
     ("inhibitory", "excitatory", True, 0.01, 5),
     ("inhibitory", "DNp01", True, 0.02, 3),
+    ("bitter", "bitter_relay", False, 0.8, 8),
+    ("bitter_relay", "taste_relay", False, 1.0, 30),
+    ("odour_receptor", "odour_projection", False, 0.8, 8),
+    ("odour_receptor", "odour_local", False, 0.8, 6),
+    ("odour_local", "odour_local", False, 0.8, 9),  # enough to go on firing once it is lit
+    ("odour_local", "odour_projection", False, 0.3, 2),
 )
 
 
@@ -63,12 +77,16 @@ def synthetic_connectome() -> Connectome:
         made = ((sides[pre] != sides[post]) == crosses) & (pre != post)
         made &= random.random_sample(pre.shape) < chance
         edges.append([pre[made], post[made], 1 + random.poisson(mean - 1, made.sum())])
-    inhibits = types == "inhibitory"
+    inhibits = np.isin(types, INHIBITORY)
+    transmitters = np.where(inhibits, "gaba", "acetylcholine")
+    transmitters[np.flatnonzero(types == "odour_local")[::10]] = "serotonin"
     annotations = {
         "type": types,
         "side": sides,
-        "transmitter": np.where(inhibits, "gaba", "acetylcholine"),
-        "shiu_group": np.where(types == "sugar", "sugar", ""),
+        "transmitter": transmitters,
+        "shiu_group": np.where(np.isin(types, ["sugar", "bitter"]), types, ""),
+        "superclass": np.where(np.char.startswith(types, "DN"), "descending", ""),
+        "class": [CLASSES.get(name, "") for name in types],
     }
     return Connectome(
         name="synthetic",

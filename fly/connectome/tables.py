@@ -1,64 +1,76 @@
 """A connectome from a folder of two tables: neurons and edges."""
 
+import fnmatch
 import logging
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import scipy.sparse
 from numpy.typing import NDArray
 
-from fly.connectome.graph import Connectome, connect, positions_of
+from fly.connectome.annotations import annotations_of, signs_of
+from fly.connectome.graph import Connectome, Index, connect
 from fly.connectome.sheet import Sheet, read_sheet
-from fly.connectome.vocabulary import INHIBITORY, SPELLINGS, standard
+from fly.connectome.vocabulary import SPELLINGS
 from fly.errors import InputError
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = (".parquet", ".csv", ".csv.gz", ".tsv", ".tsv.gz")
+SUFFIXES = (".parquet", ".feather", ".csv", ".csv.gz", ".tsv", ".tsv.gz")
 
 
 def read_tables(folder: Path) -> Connectome:
     """Read `neurons` (id, and transmitter or sign) and `edges` (pre_id, post_id, synapses)."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. It should hold the tables neurons and edges.")
-    neurons = read_sheet(_find(folder, "neurons"))
-    neurons.require("id")
-    ids = neurons.ids("id")
-    if not ids.size:
-        raise InputError(f"{neurons.path} lists no neurons.")
-    repeated = np.ones(ids.size, bool)
-    repeated[np.unique(ids, return_index=True)[1]] = False
-    neurons.refuse(repeated, "id", "is listed twice")
-
-    names = [name for name in neurons.table.column_names if name not in ("id", "sign")]
-    annotations = {name: _standardised(name, neurons.text(name)) for name in names}
+    neurons = read_sheet(find_table(folder, "neurons"))
+    ids = distinct_ids(neurons, "id")
+    annotations = annotations_of(neurons, skip=("id", "sign"))
     signs = _signs(neurons, annotations.get("transmitter"))
-
-    edges = read_sheet(_find(folder, "edges"))
-    edges.require("pre_id", "post_id", "synapses")
-    pre, post = (positions_of(edges.ids(column), ids) for column in ("pre_id", "post_id"))
-    edges.refuse(pre < 0, "pre_id", f"is not in {neurons.path.name}")
-    edges.refuse(post < 0, "post_id", f"is not in {neurons.path.name}")
-    synapses = connect(ids.size, pre, post, edges.counts("synapses"))
+    edges = read_sheet(find_table(folder, "edges"))
+    synapses = read_edges(edges, ("pre_id", "post_id", "synapses"), ids, neurons.path.name)
     return Connectome(folder.resolve().name, "measured", ids, signs, annotations, synapses)
 
 
-def _find(folder: Path, stem: str) -> Path:
-    names = [stem + suffix for suffix in SUFFIXES]
-    found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
+def tables_named(folder: Path, pattern: str) -> list[Path]:
+    """The tables whose name, less its suffix and in any letter case, fits a shell pattern."""
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if any(fnmatch.fnmatchcase(path.name.lower(), pattern + suffix) for suffix in SUFFIXES)
+    )
+
+
+def find_table(folder: Path, pattern: str) -> Path:
+    found = tables_named(folder, pattern)
     if not found:
-        raise InputError(f"{folder} has no {stem}.parquet or {stem}.csv.")
+        raise InputError(f"{folder} has no {pattern}.parquet or {pattern}.csv.")
     if len(found) > 1:
         raise InputError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
     return found[0]
 
 
-def _standardised(column: str, values: pa.Array) -> pa.Array:
-    if column not in SPELLINGS:
-        return values
-    coded = values.dictionary_encode()
-    words = [standard(column, word) for word in coded.dictionary.to_pylist()]
-    return pa.array(words, pa.string()).take(coded.indices)
+def distinct_ids(neurons: Sheet, column: str) -> NDArray[np.int64]:
+    neurons.require(column)
+    ids = neurons.ids(column)
+    if not ids.size:
+        raise InputError(f"{neurons.path} lists no neurons.")
+    neurons.refuse(Index(ids).find(ids) != np.arange(ids.size), column, "is listed twice")
+    return ids
+
+
+def read_edges(
+    edges: Sheet, columns: tuple[str, str, str], ids: NDArray[np.int64], listed_in: str
+) -> scipy.sparse.csr_array:
+    """`columns` are those of the sender, the receiver and the count."""
+    edges.require(*columns)
+    pre, post = (edge_ends(edges, column, Index(ids), listed_in) for column in columns[:2])
+    return connect(ids.size, pre, post, edges.counts(columns[2]))
+
+
+def edge_ends(edges: Sheet, column: str, index: Index, listed_in: str) -> NDArray[np.int32]:
+    found = index.find(edges.ids(column))
+    edges.refuse(found < 0, column, f"is not in {listed_in}")
+    return found.astype(np.int32)
 
 
 def _signs(neurons: Sheet, transmitters: pa.Array | None) -> NDArray[np.int8]:
@@ -75,11 +87,10 @@ def _signs(neurons: Sheet, transmitters: pa.Array | None) -> NDArray[np.int8]:
         neurons.refuse(blank, "sign", "is blank, and there is no transmitter to go by")
         return signs.astype(np.int8)
     words = transmitters.to_numpy(zero_copy_only=False)
-    if strange := sorted(set(words[blank]) - {*SPELLINGS["transmitter"], "", "unknown"}):
+    if strange := sorted(set(words[blank]) - {*SPELLINGS["transmitter"], "", "unknown", "unclear"}):
         log.warning(
             "%s: these transmitters are not known, so they excite: %s",
             neurons.path,
             ", ".join(strange[:10]),
         )
-    inhibits = np.isin(words, INHIBITORY)
-    return np.where(blank, np.where(inhibits, -1, 1), signs).astype(np.int8)
+    return np.where(blank, signs_of(transmitters), signs).astype(np.int8)

@@ -1,6 +1,20 @@
-"""One spelling for each transmitter and side."""
+"""One spelling for each transmitter, side and common column."""
 
 INHIBITORY = ("gaba", "glutamate", "histamine")
+
+# What the releases call the annotations that all connectomes share here.
+COLUMNS = {
+    "cell_type": "type",
+    "primary_type": "type",
+    "super_class": "superclass",
+    "cell_class": "class",
+    "cell_sub_class": "subclass",
+    "sub_class": "subclass",
+    "top_nt": "transmitter",
+    "nt_type": "transmitter",
+    "consensus_nt": "transmitter",
+    "neurotransmitter_predicted": "transmitter",
+}
 
 SPELLINGS = {
     "transmitter": {
@@ -11,6 +25,7 @@ SPELLINGS = {
         "dopamine": ("da", "dop", "dopaminergic"),
         "serotonin": ("ser", "5ht", "5-ht", "serotonergic"),
         "octopamine": ("oa", "oct", "octopaminergic"),
+        "tyramine": ("tyr", "tyraminergic"),
     },
     "side": {
         "left": ("l", "lhs"),

@@ -31,8 +31,8 @@ class EscapeConfig:
 
     def __post_init__(self) -> None:
         for name in ("filter_ms", "fast_hz", "slow_hz"):
-            require_range(f"readout.{name}", getattr(self, name), 0.001, 1_000_000)
-        require_range("readout.turn_deg", self.turn_deg, -180, 180)
+            require_range(f"escape.{name}", getattr(self, name), 0.001, 1_000_000)
+        require_range("escape.turn_deg", self.turn_deg, -180, 180)
 
 
 class Escape(struct.PyTreeNode):

@@ -11,9 +11,10 @@ from flax import struct
 from jaxtyping import Array, Bool, Int
 
 from fly import clock
-from fly.connectome import Connectome, select
+from fly.connectome import Connectome
 from fly.connectome.roles import sides_of
-from fly.errors import InputError, require_range
+from fly.connectome.selectors import required
+from fly.errors import require_range
 from fly.motor.feedback import Feedback
 from fly.motor.flight import MAX_SPEED_CM_S
 from fly.motor.pilot import Intent
@@ -50,9 +51,7 @@ class Saccade(struct.PyTreeNode):
     @classmethod
     def build(cls, connectome: Connectome, config: SaccadeConfig | None = None) -> "Saccade":
         config = config or SaccadeConfig()
-        neurons = select(connectome, config.neurons)
-        if not neurons.size:
-            raise InputError("saccade.neurons selects no neuron.")
+        neurons = required(connectome, config.neurons, "saccade.neurons")
         sides = sides_of(connectome, neurons, "saccade.neurons")
         readout = Readout.of(neurons, np.ones((1, len(neurons)), bool), sides, config.filter_ms)
         # `jit` hashes the config, and a selector may be a list.

@@ -107,4 +107,5 @@ def swat(
         "jumped": jumped,
         "heading_deg": jnp.degrees(body.heading_rad),
         **{name: jnp.where(jumped, x, jnp.nan) for name, x in at_takeoff.items()},
+        **({"fired": jnp.packbits(fly.fired)} if loop.census else {}),
     }

@@ -1,8 +1,8 @@
 """Driving a brain with no body."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import jax
@@ -10,106 +10,154 @@ import numpy as np
 from jaxtyping import Array
 from numpy.typing import NDArray
 
-from fly import clock
 from fly.brain import Brain, BrainState, Spikes
 from fly.brain.kernel import RASTER_BITS
-from fly.connectome import Connectome
-from fly.connectome.selectors import positions_in
-from fly.connectome.sheet import read_sheet
-from fly.errors import InputError
-from fly.runs.batching import chunk_size, chunks, stream, trial_key
+from fly.brain.treatments import Treatment, Treatments
+from fly.errors import require_range
+from fly.runs.batching import MAX_TRIALS, chunk_size, chunks, stream, trial_key
+from fly.runs.console import progress
+from fly.runs.folder import Run
+from fly.runs.schedule import Schedule
+from fly.runs.settings import BrainSettings
 
-PIECE_STEPS = 500  # advanced at a time, so that memory doesn't grow with the duration
+# Steps advanced at a time, so that memory doesn't grow with the duration. Rasters and schedules
+# take memory for each step, so with them the pieces are shorter.
+PLAIN_PIECE_STEPS, PIECE_STEPS = 5000, 500
+
+OnSpikes = Callable[[NDArray, NDArray, NDArray, NDArray], None]  # variant, trial, neuron, step
 
 
-class Schedule(NamedTuple):
-    """Input events in order of time. A driven neuron at rest fires one step after its event."""
+class Response(NamedTuple):
+    """The trials of one variant. The first axis is the period, and all else is spike counts."""
 
-    steps: NDArray[np.int64]
-    neurons: NDArray[np.intp]
+    total: NDArray[np.float64]  # [period, watched], over the trials
+    squares: NDArray[np.float64]  # the same, of the counts' squares
+    spikes: NDArray[np.int64]  # [period, trial]
+    active: NDArray[np.int64]  # [period, trial]: neurons that fired
+    heard: NDArray[np.float64]  # [period, trial, readout]: a cell's mean, a silenced one's being 0
 
-    @classmethod
-    def empty(cls) -> "Schedule":
-        return cls(np.zeros(0, np.int64), np.zeros(0, np.intp))
 
-    @classmethod
-    def read(cls, path: Path, connectome: Connectome) -> "Schedule":
-        """From a table with the columns `neuron_id` and `time_ms`."""
-        sheet = read_sheet(path)
-        sheet.require("neuron_id", "time_ms")
-        if not len(sheet.rows):
-            raise InputError(f"{path} lists no spikes.")
-        neurons = positions_in(connectome, sheet, "neuron_id")
-        steps = sheet.numbers("time_ms") / clock.STEP_MS
-        sheet.refuse(np.isnan(steps), "time_ms", "is blank")
-        sheet.refuse((steps < 0) | (steps > 2**31), "time_ms", "is not from 0 to 59 hours")
-        off_step = np.abs(steps - steps.round()) > 0.01  # allows times that were float32
-        sheet.refuse(off_step, "time_ms", f"is not a multiple of the {clock.STEP_MS} ms step")
-        order = np.argsort(steps)
-        return cls(steps.round().astype(np.int64)[order], neurons[order])
+class Activation:
+    """A brain with no body, under each of some treatments. Trial k has the same draws in all.
 
-    def events(self, driven: NDArray, first_step: int, steps: int) -> NDArray[np.int32] | None:
-        """The count for each step and each of `driven`, which is sorted."""
-        if not len(self.steps):
-            return None
-        piece = slice(*np.searchsorted(self.steps, [first_step, first_step + steps]))
-        counts = np.zeros((steps, len(driven)), np.int32)
-        places = np.searchsorted(driven, self.neurons[piece])
-        np.add.at(counts, (self.steps[piece] - first_step, places), 1)
+    `readouts` are groups of positions. Only they are watched, unless `watch_all`.
+    """
+
+    def __init__(
+        self,
+        treatments: Treatments,
+        settings: BrainSettings,
+        readouts: Sequence[NDArray[np.intp]] = (),
+        watch_all: bool = True,
+        schedule: Schedule | None = None,
+    ) -> None:
+        self.treatments, self._settings = treatments, settings
+        self._schedule = schedule or Schedule.empty()
+        self.flies = len(treatments) * settings.trials
+        require_range("trials x conditions", self.flies, 1, MAX_TRIALS)
+        everyone = np.arange(treatments.connectome.size)
+        self._watched = everyone if watch_all else np.unique(np.concatenate(readouts))
+        self._readouts = [np.searchsorted(self._watched, group) for group in readouts]
+        self._brain = treatments.make_brain(self._watched, settings.neuron, settings.backend)
+
+    def start(self, run: Run) -> None:
+        connectome = self.treatments.connectome
+        evidence = {
+            "stimulus -> driven neurons": "engineered",
+            "neuron -> neuron (the connectome's wiring)": connectome.evidence,
+            **self._settings.interventions().evidence(),
+        }
+        run.start(evidence, connectome)
+
+    def responses(
+        self, periods: Sequence[int], on_spikes: OnSpikes | None = None
+    ) -> Iterator[Response]:
+        """For each variant in turn. `periods` are the lengths, in steps, of a trial's parts."""
+        trials, brain = self._settings.trials, self._brain
+        rows = PIECE_STEPS // RASTER_BITS * bool(on_spikes)
+        inputs = PIECE_STEPS * len(brain.driven) * bool(len(self._schedule.steps))
+        words = len(self._watched) * (1 + 2 * len(periods) + rows) + inputs
+        fly_bytes = brain.kernel.bytes_per_fly() + 4 * words
+        size = chunk_size(self._settings.backend, self.flies, fly_bytes, self._settings.chunk)
+
+        def parts() -> Iterator[tuple[int, NDArray]]:
+            with progress("activating", self.flies * sum(periods), "steps") as done:
+                for numbers, active in chunks(self.flies, min(size, self.flies)):
+                    variants, own = np.divmod(numbers, trials)
+                    counts = self._counts(variants, own, active, periods, on_spikes, done)
+                    for variant in np.unique(variants).tolist():
+                        yield variant, counts[:, active & (variants == variant)]
+
+        for variant, group in itertools.groupby(parts(), lambda part: part[0]):
+            yield self._tally(variant, (counts for _, counts in group))
+
+    def raster(self, variant: int, steps: int, neurons: NDArray) -> tuple[NDArray, NDArray]:
+        """Trial 0 again: each spike of these neurons, as its neuron and its step."""
+        found = []
+
+        def keep(_variant: NDArray, _trial: NDArray, neuron: NDArray, step: NDArray) -> None:
+            found.append(np.array([neuron, step])[:, np.isin(neuron, neurons)])
+
+        one = np.array([variant]), np.zeros(1, np.int32), np.ones(1, bool)
+        self._counts(*one, [steps], keep, lambda _: None)
+        return tuple(np.hstack(found))
+
+    def _counts(
+        self,
+        variants: NDArray,
+        trials: NDArray,
+        active: NDArray,
+        periods: Sequence[int],
+        on_spikes: OnSpikes | None,
+        done: Callable[[int], None],
+    ) -> NDArray[np.int32]:
+        brain, treatment = self._brain, jax.device_put(self.treatments.batch(variants))
+        state = _init(brain, np.uint32(self._settings.seed), treatment, trials)
+        counts, now = np.zeros((len(periods), len(trials), len(self._watched)), np.int32), 0
+        piece = PIECE_STEPS if on_spikes or len(self._schedule.steps) else PLAIN_PIECE_STEPS
+        for period, length in enumerate(periods):
+            for steps in np.diff(np.arange(0, length, piece), append=length).tolist():
+                events = self._schedule.events(self.treatments.driven, now, steps)
+                options = events, steps, bool(on_spikes)
+                state, spikes = _advance(brain, state, treatment, active, *options)
+                counts[period] += np.asarray(spikes.counts)
+                if on_spikes:
+                    listed = np.array(spikes.listed())
+                    row, step, slot = listed[:, np.lexsort(listed[::-1])]
+                    on_spikes(variants[row], trials[row], self._watched[slot], now + step)
+                now += steps
+                done(steps * int(active.sum()))
         return counts
 
+    def _tally(self, variant: int, parts: Iterator[NDArray]) -> Response:
+        audible = ~np.asarray(self.treatments[variant].traits.silenced)[self._watched]
+        sums, by_trial = np.zeros((2, 1, 1)), []
+        for counts in parts:
+            sums = sums + np.stack([counts, np.square(counts, dtype=float)]).sum(axis=2)
+            heard = np.zeros((*counts.shape[:2], len(self._readouts)))
+            for place, group in enumerate(self._readouts):
+                heard[..., place] = (counts[..., group] * audible[group]).mean(axis=-1)
+            by_trial.append([counts.sum(axis=2), np.count_nonzero(counts, axis=2), heard])
+        return Response(*sums, *(np.concatenate(x, axis=1) for x in zip(*by_trial, strict=True)))
 
-@dataclass(frozen=True)
-class Activation:
-    """A stimulus on a brain that watches all of its neurons."""
 
-    brain: Brain
-    rates_hz: NDArray[np.floating]  # for each driven neuron
-    schedule: Schedule
-    silenced: NDArray[np.bool_]
-    steps: int
+@jax.jit
+@functools.partial(jax.vmap, in_axes=(None, None, 0, 0))
+def _init(brain: Brain, seed: Array, treatment: Treatment, trial: Array) -> BrainState:
+    return treatment.init(brain, trial_key(seed, stream("activate"), trial))
 
-    def run(
-        self,
-        trials: int,
-        seed: int,
-        backend: str,
-        chunk: int | None = None,
-        on_spikes: Callable[[NDArray, NDArray, NDArray], None] | None = None,
-        done: Callable[[int], None] = lambda _: None,
-    ) -> Iterator[NDArray[np.int64]]:
-        """Yield spike counts as [trial, neuron], a chunk of trials at a time.
 
-        `on_spikes` gets every spike's trial, neuron and step; `done`, the steps just simulated.
-        """
-        brain, driven = self.brain, np.asarray(self.brain.driven)
+@functools.partial(jax.jit, static_argnums=(5, 6), donate_argnums=1)
+def _advance(
+    brain: Brain,
+    state: BrainState,
+    treatment: Treatment,
+    active: Array,
+    events: Array | None,
+    steps: int,
+    raster: bool,
+) -> tuple[BrainState, Spikes]:
+    def one(state: BrainState, treatment: Treatment, active: Array) -> tuple[BrainState, Spikes]:
+        return treatment.advance(brain, state, steps, events=events, active=active, raster=raster)
 
-        def init(brain: Brain, silenced: Array, number: Array) -> BrainState:
-            return brain.init(trial_key(seed, stream("activate"), number), silenced)
-
-        def advance(
-            brain: Brain, state: BrainState, active: Array, steps: int, drive: tuple
-        ) -> tuple[BrainState, Spikes]:
-            def one(state: BrainState, active: Array) -> tuple[BrainState, Spikes]:
-                return brain.advance(state, steps, drive[0], drive[1], active, bool(on_spikes))
-
-            return jax.vmap(one)(state, active)
-
-        start = jax.jit(jax.vmap(init, in_axes=(None, None, 0)))
-        go_on = jax.jit(advance, static_argnums=3, donate_argnums=1)
-        words = brain.size * (3 + PIECE_STEPS // RASTER_BITS) + PIECE_STEPS * len(driven)
-        size = chunk_size(backend, trials, brain.kernel.bytes_per_fly() + 4 * words, chunk)
-        for numbers, active in chunks(trials, min(size, trials)):
-            state = start(brain, self.silenced, numbers)
-            counts = np.zeros((len(numbers), brain.size), np.int64)
-            for first in range(0, self.steps, PIECE_STEPS):
-                steps = min(PIECE_STEPS, self.steps - first)
-                drive = self.rates_hz, self.schedule.events(driven, first, steps)
-                state, spikes = go_on(brain, state, active, steps, drive)
-                counts += np.asarray(spikes.counts)
-                if on_spikes:
-                    row, step, neuron = spikes.listed()
-                    order = np.lexsort([neuron, step, row])
-                    on_spikes(numbers[row[order]], neuron[order], first + step[order])
-                done(steps * int(active.sum()))
-            yield counts[active]
+    return jax.vmap(one)(state, treatment, active)

@@ -59,14 +59,23 @@ def chunks(trials: int, size: int) -> Iterator[tuple[NDArray[np.int32], NDArray[
 class Trials:
     """Runs `trial(shared, number, active)`, written for one fly, as one jitted, vmapped program."""
 
-    def __init__(self, trial: Callable[[Any, Array, Array], Any], chunk: int) -> None:
+    def __init__(self, trial: Callable[[Any, Any, Array], Any], chunk: int) -> None:
         self._batch = jax.jit(jax.vmap(trial, in_axes=(None, 0, 0), axis_name=BATCH_AXIS))
         self._chunk = chunk
 
-    def run(self, shared: Any, trials: int, done: Callable[[int], None] = lambda _: None) -> Any:
-        """The trials' results as NumPy arrays, a row each. `done` is told of each chunk's end."""
+    def run(
+        self,
+        shared: Any,
+        trials: int,
+        done: Callable[[int], None] = lambda _: None,
+        rows: Callable[[NDArray[np.int32]], Any] = lambda numbers: numbers,
+    ) -> Any:
+        """The trials' results as NumPy arrays, a row each. `done` is told of each chunk's end.
+
+        `rows` makes what a chunk's trials get in place of their numbers.
+        """
         results = []
         for numbers, active in chunks(trials, self._chunk):
-            results.append(jax.device_get(self._batch(shared, numbers, active)))
+            results.append(jax.device_get(self._batch(shared, rows(numbers), active)))
             done(int(active.sum()))
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:trials], *results)

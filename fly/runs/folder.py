@@ -1,10 +1,11 @@
 """A run and its folder: config.yaml first, then tables and figures, and summary.json last."""
 
+import contextlib
 import dataclasses
 import json
 import platform
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -78,6 +79,15 @@ class Run:
         """A column with two axes is stored as a list in each row."""
         table = {key: list(x) if getattr(x, "ndim", 1) > 1 else x for key, x in columns.items()}
         pyarrow.parquet.write_table(pa.table(table), self.folder / f"{name}.parquet")
+
+    def save_rows(self, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        pyarrow.parquet.write_table(pa.Table.from_pylist(rows), self.folder / f"{name}.parquet")
+
+    @contextlib.contextmanager
+    def growing_table(self, name: str, schema: pa.Schema) -> Iterator[Callable[[Mapping], None]]:
+        """Yields a function that appends the schema's columns, for a table too large to hold."""
+        with pyarrow.parquet.ParquetWriter(self.folder / f"{name}.parquet", schema) as writer:
+            yield lambda columns: writer.write_table(pa.table(columns, schema=schema))
 
     def save_figure(self, name: str, figure: Figure) -> None:
         """With the run's caveat at its foot."""

@@ -1,20 +1,31 @@
 """The settings that commands share."""
 
+import operator
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator
 
 from fly.backend import resolve_backend
-from fly.brain import LIF
+from fly.brain import LIF, Activate, Adaptation, Gap, Interventions, Scale, Sign
 from fly.connectome import Connectome, load_connectome
-from fly.errors import require_range
+from fly.errors import InputError, require_range
 from fly.runs.batching import MAX_TRIALS
 from fly.runs.logger import LoggerConfig
 
 T = TypeVar("T")
 # `arms=intact` means `arms=[intact]`.
 ListOf = Annotated[list[T], BeforeValidator(lambda x: x if isinstance(x, list) else [x])]
+
+
+def _given(rule: Any) -> Any:
+    if not isinstance(rule, dict):
+        return rule
+    return {name: value for name, value in rule.items() if value is not None} or None
+
+
+# A rule whose fields are all null is off; else its null fields take their defaults.
+Rule = Annotated[T | None, BeforeValidator(_given)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +44,12 @@ class RunSettings:
             require_range("chunk", self.chunk, 1, 65_536)
         object.__setattr__(self, "backend", resolve_backend(self.backend))
 
+    def require_distinct(self, *names: str) -> None:
+        for name in names:
+            values = operator.attrgetter(name)(self)
+            if not values or len(set(values)) < len(values):
+                raise InputError(f"{name} must list one value or more, each once.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class MotorSettings(RunSettings):
@@ -50,7 +67,27 @@ class ConnectomeSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BrainSettings(RunSettings):
+class GraphSettings(RunSettings):
     connectome: ConnectomeSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class BrainSettings(GraphSettings):
     neuron: LIF
+    preset: Interventions
     silence: Any  # a selector, checked by `select`: a typed field would turn a float into an id
+    activate: Rule[Activate]
+    scale: Rule[Scale]
+    sign: Rule[Sign]
+    gap: Rule[Gap]
+    adaptation: Rule[Adaptation]
+    cut: bool
+    shuffle: int | None
+
+    def interventions(self) -> Interventions:
+        """The preset's, then the command line's."""
+        names = "activate", "scale", "sign", "gap", "adaptation"
+        rules = {name: [rule] for name in names if (rule := getattr(self, name))}
+        return self.preset + Interventions(
+            self.silence, cut=self.cut, shuffle=self.shuffle, **rules
+        )

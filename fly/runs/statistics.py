@@ -35,6 +35,40 @@ class Proportion(NamedTuple):
         return f"{self.hits}/{self.trials} = {100 * self.rate:.1f} % ({interval})"
 
 
+class Mean(NamedTuple):
+    """A mean over trials, with its 95 % interval by Student's t. With one trial that is None."""
+
+    mean: float
+    low: float | None
+    high: float | None
+
+    @classmethod
+    def of(cls, values: NDArray) -> "Mean":
+        sd = values.std(ddof=1) if len(values) > 1 else np.nan
+        return cls.around(values.mean(), sd, len(values))
+
+    @classmethod
+    def around(cls, mean: float, sd: float, trials: int) -> "Mean":
+        mean, reach = float(mean), float(half_interval(sd, trials))
+        return cls(mean, mean - reach, mean + reach) if trials > 1 else cls(mean, None, None)
+
+    @classmethod
+    def in_row(cls, row: Mapping[str, Any], name: str = "rate", unit: str = "hz") -> "Mean":
+        """The reverse of `fields`."""
+        return cls(*(row[f"{name}{end}_{unit}"] for end in ("", "_low", "_high")))
+
+    def fields(self, name: str, unit: str) -> dict[str, float | None]:
+        return dict(zip([f"{name}{x}_{unit}" for x in ("", "_low", "_high")], self, strict=True))
+
+    def __str__(self) -> str:
+        interval = "" if self.low is None else f" ({self.low:.1f} to {self.high:.1f})"
+        return f"{self.mean:.1f}{interval}"
+
+
+def half_interval(sd: ArrayLike, trials: int) -> NDArray[np.float64]:
+    return scipy.stats.t.ppf(0.975, trials - 1) * np.asarray(sd) / np.sqrt(trials)
+
+
 def median(values: NDArray[np.floating]) -> float | None:
     """Of the values that are not NaN. None if there are none, or if it is infinite."""
     known = values[~np.isnan(values)]

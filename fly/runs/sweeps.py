@@ -1,5 +1,6 @@
 """Sweeps of a closed-loop protocol over conditions."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -10,8 +11,9 @@ from jaxtyping import Array, PRNGKeyArray
 from numpy.typing import NDArray
 
 from fly.body import make_body
+from fly.brain import Interventions
 from fly.connectome import Connectome
-from fly.errors import InputError, require_range
+from fly.errors import require_range
 from fly.loop import Loop
 from fly.motor.pilot import Pilot
 from fly.motor.readout import Reflex
@@ -42,11 +44,59 @@ class Condition(Protocol):
 class LoopSettings(BrainSettings, MotorSettings):
     eye: EyeConfig
 
-    def require_distinct(self, *names: str) -> None:
-        for name in names:
-            values = getattr(self, name)
-            if not values or len(set(values)) < len(values):
-                raise InputError(f"{name} must list one value or more, each once.")
+    def loop(
+        self,
+        connectome: Connectome,
+        reflex: Reflex,
+        interventions: Interventions | Sequence[Interventions],
+        census: bool = False,
+    ) -> Loop:
+        pilot = Pilot.load(make_body(self.backend), self.policy)
+        return Loop.build(
+            connectome, pilot, reflex, None, self.neuron, self.eye, interventions, census
+        )
+
+
+class Sweeper:
+    """Sweeps of one loop, which share a compilation."""
+
+    def __init__(self, trial: Trial, loop: Loop, flies: int, chunk: int | None = None) -> None:
+        def planned(shared: tuple, row: tuple, active: Array) -> dict[str, Array]:
+            (loop, seed), ((plan, stimulus), number, treatment) = shared, row
+            loop = loop if treatment is None else loop.replace(treatment=treatment)
+            return trial(loop, plan, trial_key(seed, stimulus, number), active)
+
+        backend, fly_bytes = loop.pilot.motor.body.backend, loop.brain.kernel.bytes_per_fly()
+        self._loop, self._trials = (
+            loop,
+            Trials(planned, chunk_size(backend, flies, fly_bytes, chunk)),
+        )
+
+    def run(
+        self,
+        conditions: Sequence[Condition],
+        trials: int,
+        seed: int = 0,
+        done: Callable[[int], None] = lambda _: None,
+    ) -> dict[str, NDArray]:
+        treatments = self._loop.treatments
+        shape = len(treatments), len(conditions), trials
+        require_range("trials x conditions", total := math.prod(shape), 1, MAX_TRIALS)
+        each_plan = [(each.plan(), stream(each.stimulus())) for each in conditions]
+        plans = jax.tree.map(lambda *rows: np.array(rows), *each_plan)
+
+        def rows(numbers: NDArray) -> tuple:
+            variant, condition, trial = np.unravel_index(numbers, shape)
+            treatment = treatments.batch(variant) if len(treatments) > 1 else None
+            return jax.tree.map(lambda x: x[condition], plans), trial.astype(np.int32), treatment
+
+        results = self._trials.run((self._loop, np.uint32(seed)), total, done, rows)
+        variant, condition, trial = np.unravel_index(np.arange(total), shape)
+        labels = {"variant": variant} if len(treatments) > 1 else {}
+        for name in vars(conditions[0]):
+            labels[name] = np.array([getattr(each, name) for each in conditions])[condition]
+        outcome = np.array(OUTCOMES)[results.pop("outcome")]
+        return {**labels, "trial": trial, "outcome": outcome, **results}
 
 
 def sweep(
@@ -58,26 +108,25 @@ def sweep(
     chunk: int | None = None,
     done: Callable[[int], None] = lambda _: None,
 ) -> dict[str, NDArray]:
-    """`trials` trials in each condition, as columns with a row for each trial."""
+    """`trials` trials in each condition, as columns with a row for each trial.
 
-    def numbered(shared: tuple, number: Array, active: Array) -> dict[str, Array]:
-        loop, plans, seed, trials = shared
-        plan, stimulus = jax.tree.map(lambda rows: rows[number // trials], plans)
-        return trial(loop, plan, trial_key(seed, stimulus, number % trials), active)
+    If the loop has several interventions, each is swept, and the column `variant` numbers them.
+    """
+    flies = len(loop.treatments) * len(conditions) * trials
+    require_range("trials x conditions", flies, 1, MAX_TRIALS)
+    return Sweeper(trial, loop, flies, chunk).run(conditions, trials, seed, done)
 
-    total = len(conditions) * trials
-    require_range("trials x conditions", total, 1, MAX_TRIALS)
-    plans = [(each.plan(), stream(each.stimulus())) for each in conditions]
-    shared = loop, jax.tree.map(lambda *rows: np.array(rows), *plans), np.uint32(seed), trials
-    backend = loop.pilot.motor.body.backend
-    size = chunk_size(backend, total, loop.brain.kernel.bytes_per_fly(), chunk)
-    results = Trials(numbered, size).run(shared, total, done)
-    labels = {
-        name: np.repeat([getattr(each, name) for each in conditions], trials)
-        for name in vars(conditions[0])
+
+def start_run(run: Run, loop: Loop) -> None:
+    connectome = loop.treatments.connectome
+    evidence = {
+        "object and pose -> looming neurons (a rule)": "engineered",
+        "looming -> descending neurons (the connectome's wiring)": connectome.evidence,
+        **loop.treatments.variants[0].evidence(),
+        "descending neurons -> whether, when and which way (a rule)": "engineered",
+        **trying.EVIDENCE,
     }
-    outcome = np.array(OUTCOMES)[results.pop("outcome")]
-    return {**labels, "trial": np.arange(total) % trials, "outcome": outcome, **results}
+    run.start(evidence, connectome, loop.pilot.digests())
 
 
 def run_sweep(
@@ -91,18 +140,8 @@ def run_sweep(
     flies = len(conditions) * settings.trials
     require_range("trials x conditions", flies, 1, MAX_TRIALS)
     connectome = settings.connectome.load()
-    reflex, pilot = (
-        make_reflex(connectome),
-        Pilot.load(make_body(settings.backend), settings.policy),
-    )
-    loop = Loop.build(connectome, pilot, reflex, settings.silence, settings.neuron, settings.eye)
-    evidence = {
-        "object and pose -> looming neurons (a rule)": "engineered",
-        "looming -> descending neurons (the connectome's wiring)": connectome.evidence,
-        "descending neurons -> whether, when and which way (a rule)": "engineered",
-        **trying.EVIDENCE,
-    }
-    run.start(evidence, connectome, pilot.digests())
+    loop = settings.loop(connectome, make_reflex(connectome), settings.interventions())
+    start_run(run, loop)
     with progress(run.name, flies, "flies") as done:
         trials = sweep(
             trial, loop, conditions, settings.trials, settings.seed, settings.chunk, done

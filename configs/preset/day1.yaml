@@ -1,0 +1,3 @@
+# The brain of "A Fly's Day", first version, which is the plain model.
+defaults:
+  - plain

@@ -1,0 +1,161 @@
+"""Does the brain return to rest after a stimulus? `python -m eval.calm`."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from configs.command import launch
+from fly.brain import Activate, Interventions
+from fly.brain.treatments import Treatments
+from fly.connectome import select
+from fly.connectome.selectors import terms_of
+from fly.errors import InputError
+from fly.runs.activation import Activation
+from fly.runs.console import print_table, say
+from fly.runs.folder import Run
+from fly.runs.settings import BrainSettings
+from fly.runs.statistics import Mean, Proportion
+from fly.runs.stimuli import steps_of
+from fly.runs.unrest import sustaining_types
+
+Row = dict[str, Any]
+PLAIN, CHOSEN = "plain", "chosen"
+DURING, AFTER = 0, 2  # periods
+NAMED_TYPES, SAVED_TYPES = 4, 50
+
+
+@dataclass(frozen=True)
+class Stimulus:
+    neurons: Any
+    rate_hz: float
+    readout: Any = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    settings: dict[str, Interventions]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(BrainSettings):
+    duration_ms: float
+    wait_ms: float
+    watch_ms: float
+    stimuli: dict[str, Stimulus | None]
+    compare: Comparison
+
+    def models(self) -> dict[str, Interventions]:
+        """All on one graph, so a shuffle is shared."""
+        chosen = self.interventions()
+        plain = Interventions(shuffle=chosen.shuffle)
+        others = {name: plain + each for name, each in self.compare.settings.items()}
+        if {PLAIN, CHOSEN} & set(others):
+            raise InputError(f"A setting to compare can't be named {PLAIN} or {CHOSEN}.")
+        return {PLAIN: plain} | ({CHOSEN: chosen} if chosen != plain else {}) | others
+
+
+def main(settings: Settings, run: Run) -> None:
+    periods = [steps_of(x, getattr(settings, x)) for x in ("duration_ms", "wait_ms", "watch_ms")]
+    if not (stimuli := {name: each for name, each in settings.stimuli.items() if each}):
+        raise InputError("stimuli lists none.")
+    connectome, models = settings.connectome.load(), settings.models()
+    pulses = {
+        name: Interventions(activate=[Activate(x.neurons, x.rate_hz, stop_ms=settings.duration_ms)])
+        for name, x in stimuli.items()
+    }
+    grid = list(itertools.product(models, stimuli))
+    treatments = Treatments(connectome, [models[model] + pulses[name] for model, name in grid])
+    readouts = {
+        x: select(connectome, x) for each in stimuli.values() for x in terms_of(each.readout)
+    }
+    activation = Activation(treatments, settings, [*readouts.values()])
+    activation.start(run)
+
+    rest, responses, trials, sustaining = (list[Row]() for _ in range(4))
+    plain_hz: dict[tuple[str, str], float] = {}
+    for index, response in enumerate(activation.responses(periods)):
+        model, name = grid[index]
+        label, late = {"setting": model, "stimulus": name}, response.spikes[AFTER]
+        late_hz = response.total[AFTER] / settings.trials / settings.watch_ms * 1000
+        types = sustaining_types(treatments.connectome, treatments[index], late_hz)
+        sustaining += [label | row for row in types[:SAVED_TYPES]]
+        at_rest = Proportion.of(late == 0)
+        unrest = {
+            "spikes_per_s": float(late_hz.sum()),
+            "firing_neurons": int(np.count_nonzero(late_hz)),
+            "sustained_by": [row["type"] for row in types[:NAMED_TYPES]],
+        }
+        rest.append(label | {"at_rest": at_rest.hits, **at_rest.fields("at_rest"), **unrest})
+        heard_hz = dict(
+            zip(readouts, response.heard[DURING].T / settings.duration_ms * 1000, strict=True)
+        )
+        for readout in terms_of(stimuli[name].readout):
+            mean = Mean.of(heard_hz[readout])
+            usual_hz = plain_hz.setdefault((name, readout), mean.mean)
+            share = {"of_plain_percent": 100 * (mean.mean / usual_hz) if usual_hz else None}
+            responses.append(label | {"readout": readout, **mean.fields("rate", "hz"), **share})
+        for trial, (during, after) in enumerate(zip(response.spikes[DURING], late, strict=True)):
+            rates = {f"{readout} rate_hz": x[trial] for readout, x in heard_hz.items()}
+            trials.append(label | {"trial": trial, "spikes": during, "late_spikes": after, **rates})
+
+    run.save_rows("trials", trials)
+    if sustaining:
+        run.save_rows("sustaining", sustaining)
+    run.save_figure("calm", figure(rest, responses, settings.wait_ms))
+    show(rest, responses, settings.trials)
+    restless = {row["setting"] for row in rest if row["at_rest"] < settings.trials}
+    calm = [model for model in models if model not in restless]
+    say(f"Silent {settings.wait_ms:g} ms after every stimulus: {', '.join(calm) or 'no setting'}.")
+    run.finish({"calm": calm, "rest": rest, "responses": responses})
+
+
+def show(rest: list[Row], responses: list[Row], trials: int) -> None:
+    def unrest(row: Row) -> list[Any]:
+        return [
+            f"{row['spikes_per_s']:,.0f}",
+            row["firing_neurons"],
+            ", ".join(row["sustained_by"]),
+        ]
+
+    print_table(
+        ["setting", "stimulus", "trials at rest", "spikes/s", "neurons", "sustained by"],
+        [[x["setting"], x["stimulus"], f"{x['at_rest']}/{trials}", *unrest(x)] for x in rest],
+    )
+    print_table(
+        ["setting", "stimulus", "readout", "Hz (95 % interval)", "% of plain"],
+        [
+            [x["setting"], x["stimulus"], x["readout"], Mean.in_row(x), x["of_plain_percent"]]
+            for x in responses
+        ],
+    )
+
+
+def figure(rest: list[Row], responses: list[Row], wait_ms: float) -> Figure:
+    models = list(dict.fromkeys(row["setting"] for row in rest))
+    fig = Figure((12, 3 + 0.4 * len(models)), layout="constrained")
+    left, right = fig.subplots(1, 2, sharey=True)
+    for axes, rows, measure in [
+        (left, rest, "spikes_per_s"),
+        (right, responses, "of_plain_percent"),
+    ]:
+        count = len(rows) // len(models)
+        for place, first in enumerate(rows[:count]):
+            values = np.array([row[measure] for row in rows[place::count]], float)
+            heights = np.arange(len(models)) + 0.6 * ((place + 0.5) / count - 0.5)
+            name = f"{first['stimulus']} {first.get('readout', '')}"
+            axes.plot(values, heights, "o", label=name.replace("$", r"\$"))
+        if rows:
+            axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    left.set_yticks(range(len(models)), models, parse_math=False)
+    left.set(xscale="symlog", xlabel=f"Spikes a second, from {wait_ms:g} ms after the stimulus")
+    left.set(xlim=(-0.5, None), ylim=(len(models) - 0.5, -0.5))
+    right.axvspan(75, 125, color="0.92", zorder=0)
+    right.set(xlabel="Response (% of the plain model's)")
+    return fig
+
+
+if __name__ == "__main__":
+    launch("eval.calm", Settings, main)

@@ -1,0 +1,93 @@
+"""Which cells does a selector pick, and who are their partners? `python -m eval.neurons`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from configs.command import launch
+from fly.connectome import Connectome
+from fly.connectome.selectors import required
+from fly.errors import require_range
+from fly.runs.console import print_table, say
+from fly.runs.folder import Run
+from fly.runs.settings import GraphSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(GraphSettings):
+    select: Any
+    top: int
+
+
+def main(settings: Settings, run: Run) -> None:
+    require_range("top", settings.top, 1, 1000)
+    connectome = settings.connectome.load()
+    neurons = required(connectome, settings.select, "select")
+    run.start({"neuron -> neuron (the connectome's wiring)": connectome.evidence}, connectome)
+    graphs = {"inputs": connectome.synapses[:, neurons].T, "outputs": connectome.synapses[neurons]}
+    cells = {
+        "neuron_id": connectome.ids[neurons],
+        **{name: connectome.annotation(name)[neurons] for name in ("type", "side", "transmitter")},
+        "sign": connectome.signs[neurons],
+        **{f"{way[:-1]}_synapses": graph.sum(axis=1) for way, graph in graphs.items()},
+    }
+    others = [name for name in connectome.annotations if name not in cells]
+    run.save_table("neurons", cells | {x: connectome.annotations[x].take(neurons) for x in others})
+    say(f"{len(neurons):,} neurons. The first of them:")
+    print_table(list(cells), zip(*(x[: settings.top] for x in cells.values()), strict=True))
+
+    strongest = {}
+    for way, graph in graphs.items():
+        table = partners(connectome, graph, neurons, way)
+        run.save_table(way, table.to_pydict())
+        strongest[way] = table.slice(0, settings.top).to_pylist()
+        say(f"The strongest {way}, of {table.num_rows:,}:")
+        print_table(table.column_names, [list(row.values()) for row in strongest[way]])
+    run.save_figure("partners", figure(strongest))
+    run.finish({"neurons": len(neurons), **strongest})
+
+
+def partners(
+    connectome: Connectome, graph: scipy.sparse.sparray, neurons: NDArray, way: str
+) -> pa.Table:
+    """By type and side. `graph` has a row for each chosen neuron. An untyped cell stands alone."""
+    edges = graph.tocoo()
+    types, ids = connectome.annotation("type")[edges.col], connectome.ids[edges.col]
+    signs = connectome.signs[edges.col if way == "inputs" else neurons[edges.row]]
+    columns = {
+        "type": pa.array(np.where(types == "", ids.astype(str), types), pa.string()),
+        "side": pa.array(connectome.annotation("side")[edges.col], pa.string()),
+        "cell": edges.col,
+        "synapses": edges.data,
+        "inhibitory": edges.data * (signs < 0),
+    }
+    sums = [("cell", "count_distinct"), ("synapses", "sum"), ("inhibitory", "sum")]
+    table = pa.table(columns).group_by(["type", "side"]).aggregate(sums)
+    table = table.rename_columns(["type", "side", "cells", "synapses", "inhibitory_synapses"])
+    table = table.sort_by(
+        [("synapses", "descending"), ("type", "ascending"), ("side", "ascending")]
+    )
+    percent = 100 * table["synapses"].to_numpy() / max(edges.data.sum(), 1)
+    return table.append_column("percent", pa.array(percent))
+
+
+def figure(strongest: dict[str, list[dict[str, Any]]]) -> Figure:
+    fig = Figure((10, 5), layout="constrained")
+    for axes, (way, rows) in zip(fig.subplots(1, 2), strongest.items(), strict=True):
+        places = range(len(rows[:30]))
+        for column, label in [("synapses", "other"), ("inhibitory_synapses", "inhibitory")]:
+            axes.barh(places, [row[column] for row in rows[:30]], label=label)
+        axes.set_yticks(places, [f"{x['type']} {x['side']}" for x in rows[:30]], parse_math=False)
+        axes.set(title=f"The strongest {way}", xlabel="Synapses")
+        axes.invert_yaxis()
+    axes.legend(frameon=False)
+    return fig
+
+
+if __name__ == "__main__":
+    launch("eval.neurons", Settings, main)

@@ -1,0 +1,135 @@
+"""What an experimenter may do to a brain. All of it is off by default."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fly import clock
+from fly.brain.brain import MAX_STEPS
+from fly.brain.poisson import MAX_RATE_HZ
+from fly.errors import InputError, require_range
+
+MAX_GAIN = 1000
+MAX_TIME_MS = MAX_STEPS // 10
+Neurons = Any  # a selector, checked by `select`: a typed field would turn a float into an id
+
+
+def _require_time(name: str, time_ms: float | None, least_ms: float) -> None:
+    if time_ms is not None:
+        require_range(name, time_ms, least_ms, MAX_TIME_MS)
+        clock.whole_steps(name, time_ms)
+
+
+@dataclass(frozen=True)
+class Activate:
+    """Poisson input from `start_ms` until `stop_ms`, or for `pulse_ms` of every `every_ms`."""
+
+    neurons: Neurons
+    rate_hz: float = 100.0
+    start_ms: float = 0.0
+    stop_ms: float | None = None
+    pulse_ms: float | None = None
+    every_ms: float | None = None
+
+    def __post_init__(self) -> None:
+        require_range("activate.rate_hz", self.rate_hz, 0, MAX_RATE_HZ)
+        _require_time("activate.start_ms", self.start_ms, 0)
+        _require_time("activate.stop_ms", self.stop_ms, round(self.start_ms + clock.STEP_MS, 1))
+        if (self.pulse_ms is None) != (self.every_ms is None):
+            raise InputError("A train of pulses needs activate.pulse_ms and activate.every_ms.")
+        _require_time("activate.pulse_ms", self.pulse_ms, clock.STEP_MS)
+        _require_time("activate.every_ms", self.every_ms, self.pulse_ms or 0)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Multiply the synapses from `pre` to `post`. None is every neuron."""
+
+    by: float
+    pre: Neurons = None
+    post: Neurons = None
+
+    def __post_init__(self) -> None:
+        require_range("scale.by", self.by, 0, MAX_GAIN)
+
+
+@dataclass(frozen=True)
+class Sign:
+    """Make these neurons excite (1), inhibit (-1) or do neither (0)."""
+
+    neurons: Neurons
+    value: int
+
+    def __post_init__(self) -> None:
+        if self.value not in (-1, 0, 1):
+            raise InputError(f"sign.value must be -1, 0 or 1, not {self.value}.")
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A gap junction from each of `pre` to each of `post`. It passes spikes only, and one way."""
+
+    pre: Neurons
+    post: Neurons
+    same_side: bool = False
+    rise_mv: float = 20.0  # of the receiver's v, for each spike
+    delay_ms: float = 0.3
+
+    def __post_init__(self) -> None:
+        require_range("gap.rise_mv", self.rise_mv, 0, 10_000)
+        _require_time("gap.delay_ms", self.delay_ms, clock.STEP_MS)
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """A spike raises the neuron's threshold, which then falls back. None is every neuron."""
+
+    rise_mv: float
+    neurons: Neurons = None
+    decay_ms: float = 200.0
+
+    def __post_init__(self) -> None:
+        require_range("adaptation.rise_mv", self.rise_mv, 0, 1000)
+        _require_time("adaptation.decay_ms", self.decay_ms, clock.STEP_MS)
+
+
+@dataclass(frozen=True)
+class Interventions:
+    """`a + b` does both: rates and rises add up, scales multiply, and the later sign wins."""
+
+    silence: Neurons = None
+    activate: Sequence[Activate] = ()
+    scale: Sequence[Scale] = ()
+    sign: Sequence[Sign] = ()
+    gap: Sequence[Gap] = ()
+    adaptation: Sequence[Adaptation] = ()
+    cut: bool = False  # no neuron hears another, though readouts do
+    shuffle: int | None = None  # the seed of a rewiring
+
+    def __post_init__(self) -> None:
+        if self.shuffle is not None:
+            require_range("shuffle", self.shuffle, 0, 2**32 - 1)
+        if len({rule.decay_ms for rule in self.adaptation}) > 1:
+            raise InputError("All of a brain's adaptation must have one decay_ms.")
+        for name in ("activate", "scale", "sign", "gap", "adaptation"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+
+    def __add__(self, other: "Interventions") -> "Interventions":
+        silenced = [each.silence for each in (self, other) if each.silence is not None]
+        return Interventions(
+            silence=silenced or None,
+            activate=(*self.activate, *other.activate),
+            scale=(*self.scale, *other.scale),
+            sign=(*self.sign, *other.sign),
+            gap=(*self.gap, *other.gap),
+            adaptation=(*self.adaptation, *other.adaptation),
+            cut=self.cut or other.cut,
+            shuffle=self.shuffle if other.shuffle is None else other.shuffle,
+        )
+
+    def evidence(self) -> dict[str, str]:
+        """The label of what these change in the model."""
+        changes = dataclasses.asdict(self).items()
+        used = [name for name, x in changes if x or (name == "shuffle" and x is not None)]
+        return {f"interventions ({', '.join(used)})": "engineered"} if used else {}

@@ -1,0 +1,107 @@
+"""From each release's own files to a connectome. The edges are read a part at a time."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fly.connectome.annotations import first_filled, looked_up, signs_of, standardised
+from fly.connectome.graph import Connectome, Index, connect
+from fly.connectome.sheet import Sheet, read_in_parts, read_sheet
+from fly.connectome.shiu import shiu_groups
+from fly.connectome.tables import distinct_ids, edge_ends
+from fly.errors import InputError
+
+NOT_NEURONS = ("glia", "trachea", "not_a_neuron")
+
+
+def read_flywire(connectivity: Path, completeness: Path, annotated: Path) -> Connectome:
+    """As Shiu et al. prepared it, with their order of neurons and their signs."""
+    ids = distinct_ids(read_sheet(completeness, first_column="root_id"), "root_id")
+    sheet = read_sheet(annotated)
+    sheet.require("cell_type", "top_nt")
+    annotations = looked_up(sheet, "root_id", ids)
+    annotations["type"] = first_filled(annotations, "type", "hemibrain_type")
+    annotations["shiu_group"] = shiu_groups(ids)
+    index, signs = Index(ids), np.zeros(len(ids), np.int8)
+    ends = "presynaptic_id", "postsynaptic_id"
+
+    def edges(part: Sheet) -> list[NDArray]:
+        pre, post = (edge_ends(part, end, index, completeness.name) for end in ends)
+        given, earlier = part.table["excitatory"].to_numpy(), signs[pre]
+        part.refuse(np.abs(given) != 1, "excitatory", "is not -1 or 1")
+        signs[pre] = np.where(earlier, earlier, given)
+        part.refuse(signs[pre] != given, "excitatory", "differs from the sender's other rows")
+        return [pre, post, part.counts("connectivity")]
+
+    parts = read_in_parts(connectivity, *ends, "connectivity", "excitatory")
+    synapses = connect(len(ids), *_gathered(edges, parts, connectivity))
+    signs = np.where(signs, signs, signs_of(annotations["transmitter"]))
+    return Connectome("FlyWire 783", "measured", ids, signs, annotations, synapses)
+
+
+def read_banc(edgelist: Path, meta: Path, predictions: Path) -> Connectome:
+    """The neurons are the ids left in the edges once those of glia and trachea are dropped."""
+    sheet = read_sheet(meta)
+    sheet.require("banc_888_id", "root_id", "super_class", "neurotransmitter_predicted")
+
+    def edges(part: Sheet) -> list[NDArray]:
+        return [part.ids("pre"), part.ids("post"), part.counts("count")]
+
+    pre, post, counts = _gathered(edges, read_in_parts(edgelist, "pre", "post", "count"), edgelist)
+    named = np.union1d(pre, post)
+    classes = looked_up(sheet, "banc_888_id", named)["superclass"]
+    others = named[np.asarray(pc.is_in(classes, pa.array(NOT_NEURONS)))]
+    kept = ~(np.isin(pre, others) | np.isin(post, others))
+    ids = np.union1d(pre[kept], post[kept])
+    pre, post = (np.searchsorted(ids, end[kept]) for end in (pre, post))
+
+    annotations = looked_up(sheet, "banc_888_id", ids)
+    # The predictions go by the meta table's root_id; a neuron with no row there, by its own id.
+    roots = np.array([int(x) if x.isdecimal() else -1 for x in annotations["root_id"].to_pylist()])
+    predicted = read_sheet(predictions)
+    predicted.require("neurotransmitter_predicted")
+    filler = looked_up(predicted, "root_id", np.where(roots < 0, ids, roots))["transmitter"]
+    annotations["transmitter"] = first_filled({**annotations, "csv": filler}, "transmitter", "csv")
+    signs, synapses = (
+        signs_of(annotations["transmitter"]),
+        connect(len(ids), pre, post, counts[kept]),
+    )
+    return Connectome("BANC v888", "measured", ids, signs, annotations, synapses)
+
+
+def read_malecns(annotated: Path, transmitters: Path, weights: Path) -> Connectome:
+    """The bodies that have a superclass. Only acetylcholine excites."""
+    sheet = read_sheet(annotated)
+    sheet.require("bodyid", "superclass", "somaside")
+    sheet = sheet.where(np.asarray(pc.not_equal(sheet.text("superclass"), "")))
+    ids = distinct_ids(sheet, "bodyid")
+    annotations = looked_up(sheet, "bodyid", ids)
+    annotations["side"] = standardised("side", first_filled(annotations, "somaside", "rootside"))
+    predicted = read_sheet(transmitters).only("body", "consensus_nt")
+    annotations["transmitter"] = transmitter = looked_up(predicted, "body", ids)["transmitter"]
+    signs = np.where(
+        pc.equal(transmitter, "acetylcholine"), 1, np.minimum(signs_of(transmitter), 0)
+    )
+    index = Index(ids)
+
+    def edges(part: Sheet) -> list[NDArray]:
+        pre, post = (index.find(part.ids(end)) for end in ("body_pre", "body_post"))
+        kept = (pre >= 0) & (post >= 0)
+        return [np.int32(pre[kept]), np.int32(post[kept]), part.counts("weight")[kept]]  # type: ignore[list-item]
+
+    parts = read_in_parts(weights, "body_pre", "body_post", "weight")
+    synapses = connect(len(ids), *_gathered(edges, parts, weights))
+    return Connectome("MaleCNS v1.0", "measured", ids, signs.astype(np.int8), annotations, synapses)
+
+
+def _gathered(
+    edges: Callable[[Sheet], list[NDArray]], parts: Iterator[Sheet], path: Path
+) -> list[NDArray]:
+    columns = [np.concatenate(column) for column in zip(*map(edges, parts), strict=True)]
+    if not columns:
+        raise InputError(f"{path} has no rows.")
+    return columns

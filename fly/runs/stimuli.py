@@ -1,0 +1,61 @@
+"""What is driven and what is read, in a brain with no body."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from fly import clock
+from fly.brain import Activate, Interventions
+from fly.brain.interventions import MAX_TIME_MS
+from fly.brain.poisson import MAX_RATE_HZ
+from fly.connectome.selectors import terms_of
+from fly.errors import InputError, require_range
+
+MAX_NAMED = 4
+
+
+@dataclass(frozen=True)
+class Dose:
+    """One condition: neurons at a rate, and the readouts with any published rate of each."""
+
+    stimulus: str
+    rate_hz: float
+    interventions: Interventions
+    readouts: Mapping[str, float | None]
+
+
+@dataclass(frozen=True)
+class Series:
+    """Neurons driven at each of some rates, on top of any `steady` input."""
+
+    neurons: Any
+    rates_hz: Sequence[float]
+    steady: Activate | None = None
+    published_hz: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by readout
+
+    def __post_init__(self) -> None:
+        for rate_hz in self.rates_hz:
+            require_range("stimulus.rate_hz", rate_hz, 0, MAX_RATE_HZ)
+        if any(len(rates) != len(self.rates_hz) for rates in self.published_hz.values()):
+            raise InputError("A row's published_hz needs a figure for each of its rates_hz.")
+
+    def doses(self, readouts: Sequence[str]) -> list[Dose]:
+        name, steady = name_of(self.neurons), [self.steady] if self.steady else []
+        name += "".join(f" (with {name_of(x.neurons)} at {x.rate_hz:g} Hz)" for x in steady)
+        doses = []
+        for place, rate_hz in enumerate(self.rates_hz):
+            published = {readout: rates[place] for readout, rates in self.published_hz.items()}
+            drive = Interventions(activate=[Activate(self.neurons, rate_hz), *steady])
+            doses.append(Dose(name, rate_hz, drive, dict.fromkeys(readouts) | published))
+        return doses
+
+
+def name_of(selector: Any) -> str:
+    terms = terms_of(selector)
+    more = f" + {len(terms) - MAX_NAMED} more" if len(terms) > MAX_NAMED else ""
+    return " + ".join(terms[:MAX_NAMED]) + more
+
+
+def steps_of(name: str, time_ms: float) -> int:
+    require_range(name, time_ms, clock.STEP_MS, MAX_TIME_MS // 3)
+    return clock.whole_steps(name, time_ms)
