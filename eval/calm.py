@@ -151,7 +151,10 @@ def figure(rest: list[Row], responses: list[Row], wait_ms: float) -> Figure:
             axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     left.set_yticks(range(len(models)), models, parse_math=False)
     left.set(xscale="symlog", xlabel=f"Spikes a second, from {wait_ms:g} ms after the stimulus")
-    left.set(xlim=(-0.5, None), ylim=(len(models) - 0.5, -0.5))
+    left.set(
+        xlim=(-0.5, 3 * max(row["spikes_per_s"] for row in rest) + 10),
+        ylim=(len(models) - 0.5, -0.5),
+    )
     right.axvspan(75, 125, color="0.92", zorder=0)
     right.set(xlabel="Response (% of the plain model's)")
     return fig
