@@ -68,8 +68,9 @@ def test_imports_point_down(package):
 
 def test_the_examples_in_the_docs_run(capsys):
     text = (ROOT / "docs/library.md").read_text()
+    names = {}
     for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(example, {})
+        exec(example, names)
     printed = capsys.readouterr().out
     assert printed.count("escaped") == 4
     assert re.search(r"\[\[\d\d +\d\d\]", printed)
