@@ -1,9 +1,8 @@
 defaults:
   - run
   - brain
-  - compare: none  # tried: the settings that were tried on the way to preset=calm
+  - compare: calm  # or none; or tried: the settings that were tried on the way to it
   - _self_
-  - override preset: calm
 
 trials: 10
 duration_ms: 1000  # of each stimulus

@@ -73,21 +73,20 @@ class Settings(BrainSettings):
         if series and chosen:
             raise InputError("A table has its own stimuli. Drop stimulus.* or table=.")
         if not (series or chosen) and (stimulus.spikes or self.interventions().activate):
-            if len(stimulus.rate_hz) > 1:
-                raise InputError("A sweep of stimulus.rate_hz needs stimulus.neurons.")
             return [
                 Dose(stimulus.spikes or "activate", 0.0, Interventions(), dict.fromkeys(readouts))
             ]
         if not series:
             neurons = "role:looming" if neurons is None else neurons
-            mixtures = [neurons, *([neurons, other] for other in stimulus.mix)]
-            series = [Series(mixture, stimulus.rate_hz) for mixture in mixtures]
+            series = [Series(neurons, stimulus.rate_hz, mix=x) for x in (None, *stimulus.mix)]
         return [dose for each in series for dose in each.doses(readouts)]
 
 
 def main(settings: Settings, run: Run) -> None:
     require_choice("record", settings.record, ("rates", "spikes"))
     steps, doses = steps_of("duration_ms", settings.duration_ms), settings.doses()
+    if settings.table.rows or not doses[0].interventions.activate:
+        run.refuse_unused(["stimulus.rate_hz"], "without stimulus.neurons")
     connectome, schedule = settings.connectome.load(), Schedule.empty()
     if settings.stimulus.spikes is not None:
         schedule = Schedule.read(Path(settings.stimulus.spikes).expanduser(), connectome)
@@ -135,7 +134,8 @@ def main(settings: Settings, run: Run) -> None:
 
 
 def rates_of(response: Response, treatments: Treatments, index: int, settings: Settings) -> Row:
-    connectome, traits, trials = treatments.connectome, treatments[index].traits, settings.trials
+    connectome, treatment, trials = treatments.connectome, treatments[index], settings.trials
+    driven = treatments.driven[treatment.traits.stimulated | treatment.rates_hz.any(axis=0)]
     variance = (response.squares[0] - response.total[0] ** 2 / trials).clip(0) / (
         trials - 1 or np.nan
     )
@@ -149,10 +149,8 @@ def rates_of(response: Response, treatments: Treatments, index: int, settings: S
         "rate_low_hz": rate_hz - half_interval(sd_hz, trials),
         "rate_high_hz": rate_hz + half_interval(sd_hz, trials),
         **{name: connectome.annotation(name) for name in ("type", "side")},
-        "driven": np.isin(
-            np.arange(connectome.size), treatments.driven[np.asarray(traits.stimulated)]
-        ),
-        "silenced": traits.silenced,
+        "driven": np.isin(np.arange(connectome.size), driven),
+        "silenced": treatment.traits.silenced,
     }
 
 
@@ -205,7 +203,8 @@ def report_neurons(run: Run, activation: Activation, rates: Row, steps: int) -> 
     say(heading)
     columns = ["neuron_id", "type", "side"]
     cells = [
-        [*(rates[name][x] for name in columns), mean] for x, mean in zip(top, means, strict=True)
+        [*(rates[name][x] for name in columns), f"{mean}{', silenced' * int(rates['silenced'][x])}"]
+        for x, mean in zip(top, means, strict=True)
     ]
     print_table([*columns, "Hz (95 % interval)"], cells)
     xlabel = "Rate (Hz), with 95 % intervals"

@@ -22,7 +22,7 @@ from fly.runs.stimuli import steps_of
 from fly.runs.unrest import sustaining_types
 
 Row = dict[str, Any]
-PLAIN, CHOSEN = "plain", "chosen"
+PLAIN, CHOSEN = "plain", "yours"
 DURING, AFTER = 0, 2  # periods
 NAMED_TYPES, SAVED_TYPES = 4, 50
 
@@ -62,6 +62,11 @@ def main(settings: Settings, run: Run) -> None:
     if not (stimuli := {name: each for name, each in settings.stimuli.items() if each}):
         raise InputError("stimuli lists none.")
     connectome, models = settings.connectome.load(), settings.models()
+    for name, each in settings.compare.settings.items():
+        try:
+            Treatments(connectome, [each])
+        except InputError as error:
+            raise InputError(f"Can't compare with {name}; compare=none drops it. {error}") from None
     pulses = {
         name: Interventions(activate=[Activate(x.neurons, x.rate_hz, stop_ms=settings.duration_ms)])
         for name, x in stimuli.items()
@@ -80,7 +85,7 @@ def main(settings: Settings, run: Run) -> None:
         model, name = grid[index]
         label, late = {"setting": model, "stimulus": name}, response.spikes[AFTER]
         late_hz = response.total[AFTER] / settings.trials / settings.watch_ms * 1000
-        types = sustaining_types(treatments.connectome, treatments[index], late_hz)
+        types = sustaining_types(treatments, index, late_hz, settings.neuron)
         sustaining += [label | row for row in types[:SAVED_TYPES]]
         at_rest = Proportion.of(late == 0)
         unrest = {

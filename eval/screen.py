@@ -93,6 +93,12 @@ class Settings(LoopSettings):
 
 
 def main(settings: Settings, run: Run) -> None:
+    if settings.behaviour:
+        run.refuse_unused(["readout", "duration_ms"], "with behaviour=swatter")
+    else:
+        run.refuse_unused(["speed_cm_s", "directions", "eye", "escape", "policy"], "with no body")
+    if settings.mode == "silence":
+        run.refuse_unused(["rate_hz"], "when silencing; stimulus.rate_hz sets the stimulus")
     connectome = settings.connectome.load()
     if settings.types is None and settings.mode == "silence":
         neurons = np.arange(connectome.size)
@@ -144,15 +150,11 @@ def of_readout(
         "rate_hz": rates_hz.ravel(),
     }
     run.save_table("trials", {"type": np.repeat(["", *candidates], settings.trials), **trials})
-    rows = [
-        {
-            "in_readout": bool(np.isin(neurons, readout).any()),
-            **Mean.of(own_hz).fields("rate", "hz"),
-            **Mean.of(own_hz - rates_hz[0]).fields("change", "hz"),
-            "rate_p": rate_test(own_hz - rates_hz[0], step_hz / len(readout)),
-        }
-        for neurons, own_hz in zip(candidates.values(), rates_hz[1:], strict=True)
-    ]
+    rows = []
+    for neurons, own_hz in zip(candidates.values(), rates_hz[1:], strict=True):
+        change, p = rate_test(own_hz - rates_hz[0], step_hz / len(readout))
+        rates = Mean.of(own_hz).fields("rate", "hz") | change.fields("change", "hz")
+        rows.append({"in_readout": bool(np.isin(neurons, readout).any()), **rates, "rate_p": p})
     say(f"With no type changed, the readout fires at {Mean.of(rates_hz[0])} Hz.")
     return candidates, rows, Mean.of(rates_hz[0]).fields("baseline", "hz")
 

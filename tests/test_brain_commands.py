@@ -138,7 +138,7 @@ def test_a_silencing_screen_pairs_its_trials(run, circuit, tmp_path):
     assert (result["never_fired"], "loner" in screen) == (1, False)
     assert screen["relay"]["change_hz"] == pytest.approx(-result["baseline_hz"])
     assert screen["brake"]["change_low_hz"] > 0
-    assert screen["bystander"]["change_low_hz"] == screen["bystander"]["change_high_hz"] == 0
+    assert screen["bystander"]["change_hz"] == 0 < screen["bystander"]["change_high_hz"] < 0.1
     assert set(result["discoveries"]["rate"]) == {"source", "relay", "motor", "brake"}
 
 
@@ -184,20 +184,64 @@ def test_the_warning_comes_exactly_when_a_lone_effect_cannot_be_found(caplog):
 def test_the_paired_tests_match_scipy_and_keep_false_discoveries_rare():
     random = np.random.default_rng(0)
     changes = random.normal(1, 3, 10)
-    assert screening.rate_test(changes, 0.1) == pytest.approx(
+    assert screening.rate_test(changes, 0.1)[1] == pytest.approx(
         scipy.stats.ttest_1samp(changes, 0).pvalue
     )
     assert screening.sign_test(np.array([0, 0, 1, *[-1] * 8])) == pytest.approx(
         scipy.stats.binomtest(1, 9).pvalue
     )
-    assert screening.rate_test(np.ones(2), 1) > 0.05
+    assert screening.rate_test(np.ones(2), 1)[1] > 0.05
+    assert screening.rate_test(np.ones(2), 1)[0].low < 0
     alarms = 0
     for mean in np.geomspace(0.1, 100, 100):
         noise = np.subtract(*random.poisson(mean, (2, 40, 10)))
-        found = [{"rate_p": screening.rate_test(row, 1)} for row in noise]
+        found = [{"rate_p": screening.rate_test(row, 1)[1]} for row in noise]
         screening.mark_discoveries(found, "rate", 0.05)
         alarms += any(row["rate_discovery"] for row in found)
     assert alarms <= 10
+
+
+@pytest.mark.parametrize(("lost", "gained"), [(0.03, 0), (0.3, 0.1), (0.9, 0)])
+def test_the_interval_of_a_change_in_escapes_covers_the_truth(lost, gained):
+    trials = np.random.default_rng(0).choice(
+        [-1, 1, 0], (500, 30), p=[lost, gained, 1 - lost - gained]
+    )
+    found = [screening.change_percent(changes) for changes in trials]
+    assert np.mean([x.low <= 100 * (gained - lost) <= x.high for x in found]) > 0.93
+    assert np.mean([x.high - x.low for x in found]) < 50
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "eval.screen speed_cm_s=90",
+        "eval.screen behaviour=swatter readout=DNp01",
+        "eval.screen mode=silence stimulus.neurons=LC4 rate_hz=50",
+        "eval.activate activate.neurons=LC4 stimulus.rate_hz=50",
+        "eval.activate table=p9 stimulus.rate_hz=[50,100]",
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused(run, line):
+    with pytest.raises(SystemExit, match=line.split()[-1].split("=")[0] + " has no effect"):
+        run(line)
+
+
+def test_calm_finds_a_loop_of_gap_junctions(run, circuit, tmp_path):
+    stimuli = " ".join(f"stimuli.{x}=null" for x in ("looming", "sugar", "bitter", "p9"))
+    line = f"eval.calm {HERE} {stimuli} stimuli.odour={{neurons:source,readout:null}} trials=1"
+    with pytest.raises(SystemExit, match="compare=none"):
+        run(line)
+    ring = (
+        "{pre:source,post:source,delay_ms:1.5}",
+        "{pre:[source,loner],post:[source,loner],delay_ms:1.2}",
+    )
+    run(f"{line} compare=none preset.gap=[{','.join(ring)}] neuron.refractory_ms=1 out=r")
+    types = rows(tmp_path / "r/sustaining.parquet", "type")
+    assert {name for name, row in types.items() if row["loop_percent"] > 1e-6} == {
+        "source",
+        "loner",
+    }
+    assert "motor" in types
 
 
 def test_calm_names_the_loop_and_not_the_cells_that_follow_it(run, tmp_path):
@@ -220,7 +264,7 @@ def test_calm_names_the_loop_and_not_the_cells_that_follow_it(run, tmp_path):
     others = "stimuli.looming=null stimuli.sugar=null stimuli.bitter=null"
     run(f"eval.calm {HERE} {roles} {others} trials=3 duration_ms=500 out=r")
     result = summary(tmp_path / "r")
-    assert result["calm"] == ["chosen"]
+    assert result["calm"] == ["calm"]
     assert [x["at_rest"] for x in result["rest"]] == [0, 3, 3, 3]
     assert result["responses"][-1]["of_plain_percent"] == 100
     types = rows(tmp_path / "r/sustaining.parquet", "type")
@@ -232,7 +276,7 @@ def test_calm_names_the_loop_and_not_the_cells_that_follow_it(run, tmp_path):
 def test_the_calm_preset_stops_the_runaway_of_the_partial_graph(run, partial_path, tmp_path):
     run(f"eval.calm connectome=tables connectome.path={partial_path} trials=2 out=r")
     result = summary(tmp_path / "r")
-    assert result["calm"] == ["chosen"]
+    assert result["calm"] == ["calm"]
     for row in result["responses"]:
         if row["stimulus"] == "odour":
             assert row["rate_hz"] > 5

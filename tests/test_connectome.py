@@ -40,6 +40,7 @@ SAVED_AS = {
     "spaces": lambda text: text.replace(",", " , "),
     "capitals": str.upper,
     "blank rows": lambda text: "\n\n" + text.replace("\n", "\n\n  \n"),
+    "narrow blank rows": lambda text: text.replace("\n", "\n,\n"),
     "no last newline": str.rstrip,
     "empty last column": lambda text: text.replace("\n", ",\n"),
     "quoted": lambda text: '"' + text.rstrip().replace(",", '","').replace("\n", '"\n"') + '"',
@@ -54,8 +55,8 @@ def test_tables_as_people_save_them_give_one_graph(tmp_path, save):
 
 
 def test_parquet_and_gzip_give_the_same_graph(tmp_path):
-    (tmp_path / "neurons.csv.gz").write_bytes(gzip.compress(NEURONS.encode()))
-    edges = {"pre_id": [A, B], "post_id": [str(B), str(C)], "synapses": [300.0, 7.0]}
+    (tmp_path / "NEURONS.CSV.GZ").write_bytes(gzip.compress(NEURONS.encode()))
+    edges = {"pre_id": [A, B], "post_id": [b"%d" % B, b"%d" % C], "synapses": [300.0, 7.0]}
     pyarrow.parquet.write_table(pa.table(edges), tmp_path / "edges.parquet")
     assert_is_the_typed_graph(load_connectome("tables", tmp_path))
 
@@ -65,7 +66,7 @@ def test_rows_for_one_pair_add_up(tmp_path):
 
 
 def test_sign_overrides_the_transmitter(tmp_path):
-    neurons = "id,transmitter,sign\n1,gaba,1\n2,histamine,\n3,,\n4,dopamine,0\n5,serotonin,\n"
+    neurons = "id,transmitter,sign\n1,gaba,1\n2,histamine,NA\n3,NaN,\n4,dopamine,0\n5,serotonin,\n"
     assert tables(tmp_path, neurons, "pre_id,post_id,synapses").signs.tolist() == [1, -1, 1, 0, 1]
 
 
@@ -80,6 +81,8 @@ def test_sign_overrides_the_transmitter(tmp_path):
         (NEURONS.replace("type", "Side"), EDGES, "two columns named `side`"),
         (NEURONS.encode("utf-16"), EDGES, "not UTF-8"),
         ("id,sign\n1,2\n", EDGES, "row 2: sign 2 is not -1, 0 or 1"),
+        (NEURONS.replace("LC4", '"LC4'), EDGES, 'row 2: a " is not closed'),
+        (NEURONS.replace(",right", ',"right'), EDGES, 'row 3: a " is not closed'),
         ("id,sign\n", EDGES, "lists no neurons"),
         ("", EDGES, "is empty"),
         (NEURONS, EDGES + f"\n{A},5,1\n", "edges.csv, row 5: post_id 5 is not in neurons.csv"),
@@ -116,6 +119,7 @@ def test_ids_that_were_floats_are_refused(tmp_path):
         ("LC4@side:left", [0]),
         ("side:L", [0, 2]),
         ("transmitter:GABA", [1]),
+        ("Side:LEFT", [0, 2]),
         ("LC%", [0, 1, 2]),
         ("LC_%", [2]),
         (B, [1]),
@@ -130,7 +134,17 @@ def test_selectors(tmp_path, selector, expected):
     assert select(connectome, selector).tolist() == expected
 
 
-@pytest.mark.parametrize("text", [f"{C}\n{A}\n", f"\ufeffRoot ID;note\r\n{A};x\r\n{C};y"])
+def test_letter_case_matters_in_types_only(tmp_path, caplog):
+    neurons = 'id,sign,type,class\n1,1,PS1,Visual\n2,1,ps1,visual\n3,1,x,"two\nlines"\n'
+    connectome = tables(tmp_path, neurons, "pre_id,post_id,synapses")
+    assert select(connectome, "class:VISUAL").tolist() == [0, 1]
+    assert select(connectome, "PS1").tolist() == [0]
+    assert "leaves out ps1" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text", [f"{C}\n{A}\n", f"{C}, {A}", f"\ufeffRoot ID;note\r\n{A};x\r\n{C};y"]
+)
 def test_a_file_of_ids_selects_them(tmp_path, text):
     (tmp_path / "a@b.txt").write_text(text, encoding="utf-8")
     assert select(tables(tmp_path), f"file:{tmp_path}/a@b.txt").tolist() == [0, 2]

@@ -157,6 +157,21 @@ def test_input_comes_at_the_steps_of_its_schedule_only(backend):
     ]
 
 
+def test_a_fly_is_as_without_an_activation_until_it_starts(backend):
+    own = Interventions(activate=Activate("a", 300))
+    late = own + Interventions(activate=Activate("b", start_ms=50))
+    without, found = spikes_under(Treatments(network(), [own, late]), backend, 600)
+    assert sum(B[neuron] for step, neuron in without if step < 500) > 50
+    assert min(without ^ found)[0] in range(500, 510)
+
+
+def test_long_arrays_of_ids_that_print_alike_are_told_apart():
+    ids = np.zeros((2, 2000), int)
+    ids[:, 1000] = 1, 2
+    treatments = Treatments(network(), [Interventions(each) for each in ids])
+    assert [np.flatnonzero(treatments[x].traits.silenced)[1] for x in (0, 1)] == [1, 2]
+
+
 def test_a_fly_is_the_same_whatever_others_in_its_batch_are_given(backend):
     """In particular, cells that only another fly drives keep their refractory period."""
     own = Interventions(activate=[Activate("a", 300)])

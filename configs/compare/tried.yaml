@@ -1,4 +1,8 @@
 # Other ways to calm FlyWire. "Local" cells are the antennal lobe's excitatory local neurons.
+defaults:
+  - calm
+  - _self_
+
 settings:
   lLN1_bc alone inhibits: {sign: [{neurons: lLN1_bc, value: -1}]}
   lLN1 has no output: {sign: [{neurons: "role:runaway", value: 0}]}

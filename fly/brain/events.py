@@ -12,7 +12,7 @@ from fly.brain.kernel import GAIN_UNIT, MV_PER_UV, RASTER_BITS, Drive, Strengths
 # A cell's v and g are those of step `at`, after that step's integration. A spike sets them to 0
 # and `at` to the end of the freeze, so input that comes before `at` is dropped.
 CELL = np.dtype([("v", "f8"), ("g", "f8"), ("at", "i4"), ("flags", "u4")])
-SILENCED, LISTED, STIMULATED = 1, 2, 4
+SILENCED, LISTED, STIMULATED, OPEN = 1, 2, 4, 8  # OPEN: its input has a chance at this step
 GROUP_SHIFT = 8  # the flags' higher bits are the cell's group
 RAISED = np.dtype([("mv", "f8"), ("at", "i8")])  # how far a threshold was above rest, and when
 
@@ -106,13 +106,17 @@ def _passes_raised(v: float, raised: Any, step: int, rise_uv: int, fall_steps: i
 
 
 @_compiled
-def _open_channels(drive: Any, offset: int, places: NDArray, draws: NDArray) -> int:
+def _open_channels(
+    cells: NDArray, driven: NDArray, drive: Any, offset: int, places: NDArray, draws: NDArray
+) -> int:
     """List the driven neurons that may get an event at this step, with their word and chance."""
     count = 0
     for place in range(len(places)):
         chance = 0
         for channel in range(len(drive.chances)):
             chance += drive.gates[offset, channel] * np.int64(drive.chances[channel, place])
+        cell = cells[driven[place]]
+        cell.flags = cell.flags & ~OPEN | OPEN * (chance > 0)
         if chance:
             places[count], draws[0, count] = place, drive.neuron_words[place]
             draws[1, count] = min(chance, poisson.MAX_CHANCE)
@@ -156,6 +160,8 @@ def _advance_fly(net: Network, fly: Fly, strengths: Any, drive: Any) -> None:
 
     for offset in range(len(drive.step_words)):
         step = drive.first_step + offset
+        if _gates_move(drive.gates, offset):
+            live = _open_channels(cells, driven, drive, offset, places, draws)
 
         # Integrate, and test the threshold.
         kept = queued = 0
@@ -170,7 +176,7 @@ def _advance_fly(net: Network, fly: Fly, strengths: Any, drive: Any) -> None:
                     cell.v - threshold_mv, raised[neuron], step, rise_uv, strengths.adaptation_steps
                 )
             if fires:
-                freeze_steps = 1 if cell.flags & STIMULATED else net.refractory_steps
+                freeze_steps = 1 if cell.flags & (STIMULATED | OPEN) else net.refractory_steps
                 cell.v, cell.g, cell.at = 0.0, 0.0, step + freeze_steps
                 slot = net.watch_slots[neuron]
                 if slot >= 0:
@@ -209,8 +215,6 @@ def _advance_fly(net: Network, fly: Fly, strengths: Any, drive: Any) -> None:
         cursors[due] = queued
 
         # Deliver input events. Drawing them has a loop of its own, which vectorises.
-        if _gates_move(drive.gates, offset):
-            live = _open_channels(drive, offset, places, draws)
         step_word = drive.step_words[offset]
         for place in range(live):
             drawn[place] = np.uint32(_mix(step_word ^ draws[0, place])) < draws[1, place]

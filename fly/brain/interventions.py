@@ -8,11 +8,19 @@ from typing import Any
 from fly import clock
 from fly.brain.brain import MAX_STEPS
 from fly.brain.poisson import MAX_RATE_HZ
+from fly.connectome.selectors import terms_of
 from fly.errors import InputError, require_range
 
 MAX_GAIN = 1000
 MAX_TIME_MS = MAX_STEPS // 10
 Neurons = Any  # a selector, checked by `select`: a typed field would turn a float into an id
+
+
+def _settle(rule: Any, *names: str) -> None:
+    """Turn these selectors into tuples of terms, so that rules can be hashed and compared."""
+    for name in names:
+        if (selector := getattr(rule, name)) is not None:
+            object.__setattr__(rule, name, tuple(terms_of(selector)))
 
 
 def _require_time(name: str, time_ms: float | None, least_ms: float) -> None:
@@ -33,6 +41,7 @@ class Activate:
     every_ms: float | None = None
 
     def __post_init__(self) -> None:
+        _settle(self, "neurons")
         require_range("activate.rate_hz", self.rate_hz, 0, MAX_RATE_HZ)
         _require_time("activate.start_ms", self.start_ms, 0)
         _require_time("activate.stop_ms", self.stop_ms, round(self.start_ms + clock.STEP_MS, 1))
@@ -51,6 +60,7 @@ class Scale:
     post: Neurons = None
 
     def __post_init__(self) -> None:
+        _settle(self, "pre", "post")
         require_range("scale.by", self.by, 0, MAX_GAIN)
 
 
@@ -62,6 +72,7 @@ class Sign:
     value: int
 
     def __post_init__(self) -> None:
+        _settle(self, "neurons")
         if self.value not in (-1, 0, 1):
             raise InputError(f"sign.value must be -1, 0 or 1, not {self.value}.")
 
@@ -77,6 +88,7 @@ class Gap:
     delay_ms: float = 0.3
 
     def __post_init__(self) -> None:
+        _settle(self, "pre", "post")
         require_range("gap.rise_mv", self.rise_mv, 0, 10_000)
         _require_time("gap.delay_ms", self.delay_ms, clock.STEP_MS)
 
@@ -90,6 +102,7 @@ class Adaptation:
     decay_ms: float = 200.0
 
     def __post_init__(self) -> None:
+        _settle(self, "neurons")
         require_range("adaptation.rise_mv", self.rise_mv, 0, 1000)
         _require_time("adaptation.decay_ms", self.decay_ms, clock.STEP_MS)
 
@@ -108,12 +121,15 @@ class Interventions:
     shuffle: int | None = None  # the seed of a rewiring
 
     def __post_init__(self) -> None:
+        _settle(self, "silence")
+        for name in ("activate", "scale", "sign", "gap", "adaptation"):
+            rules = getattr(self, name)
+            alone = dataclasses.is_dataclass(rules)
+            object.__setattr__(self, name, (rules,) if alone else tuple(rules))
         if self.shuffle is not None:
             require_range("shuffle", self.shuffle, 0, 2**32 - 1)
         if len({rule.decay_ms for rule in self.adaptation}) > 1:
             raise InputError("All of a brain's adaptation must have one decay_ms.")
-        for name in ("activate", "scale", "sign", "gap", "adaptation"):
-            object.__setattr__(self, name, tuple(getattr(self, name)))
 
     def __add__(self, other: "Interventions") -> "Interventions":
         silenced = [each.silence for each in (self, other) if each.silence is not None]

@@ -27,7 +27,7 @@ class Traits(NamedTuple):
     """How one fly's neurons differ from those of others that share its brain."""
 
     silenced: Bool[ArrayLike, " neuron"]
-    stimulated: Bool[ArrayLike, " driven"]  # the others keep their refractory period
+    stimulated: Bool[ArrayLike, " driven"]  # never refractory; others, only while undriven
     groups: UInt8[ArrayLike, " neuron"]
 
 

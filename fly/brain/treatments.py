@@ -66,13 +66,11 @@ class Treatments:
         seeds = {each.shuffle for each in variants}
         if len(seeds) != 1:
             raise InputError("A batch needs one variant or more, all with the same `shuffle`.")
-        self.variants, self._selected = list(variants), dict[str, NDArray]()
-        self.connectome, self._sensory = (
-            connectome,
-            np.zeros(0, int) if sensory is None else sensory,
-        )
-        activated = {repr(x.neurons): x for each in variants for x in each.activate}.values()
-        driven = [self._sensory, *(self._select(x.neurons, "activate") for x in activated)]
+        self.variants, self._selected = list(variants), dict[Neurons, NDArray]()
+        self.connectome = connectome
+        self._sensory = np.zeros(0, int) if sensory is None else sensory
+        activated = dict.fromkeys(x.neurons for each in variants for x in each.activate)
+        driven = [self._sensory, *(self._select(neurons, "activate") for neurons in activated)]
         self.driven = np.unique(np.concatenate(driven))
         for each in variants:
             self._select(each.silence)
@@ -89,7 +87,7 @@ class Treatments:
     def make_brain(
         self, watched: NDArray | None = None, neuron: LIF | None = None, backend: str = "auto"
     ) -> Brain:
-        return make_brain(self.connectome, self.driven, watched, neuron, backend, self._junctions)
+        return make_brain(self.connectome, self.driven, watched, neuron, backend, self.junctions)
 
     def __len__(self) -> int:
         return len(self.variants)
@@ -104,12 +102,12 @@ class Treatments:
             places = np.searchsorted(self.driven, self._select(rule.neurons))
             rates_hz[channels.index(_timing(rule)), places] += rule.rate_hz
         timings = np.array(channels + [ALWAYS] * (self._channels - len(channels)), np.int32)
-        stimulated = rates_hz.any(axis=0) | np.isin(self.driven, self._sensory)
+        stimulated = np.isin(self.driven, self._sensory)
 
         groups, gains, adaptation_mv = self._grouped(self._first_alike[index])
         spare = 0, self._groups - len(gains)
         gains = np.pad(gains * (not variant.cut), spare)
-        junction_mv = np.zeros(len(self._junctions.senders))
+        junction_mv = np.zeros(len(self.junctions.senders))
         for gap in variant.gap:
             junction_mv[self._spans[_joint(gap)]] += gap.rise_mv * (not variant.cut)
         decay_ms = variant.adaptation[0].decay_ms if variant.adaptation else clock.STEP_MS
@@ -128,11 +126,11 @@ class Treatments:
 
     def _select(self, neurons: Neurons, setting: str | None = None) -> NDArray[np.intp]:
         """If `setting` is named, it must have neurons."""
-        if repr(neurons) not in self._selected:
-            self._selected[repr(neurons)] = select(self.connectome, neurons)
-        if setting and not self._selected[repr(neurons)].size:
+        if neurons not in self._selected:
+            self._selected[neurons] = select(self.connectome, neurons)
+        if setting and not self._selected[neurons].size:
             raise InputError(f"`{setting}` is given no neuron.")
-        return self._selected[repr(neurons)]
+        return self._selected[neurons]
 
     def _mask(self, neurons: Neurons, setting: str) -> NDArray[np.bool_]:
         chosen = np.full(self.connectome.size, neurons is None)
@@ -165,26 +163,28 @@ class Treatments:
 
     def _join(self, gaps: Sequence[Gap]) -> None:
         """Lay out the junctions of every variant. One that lacks some gives them no strength."""
-        blocks, total, self._spans = [np.zeros((3, 0), int)], 0, dict[str, slice]()
+        blocks, total, self._spans = [np.zeros((3, 0), int)], 0, dict[tuple, slice]()
         for name, gap in {_joint(gap): gap for gap in gaps}.items():
             pre, post = self._select(gap.pre, "gap.pre"), self._select(gap.post, "gap.post")
             if total + len(pre) * len(post) > MAX_JUNCTIONS:
                 raise InputError(f"gap.pre x gap.post is over {MAX_JUNCTIONS:,} pairs, the limit.")
             pre, post = (x.ravel() for x in np.meshgrid(pre, post))
             sides = self.connectome.annotation("side")
+            if gap.same_side and not (all(sides[pre]) and all(sides[post])):
+                raise InputError("gap.same_side needs a side for each of the neurons.")
             joined = (pre != post) & ((sides[pre] == sides[post]) | (not gap.same_side))
             if not joined.any():
-                raise InputError(f"No two neurons of {gap.pre} and {gap.post} can be joined.")
+                raise InputError("No two neurons of gap.pre and gap.post can be joined.")
             delays = np.full(len(pre), round(gap.delay_ms / clock.STEP_MS))
             blocks.append(np.array([pre, post, delays])[:, joined])
             self._spans[name] = slice(total, total := total + joined.sum())
-        self._junctions = Junctions(*np.hstack(blocks).astype(np.int32))
+        self.junctions = Junctions(*np.hstack(blocks).astype(np.int32))
 
 
 def _first_alike(variants: Sequence[Interventions]) -> list[int]:
     """For each variant, the first that has the same groups of neurons."""
-    firsts: dict[str, int] = {}
-    rules = (repr([each.scale, each.sign, each.adaptation]) for each in variants)
+    firsts: dict[tuple, int] = {}
+    rules = ((each.scale, each.sign, each.adaptation) for each in variants)
     return [firsts.setdefault(name, index) for index, name in enumerate(rules)]
 
 
@@ -196,8 +196,8 @@ def _timing(rule: Activate) -> tuple[int, ...]:
     )
 
 
-def _joint(gap: Gap) -> str:
-    return repr((gap.pre, gap.post, gap.same_side, gap.delay_ms))
+def _joint(gap: Gap) -> tuple:
+    return gap.pre, gap.post, gap.same_side, gap.delay_ms
 
 
 def _whole(values: Any, kind: type = np.int32) -> Any:

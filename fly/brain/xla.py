@@ -126,9 +126,7 @@ def _advance_batch(
         def run_step(offset: Array, carry: Any) -> Any:
             neurons, counts, raster = carry
             step = start + offset
-            neurons = _step(
-                kernel, neurons, strengths, arrivals[offset], _input_events(drive, step)
-            )
+            neurons = _step(kernel, neurons, strengths, arrivals[offset], *_input(drive, step))
             fired = (neurons.history[:, kernel.watched] & 1) * drive.active[:, None]
             if raster_rows:
                 bit = (step % RASTER_BITS).astype(jnp.uint32)
@@ -154,22 +152,30 @@ def _cast(neurons: Neurons, kind: Any) -> Neurons:
     return neurons._replace(v_mv=v_mv, g_mv=g_mv, raised_mv=raised_mv)
 
 
-def _input_events(drive: Drive, step: Array) -> Int[Array, "fly driven"]:
+def _input(drive: Drive, step: Array) -> tuple[Int[Array, "fly driven"], Bool[Array, "fly driven"]]:
+    """Each driven neuron's events, and whether it had a chance of one."""
     chances = (drive.chances.astype(jnp.uint64) * drive.gates[:, step, :, None]).sum(axis=1)
     chances = jnp.minimum(chances, poisson.MAX_CHANCE)
     drawn = poisson.mix(drive.step_words[:, step, None] ^ drive.neuron_words) < chances
-    return drawn.astype(jnp.int32) + (drive.events[:, step] if drive.events.shape[1] else 0)
+    scheduled = drive.events[:, step] if drive.events.shape[1] else 0
+    return drawn.astype(jnp.int32) + scheduled, chances > 0
 
 
 def _step(
-    kernel: XlaKernel, neurons: Neurons, strengths: Strengths, synapses: Array, events: Array
+    kernel: XlaKernel,
+    neurons: Neurons,
+    strengths: Strengths,
+    synapses: Array,
+    events: Array,
+    gate_open: Array,
 ) -> Neurons:
     """A frozen neuron's v and g are 0, so integrating it changes nothing."""
     lif = kernel.neuron
     a, b, c = map(float, lif.decay(1))
     v_mv, g_mv = a * neurons.v_mv + b * neurons.g_mv, c * neurons.g_mv
     fired, raised_mv = _fire(v_mv - lif.threshold_mv, neurons, strengths)
-    freeze_steps = jnp.where(neurons.stimulated, 1, jnp.int32(lif.refractory_steps))
+    stimulated = neurons.stimulated.at[:, kernel.driven].max(gate_open, unique_indices=True)
+    freeze_steps = jnp.where(stimulated, 1, jnp.int32(lif.refractory_steps))
     frozen = jnp.where(fired, freeze_steps, jnp.maximum(neurons.frozen_steps - 1, 0))
     weight_mv = lif.synapse_mv / strengths.gain_unit
     g_mv = jnp.where(frozen > 0, 0, g_mv + weight_mv * synapses.astype(jnp.float64))

@@ -34,13 +34,15 @@ def standardised(column: str, values: pa.Array) -> pa.Array:
 
 
 def looked_up(sheet: Sheet, key: str, ids: NDArray[np.int64]) -> Annotations:
-    """A release's annotations of `ids`, each from the first row whose `key` it is, or else ""."""
+    """A release's annotations of `ids`, each from the first of its rows that has one, or ""."""
     sheet.require(key)
-    sheet = sheet.where(np.asarray(pc.not_equal(_known(sheet.text(key)), "")))
-    rows = Index(sheet.ids(key)).find(ids)
-    chosen = pa.array(rows, mask=rows < 0)
-    columns = annotations_of(sheet, skip=[key]).items()
-    return {name: _known(values.take(chosen).fill_null("")) for name, values in columns}
+    sheet = sheet.where(np.asarray(pc.not_equal(sheet.text(key), "")))
+    keys, found = sheet.ids(key), {}
+    for name, values in annotations_of(sheet, skip=[key]).items():
+        filled = np.asarray(pc.not_equal(values, ""))
+        rows = Index(keys[filled]).find(ids)
+        found[name] = values.filter(filled).take(pa.array(rows, mask=rows < 0)).fill_null("")
+    return found
 
 
 def first_filled(annotations: Mapping[str, pa.Array], *names: str) -> pa.Array:
@@ -52,8 +54,3 @@ def first_filled(annotations: Mapping[str, pa.Array], *names: str) -> pa.Array:
 def signs_of(transmitters: pa.Array) -> NDArray[np.int8]:
     """GABA, glutamate and histamine inhibit; all else excites."""
     return np.where(pc.is_in(transmitters, pa.array(INHIBITORY)), -1, 1).astype(np.int8)
-
-
-def _known(values: pa.Array) -> pa.Array:
-    """R writes NA for a missing value."""
-    return pc.if_else(pc.equal(pc.utf8_upper(values), "NA"), "", values)

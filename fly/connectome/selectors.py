@@ -153,7 +153,12 @@ def _annotated(connectome: Connectome, column: str, value: str) -> Mask:
     wanted = standard(column, value) if column in SPELLINGS else value
     # In LIKE, % is the wildcard that we want, and _ is one that we don't.
     pattern = wanted.replace("\\", "\\\\").replace("_", "\\_")
-    chosen = np.asarray(pc.and_(pc.match_like(values, pattern), pc.not_equal(values, "")))
+    filled = np.asarray(pc.not_equal(values, ""))
+    chosen = filled & np.asarray(pc.match_like(values, pattern, ignore_case=True))
+    if column == "type":  # here letter case can tell two apart, as with PS and ps
+        loose, chosen = chosen, chosen & np.asarray(pc.match_like(values, pattern))
+        if chosen.any() and (others := values.filter(loose & ~chosen).unique().to_pylist()):
+            log.warning("%s leaves out %s, in other letter case.", value, ", ".join(others[:5]))
     if not chosen.any():
         raise _NoMatchError(
             f"No neuron of the connectome {connectome.name} has the {column} {value!r}."

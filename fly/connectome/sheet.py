@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from fly.errors import InputError
 
 _EXACT_IN_A_FLOAT = 2**24  # even in single precision
+_MISSING = ("NA", "na", "NaN", "NAN", "N/A", "#N/A", "<NA>")  # not nan, which is a gene
 _BINARY_READERS = {".parquet": pyarrow.parquet.read_table, ".feather": pyarrow.feather.read_table}
 
 
@@ -57,11 +58,15 @@ class Sheet:
             raise InputError(f"{self.path}, row {self.rows[first]}: {column}{shown} {cause}{more}.")
 
     def text(self, column: str) -> pa.Array:
-        """With outer spaces cut, and "" for an empty cell."""
+        """With outer spaces cut, and "" for an empty cell, or one with R's NA or pandas' NaN."""
         values = self.table[column].combine_chunks()
-        if pa.types.is_nested(values.type) or pa.types.is_binary(values.type):
+        if pa.types.is_floating(values.type):
+            values = pc.if_else(pc.is_nan(values), None, values)
+        if pa.types.is_nested(values.type):
             values = pa.array([None if x is None else str(x) for x in values.to_pylist()])
-        return pc.utf8_trim_whitespace(values.cast(pa.string())).fill_null("")
+        with _reading(self.path):
+            text = pc.utf8_trim_whitespace(values.cast(pa.string())).fill_null("")
+        return pc.if_else(pc.is_in(text, pa.array(_MISSING)), "", text)
 
     def ids(self, column: str) -> NDArray[np.int64]:
         """Exact integers, which never pass through a float."""
@@ -179,7 +184,7 @@ def _plain_names(table: pa.Table) -> list[str]:
 
 def _read_text(path: Path, bare_column: str | None) -> tuple[pa.Table, int]:
     """Every column as text, and the number of the first row of data."""
-    with pa.input_stream(path) as stream:
+    with pa.input_stream(path, "gzip" if path.suffix.lower() == ".gz" else None) as stream:
         text = stream.read().decode("utf-8-sig")
     body = text.lstrip(" \t,;\r\n")
     if not body:
@@ -189,11 +194,15 @@ def _read_text(path: Path, bare_column: str | None) -> tuple[pa.Table, int]:
     header = re.split(r"[\r\n]", text, maxsplit=1)[0]
     delimiter = max(",;\t", key=header.count)
     names = next(csv.reader([header], delimiter=delimiter, skipinitialspace=True))
-    bare = bare_column is not None and len(names) == 1 and names[0].strip()[:1].isdigit()
+    bare = bare_column is not None and names[0].strip()[:1].isdigit()
+    if bare and len(names) > 1 and not body.removeprefix(header.lstrip()).strip():
+        text = "\n".join(names)  # a list on one line
+    elif bare and len(names) > 1:
+        raise InputError(f"{path} has several columns. The first row must name them.")
     if bare:
         names = [str(bare_column)]
-    # Arrow wants every row as wide as the header, so give lines of spaces no width at all.
-    text = re.sub(r"(?m)^[ \t]+(?=\r?$)", "", text)
+    # Arrow wants every row as wide as the header, so give blank ones no width at all.
+    text = re.sub(r"(?m)^[ \t,;]+(?=\r?$)", "", text)
     table = pyarrow.csv.read_csv(
         pa.BufferReader(("\n" * len(above) + text).encode()),
         pyarrow.csv.ReadOptions(
@@ -204,4 +213,10 @@ def _read_text(path: Path, bare_column: str | None) -> tuple[pa.Table, int]:
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
-    return table, len(above) + 1 + (not bare)
+    first_row = len(above) + 1 + (not bare)
+    for column in table.columns if '"' in text else ():
+        # After a stray quote, Arrow takes whole rows for one cell.
+        wide = np.asarray(pc.count_substring(column, delimiter)) >= len(names) - 1
+        if (wrong := wide & np.asarray(pc.match_substring_regex(column, r"[\r\n]\s*\S"))).any():
+            raise InputError(f'{path}, row {first_row + wrong.argmax()}: a " is not closed.')
+    return table, first_row

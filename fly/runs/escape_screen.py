@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fly.protocols.protocol import Columns
 from fly.protocols.swatter import Condition
 from fly.runs.console import say
-from fly.runs.screening import pairs_needed, sign_test
+from fly.runs.screening import change_percent, pairs_needed, sign_test
 from fly.runs.statistics import Mean, Proportion
 from fly.runs.sweeps import Sweeper
 
@@ -69,7 +69,7 @@ def effects(trials: Columns, variants: int) -> list[dict[str, Any]]:
                 "jumped": int(jumped[variant].sum()),
                 "escapes_lost": int((changes < 0).sum()),
                 "escapes_gained": int((changes > 0).sum()),
-                **Mean.of(100 * changes).fields("escape_change", "percent"),
+                **change_percent(changes).fields("escape_change", "percent"),
                 "escape_p": sign_test(changes),
                 **{
                     name: x if both.any() else None

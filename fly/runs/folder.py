@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import platform
+import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import metadata
@@ -37,6 +38,13 @@ class Run:
             raise InputError(f"{self.folder} already holds a run. Choose another out=.")
         if self.folder.is_file():
             raise InputError(f"{self.folder} is a file. out= names a folder.")
+
+    def refuse_unused(self, names: Sequence[str], when: str) -> None:
+        """Refuse a command that overrides one of these settings, or a part of one."""
+        for override in shlex.split(self.command):
+            key = override.partition("=")[0].lstrip("+")
+            if any(f"{key}.".startswith(f"{name}.") for name in names):
+                raise InputError(f"{key} has no effect {when}.")
 
     def start(
         self,

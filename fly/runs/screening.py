@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fly.connectome import Connectome
 from fly.errors import InputError, suggest
+from fly.runs.statistics import Mean
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,7 @@ Candidates = dict[str, NDArray[np.intp]]
 
 def candidates_among(connectome: Connectome, neurons: NDArray[np.intp], by: str) -> Candidates:
     """Grouped by an annotation, or one by one (`id`). Neurons that lack it are left out."""
+    by = by.lower()
     if by != "id" and by not in connectome.annotations:
         raise InputError(
             f"The connectome {connectome.name} has no annotation `{by}` to group neurons by."
@@ -44,17 +46,27 @@ def that_fire(candidates: Candidates, fired: NDArray[np.bool_]) -> Candidates:
     return firing
 
 
-def rate_test(changes: NDArray[np.floating], step: float) -> float:
-    """The two-sided p of a paired t-test, for rates that come in multiples of `step`.
+def rate_test(changes: NDArray[np.floating], step: float) -> tuple[Mean, float]:
+    """The mean change and the two-sided p of a paired t-test, for rates in multiples of `step`.
 
     Spike counts often change by the same amount in every trial. So the variance is taken to be no
     less than that of rounding two rates to the step.
     """
     if len(changes) < 2:
-        return 1.0
-    variance = max(changes.var(ddof=1), step**2 / 6)
-    t = abs(changes.mean()) / math.sqrt(variance / len(changes))
-    return float(2 * scipy.stats.t.sf(t, len(changes) - 1))
+        return Mean.of(changes), 1.0
+    sd, pairs = max(changes.std(ddof=1), step / math.sqrt(6)), len(changes)
+    t = abs(changes.mean()) / sd * math.sqrt(pairs)
+    return Mean.around(changes.mean(), sd, pairs), float(2 * scipy.stats.t.sf(t, pairs - 1))
+
+
+def change_percent(changes: NDArray) -> Mean:
+    """The change in a share of paired trials, with the interval of Bonett and Price (2012)."""
+    pairs = len(changes) + 2
+    up, down = ((changes > 0).sum() + 1) / pairs, ((changes < 0).sum() + 1) / pairs
+    reach = scipy.stats.norm.ppf(0.975) * math.sqrt((up + down - (up - down) ** 2) / pairs)
+    ends = np.clip([up - down - reach, up - down + reach], -1, 1)
+    mean = changes.mean()
+    return Mean(*(100 * float(x) for x in (mean, min(ends[0], mean), max(ends[1], mean))))
 
 
 def sign_test(changes: NDArray) -> float:

@@ -32,6 +32,7 @@ class Series:
     rates_hz: Sequence[float]
     steady: Activate | None = None
     published_hz: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by readout
+    mix: Any = None  # more neurons, at the same rates
 
     def __post_init__(self) -> None:
         for rate_hz in self.rates_hz:
@@ -41,11 +42,12 @@ class Series:
 
     def doses(self, readouts: Sequence[str]) -> list[Dose]:
         name, steady = name_of(self.neurons), [self.steady] if self.steady else []
+        name += "" if self.mix is None else f" + {name_of(self.mix)}"
         name += "".join(f" (with {name_of(x.neurons)} at {x.rate_hz:g} Hz)" for x in steady)
         doses = []
         for place, rate_hz in enumerate(self.rates_hz):
             published = {readout: rates[place] for readout, rates in self.published_hz.items()}
-            drive = Interventions(activate=[Activate(self.neurons, rate_hz), *steady])
+            drive = Interventions(activate=[Activate([self.neurons, self.mix], rate_hz), *steady])
             doses.append(Dose(name, rate_hz, drive, dict.fromkeys(readouts) | published))
         return doses
 

@@ -4,17 +4,19 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+import scipy.sparse.csgraph
 from numpy.typing import NDArray
 
-from fly.brain.treatments import Treatment
-from fly.connectome import Connectome
+from fly.brain import LIF
+from fly.brain.kernel import MV_PER_UV
+from fly.brain.treatments import Treatments
 from fly.runs.statistics import groups
 
 ITERATIONS = 300
 
 
 def sustaining_types(
-    connectome: Connectome, treatment: Treatment, rates_hz: NDArray[np.floating]
+    treatments: Treatments, variant: int, rates_hz: NDArray[np.floating], neuron: LIF
 ) -> list[dict[str, Any]]:
     """The types that still fire, by their share in the strongest loop of excitation among them.
 
@@ -22,14 +24,10 @@ def sustaining_types(
     leading eigenvalue of the excitatory weights) that a weakening of its output would take away:
     the product of its entries in the left and right eigenvectors.
     """
-    firing = np.flatnonzero(rates_hz)
-    edges = connectome.synapses[firing][:, firing].tocoo()
-    group, silenced = (
-        np.asarray(x)[firing] for x in (treatment.traits.groups, treatment.traits.silenced)
-    )
-    gains = np.asarray(treatment.strengths.gains)[group[edges.row], group[edges.col]]
-    weights = edges.data * gains.clip(0).astype(float) * ~silenced[edges.row]
-    loops = scipy.sparse.csr_array((weights, edges.coords), edges.shape)
+    connectome, firing = treatments.connectome, np.flatnonzero(rates_hz)
+    loops = _excitation_mv(treatments, variant, firing, neuron)
+    _, parts = scipy.sparse.csgraph.connected_components(loops, connection="strong")
+    loops.data[parts[loops.row] != parts[loops.col]] = 0  # these are in no loop
     shares = _leading(loops) * _leading(loops.T)
     types, ids = connectome.annotation("type")[firing], connectome.ids[firing].astype(str)
     cells = {
@@ -47,6 +45,23 @@ def sustaining_types(
         for label, own in groups(cells, ["type"])
     ]
     return sorted(rows, key=lambda row: (-row["loop_percent"], -row["rate_hz"]))
+
+
+def _excitation_mv(
+    treatments: Treatments, variant: int, firing: NDArray, neuron: LIF
+) -> scipy.sparse.coo_array:
+    """How far a spike of each of these cells raises the v of each, by synapses and junctions."""
+    (silenced, _, group), strengths, *_ = treatments[variant]
+    graph, group = treatments.connectome.synapses, np.asarray(group)[firing]
+    edges = graph[firing][:, firing].tocoo()
+    gains = np.asarray(strengths.gains)[group[edges.row], group[edges.col]] / strengths.gain_unit
+    peaks_mv = edges.data * gains.clip(0) * neuron.synapse_mv * neuron.peak_gain
+    rises_mv = MV_PER_UV * np.asarray(strengths.junction_uv)
+    gaps = scipy.sparse.csr_array((rises_mv, treatments.junctions[:2]), graph.shape)
+    both = scipy.sparse.csr_array((peaks_mv, edges.coords), edges.shape) + gaps[firing][:, firing]
+    heard = both.multiply(~np.asarray(silenced)[firing, None]).tocoo()
+    heard.eliminate_zeros()
+    return heard
 
 
 def _leading(matrix: scipy.sparse.sparray) -> NDArray[np.float64]:

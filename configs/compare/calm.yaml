@@ -1,0 +1,2 @@
+defaults:
+  - /preset@settings.calm: calm
