@@ -135,7 +135,8 @@ def main(settings: Settings, run: Run) -> None:
 
 def rates_of(response: Response, treatments: Treatments, index: int, settings: Settings) -> Row:
     connectome, treatment, trials = treatments.connectome, treatments[index], settings.trials
-    driven = treatments.driven[treatment.traits.stimulated | treatment.rates_hz.any(axis=0)]
+    stimulated = np.asarray(treatment.traits.stimulated)
+    driven = treatments.driven[stimulated | np.any(treatment.rates_hz, axis=0)]
     variance = (response.squares[0] - response.total[0] ** 2 / trials).clip(0) / (
         trials - 1 or np.nan
     )

@@ -1,7 +1,9 @@
 """Which kernels advance the brain and the body."""
 
+import contextlib
 import os
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import jax
@@ -12,6 +14,7 @@ from fly.errors import InputError, require_choice
 
 Backend = Literal["native", "xla"]
 BATCH_AXIS = "flies"  # the name of the `vmap` that makes a batch of trials
+_thread_limits: list[int] = []
 
 
 def resolve_backend(name: str) -> Backend:
@@ -30,6 +33,33 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
+def thread_count() -> int:
+    """A native kernel's threads. Devices call back at the same time, so they share the cores."""
+    share = max(core_count() // jax.local_device_count(), 1)
+    return _thread_limits[-1] if _thread_limits else share
+
+
+@contextlib.contextmanager
+def limited_threads(count: int) -> Iterator[None]:
+    _thread_limits.append(count)
+    try:
+        yield
+    finally:
+        _thread_limits.pop()
+
+
+class Stopwatch:
+    """Adds up the time that a native kernel spends in compiled code, on one device."""
+
+    total_s = _began_s = 0.0
+
+    def __enter__(self) -> None:
+        self._began_s = time.perf_counter()
+
+    def __exit__(self, *_: object) -> None:
+        self.total_s += time.perf_counter() - self._began_s
+
+
 def fly_rows(scalar: Any, buffers: Iterable[Any]) -> list[NDArray]:
     """Views of a native callback's buffers with a row for each fly, however often it was vmapped.
 
@@ -37,4 +67,6 @@ def fly_rows(scalar: Any, buffers: Iterable[Any]) -> list[NDArray]:
     """
     batch = np.asarray(scalar)
     arrays = map(np.asarray, buffers)
+    if batch.ndim == 0:
+        return [array[None] for array in arrays]
     return [array.reshape(batch.size, *array.shape[batch.ndim :]) for array in arrays]

@@ -8,6 +8,7 @@ import pytest
 
 from fly.brain import LIF, Activate, Adaptation, Gap, Interventions, Scale, Sign
 from fly.brain.treatments import Treatments
+from fly.brain.xla import ACCELERATOR_TUNING, Tuning
 from fly.connectome import Connectome, load_connectome, select
 from fly.connectome.graph import connect
 from fly.connectome.shuffle import shuffled
@@ -29,9 +30,11 @@ def network():
     return Connectome("test", "synthetic", np.arange(SIZE), signs, annotations, synapses)
 
 
-def spikes_under(treatments, backend, steps, events=None, watched=None, neuron=None):
+def spikes_under(treatments, backend, steps, events=None, watched=None, tuning=None):
     """Each variant's set of (step, neuron), all run as one batch in two unequal pieces."""
-    brain = treatments.make_brain(watched, neuron, backend)
+    brain = treatments.make_brain(watched, backend=backend)
+    if tuning:
+        brain = brain.replace(kernel=brain.kernel.replace(tuning=tuning))
 
     def trial(brain, treatment):
         state, pieces = treatment.init(brain, jax.random.key(0)), []
@@ -129,6 +132,14 @@ def test_flies_under_different_interventions_share_a_batch_and_give_brian2s_spik
     assert min(map(len, expected)) > 500
     found = spikes_under(Treatments(network(), variants, DRIVEN), backend, STEPS, EVENTS)
     assert [ours == theirs for ours, theirs in zip(found, expected, strict=True)] == [True] * 7
+
+
+@pytest.mark.parametrize("tuning", [Tuning(7, 29, 3, False, tier_rows=48), ACCELERATOR_TUNING])
+@pytest.mark.parametrize("chosen", [[0, 1, 2, 4, 5], [3, 6]])
+def test_how_the_xla_kernel_cuts_up_its_work_changes_no_spike(tuning, chosen):
+    variants, expected = zip(*(cases()[x] for x in chosen), strict=True)
+    treatments = Treatments(network(), variants, DRIVEN)
+    assert spikes_under(treatments, "xla", STEPS, EVENTS, tuning=tuning) == list(expected)
 
 
 def test_signs_alone_give_brian2s_spikes(backend):

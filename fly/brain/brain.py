@@ -70,8 +70,8 @@ class Brain(struct.PyTreeNode):
         """At rest, with the traits and strengths of a `Treatment` that was made for this brain."""
         if len(strengths.junction_uv) != self.junctions:
             raise InputError("This treatment was made for another brain.")
-        neurons = self.kernel.init(traits, adapts=len(strengths.adaptation_uv) > 0)
         salt, words = poisson.step_salt(key), poisson.neuron_words(key, self.driven)
+        neurons = self.kernel.init(traits, len(strengths.adaptation_uv) > 0, salt)
         return BrainState(neurons, jax.tree.map(jnp.asarray, strengths), jnp.int32(0), salt, words)
 
     def advance(

@@ -2,41 +2,46 @@
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from fly.brain import poisson
 from fly.brain.kernel import GAIN_UNIT, MV_PER_UV, RASTER_BITS, Drive, Strengths
+from fly.brain.memory import (
+    CELL_COUNT,
+    DUE,
+    GROUP_SHIFT,
+    LISTED,
+    LISTED_COUNT,
+    OPEN,
+    QUEUE_HEAD,
+    QUEUE_TAIL,
+    SILENCED,
+    STIMULATED,
+    Memory,
+    compiled,
+    inlined,
+    parts,
+    prefetch,
+    touch,
+)
 
-# A cell's v and g are those of step `at`, after that step's integration. A spike sets them to 0
-# and `at` to the end of the freeze, so input that comes before `at` is dropped.
-CELL = np.dtype([("v", "f8"), ("g", "f8"), ("at", "i4"), ("flags", "u4")])
-SILENCED, LISTED, STIMULATED, OPEN = 1, 2, 4, 8  # OPEN: its input has a chance at this step
-GROUP_SHIFT = 8  # the flags' higher bits are the cell's group
-RAISED = np.dtype([("mv", "f8"), ("at", "i8")])  # how far a threshold was above rest, and when
-
-# The cursors: how many cells are listed, then the ends of the queue, then the number of queued
-# spikes for each step of the delay.
-LISTED_COUNT, QUEUE_HEAD, QUEUE_TAIL, DUE = 0, 1, 2, 3
-
-DECAY_STEPS = 1024  # the table of decays; longer gaps take several look-ups
-
-_compiled = numba.njit(nogil=True, cache=True, error_model="numpy")
-_inlined = numba.njit(forceinline=True, error_model="numpy")
-_mix = _inlined(poisson.mix)
+_mix = inlined(poisson.mix)
+_PREFETCHED_EDGES = 64
+_NEGLIGIBLE_MV = 1e-100  # dropped before it becomes a denormal number, which is slow
 
 
 class Network(NamedTuple):
     """What all flies share."""
 
-    offsets: NDArray[np.int64]
-    edges: NDArray[np.int32]  # receiver and synapses, side by side
+    layout: NDArray[np.int64]
+    offsets: NDArray[np.uint64]
+    edges: NDArray[np.uint32]  # receiver and synapses, side by side
     junction_offsets: NDArray[np.int64]
     junctions: NDArray[np.int32]  # by sender: the junction's number, its receiver and its delay
-    driven: NDArray[np.int32]
     watch_slots: NDArray[np.int32]  # -1 if not watched
-    decay: NDArray[np.float64]
+    decay: NDArray[np.float64]  # of u and of g, by the step in the epoch and at its end
+    coupling: float  # k
     threshold_mv: float
     synapse_mv: float
     input_mv: float
@@ -46,56 +51,43 @@ class Network(NamedTuple):
     longest_junction_steps: int
 
 
-class Fly(NamedTuple):
-    """One fly's state and results."""
+class Now(NamedTuple):
+    """A step, and how far u and g have decayed since its epoch began."""
 
-    cells: NDArray
-    raised: NDArray  # empty if no cell adapts
-    listed: NDArray[np.int32]
-    queue: NDArray[np.int32]
-    cursors: NDArray[np.int32]
-    counts: NDArray[np.int32]
-    raster: NDArray[np.uint32]
+    step: int
+    u: float
+    g: float
 
 
-@_inlined
-def _catch_up(cell: Any, step: int, decay: NDArray) -> None:
-    gap = step - cell.at
-    v, g = cell.v, cell.g
-    while gap > DECAY_STEPS and abs(v) + abs(g) > 1e-30:
-        v, g = decay[-1, 0] * v + decay[-1, 1] * g, decay[-1, 2] * g
-        gap -= DECAY_STEPS
-    row = np.uintp(min(gap, DECAY_STEPS))
-    cell.v, cell.g, cell.at = decay[row, 0] * v + decay[row, 1] * g, decay[row, 2] * g, step
+@inlined
+def _v_mv(net: Network, cell: Any, now: Now) -> float:
+    return cell.u * now.u - net.coupling * (cell.g * now.g)
 
 
-@_inlined
-def _may_fire(cell: Any, threshold_mv: float, peak_gain: float) -> bool:
+@inlined
+def _may_rise(net: Network, cell: Any, now: Now) -> bool:
     """v never rises above both itself and g, nor by more than `peak_gain` g."""
-    rising = (cell.g > threshold_mv) & (max(cell.v, 0.0) + peak_gain * cell.g > threshold_mv)
-    return rising | (cell.v > threshold_mv)
+    g_mv = cell.g * now.g
+    return min(g_mv, max(_v_mv(net, cell, now), 0.0) + net.peak_gain * g_mv) > net.threshold_mv
 
 
-@_inlined
-def _enlist(cell: Any, neuron: int, listed: NDArray, count: int) -> int:
-    if cell.flags & LISTED:
-        return count
-    cell.flags |= LISTED
-    listed[count] = neuron
-    return count + 1
+@inlined
+def _enlist(memory: Memory, slot: Any) -> None:
+    if not memory.cells[slot].flags & LISTED:
+        memory.cells[slot].flags |= LISTED
+        memory.listed[memory.cursors[LISTED_COUNT]] = slot
+        memory.cursors[LISTED_COUNT] += 1
 
 
-@_inlined
-def _kick(cell: Any, step: int, rise_mv: float, decay: NDArray) -> bool:
+@inlined
+def _kick(memory: Memory, slot: Any, now: Now, rise_mv: float) -> None:
     """Raise v, unless the cell is frozen."""
-    if cell.at > step:
-        return False
-    _catch_up(cell, step, decay)
-    cell.v += rise_mv
-    return True
+    if rise_mv and memory.cells[slot].thaw <= now.step:
+        memory.cells[slot].u += rise_mv / now.u
+        _enlist(memory, slot)
 
 
-@_inlined
+@inlined
 def _passes_raised(v: float, raised: Any, step: int, rise_uv: int, fall_steps: int) -> bool:
     """Whether a `v` above the resting threshold passes the adapted one, which then rises."""
     now_mv = raised.mv * np.exp((raised.at - step) / fall_steps)
@@ -105,26 +97,88 @@ def _passes_raised(v: float, raised: Any, step: int, rise_uv: int, fall_steps: i
     return True
 
 
-@_compiled
-def _open_channels(
-    cells: NDArray, driven: NDArray, drive: Any, offset: int, places: NDArray, draws: NDArray
-) -> int:
-    """List the driven neurons that may get an event at this step, with their word and chance."""
-    count = 0
-    for place in range(len(places)):
-        chance = 0
-        for channel in range(len(drive.chances)):
-            chance += drive.gates[offset, channel] * np.int64(drive.chances[channel, place])
-        cell = cells[driven[place]]
-        cell.flags = cell.flags & ~OPEN | OPEN * (chance > 0)
-        if chance:
-            places[count], draws[0, count] = place, drive.neuron_words[place]
-            draws[1, count] = min(chance, poisson.MAX_CHANCE)
+@inlined
+def _begin_epoch(net: Network, memory: Memory) -> None:
+    for slot in range(memory.cursors[CELL_COUNT]):
+        cell = memory.cells[slot]
+        u, g = cell.u * net.decay[-1, 0], cell.g * net.decay[-1, 1]
+        cell.u, cell.g = u * (abs(u) > _NEGLIGIBLE_MV), g * (abs(g) > _NEGLIGIBLE_MV)
+
+
+@inlined
+def _fire(net: Network, memory: Memory, strengths: Any, now: Now, fired: NDArray) -> int:
+    """Test the listed cells' thresholds. Those that fire are reset, put in `fired` and counted."""
+    kept = count = 0
+    for place in range(memory.cursors[LISTED_COUNT]):
+        slot = memory.listed[place]
+        cell = memory.cells[slot]
+        excess_mv = _v_mv(net, cell, now) - net.threshold_mv
+        fires = excess_mv > 0
+        if fires and len(memory.raised):
+            rise_uv, steps = strengths.adaptation_uv, strengths.adaptation_steps
+            group = cell.flags >> GROUP_SHIFT
+            fires = _passes_raised(excess_mv, memory.raised[slot], now.step, rise_uv[group], steps)
+        if fires:
+            freeze_steps = 1 if cell.flags & (STIMULATED | OPEN) else net.refractory_steps
+            cell.u, cell.g, cell.thaw = 0.0, 0.0, now.step + freeze_steps
+            fired[np.uintp(count)] = slot
             count += 1
+        if not fires and (excess_mv > 0 or _may_rise(net, cell, now)):
+            memory.listed[np.uintp(kept)] = slot
+            kept += 1
+        else:
+            cell.flags ^= LISTED
+    memory.cursors[LISTED_COUNT] = kept
     return count
 
 
-@_inlined
+@inlined
+def _conduct(net: Network, memory: Memory, junction_uv: NDArray, now: Now) -> None:
+    """Pass earlier steps' spikes through gap junctions."""
+    end = np.int64(memory.cursors[QUEUE_TAIL])
+    for age in range(1, net.longest_junction_steps + 1):
+        first = end - memory.cursors[DUE + (now.step - age) % net.delay_steps]
+        for place in range(first, end):
+            sender = memory.cells[memory.queue[place % len(memory.queue)]].neuron
+            for row in range(net.junction_offsets[sender], net.junction_offsets[sender + 1]):
+                if net.junctions[row, 2] == age:
+                    slot = touch(memory, net.junctions[row, 1], net.watch_slots)
+                    _kick(memory, slot, now, MV_PER_UV * junction_uv[net.junctions[row, 0]])
+        end = first
+
+
+@inlined
+def _deliver(
+    net: Network, memory: Memory, weights_mv: NDArray, now: Now, spikes: int, slots: NDArray
+) -> None:
+    """The first `spikes` of the queue reach their receivers.
+
+    Most of the time goes in waiting for memory, so all of a spike's cells are asked for first.
+    """
+    head = memory.cursors[QUEUE_HEAD]
+    to_g, to_u = 1 / now.g, net.coupling / now.u
+    for _ in range(spikes):
+        sender = memory.cells[memory.queue[head]]
+        head = np.uint32(head + 1 if head + 1 < len(memory.queue) else 0)
+        group, neuron = np.uintp(sender.flags >> GROUP_SHIFT), sender.neuron
+        first = net.offsets[neuron]
+        degree = net.offsets[np.uintp(neuron + 1)] - first
+        for edge in range(degree):
+            slots[edge] = touch(memory, net.edges[first + edge, 0], net.watch_slots)
+            prefetch(memory.cells, slots[edge])
+        for edge in range(degree):
+            slot = slots[edge]
+            cell = memory.cells[slot]
+            synapses = np.int32(net.edges[first + edge, 1]) * (cell.thaw <= now.step)
+            rise_mv = weights_mv[group, np.uintp(cell.flags >> GROUP_SHIFT)] * synapses
+            cell.g += rise_mv * to_g
+            cell.u += rise_mv * to_u
+            if _may_rise(net, cell, now) > (cell.flags & LISTED > 0):
+                _enlist(memory, slot)
+    memory.cursors[QUEUE_HEAD] = head
+
+
+@inlined
 def _gates_move(gates: NDArray, offset: int) -> bool:
     moved = offset == 0
     for channel in range(gates.shape[1]):
@@ -132,112 +186,87 @@ def _gates_move(gates: NDArray, offset: int) -> bool:
     return moved
 
 
-@_compiled
-def _conduct(net: Network, fly: Fly, junction_uv: NDArray, step: int, end: int, count: int) -> int:
-    """Pass earlier spikes through gap junctions. Those of the last step lie just before `end`."""
-    for age in range(1, net.longest_junction_steps + 1):
-        first = end - fly.cursors[DUE + (step - age) % net.delay_steps]
-        for place in range(first, end):
-            sender = fly.queue[place % len(fly.queue)]
-            for row in range(net.junction_offsets[sender], net.junction_offsets[sender + 1]):
-                junction, neuron, delay_steps = net.junctions[row]
-                cell, rise_mv = fly.cells[neuron], MV_PER_UV * junction_uv[junction]
-                if delay_steps == age and rise_mv and _kick(cell, step, rise_mv, net.decay):
-                    count = _enlist(cell, neuron, fly.listed, count)
-        end = first
+@inlined
+def _open_channels(cells: NDArray, drive: Any, offset: int, draws: NDArray) -> int:
+    """List the driven neurons that may get an event at this step: place, word and chance."""
+    count = 0
+    for place in range(len(drive.neuron_words)):
+        chance = 0
+        for channel in range(len(drive.chances)):
+            chance += drive.gates[offset, channel] * np.int64(drive.chances[channel, place])
+        cells[place].flags = cells[place].flags & ~OPEN | OPEN * (chance > 0)
+        if chance:
+            draws[0, count], draws[1, count] = place, drive.neuron_words[place]
+            draws[2, count] = min(chance, poisson.MAX_CHANCE)
+            count += 1
+    for spare in range(8):
+        draws[2, count + spare] = 0
     return count
 
 
-@_compiled
-def _advance_fly(net: Network, fly: Fly, strengths: Any, drive: Any) -> None:
-    cells, raised, listed, queue, cursors, counts, raster = fly
-    offsets, edges, decay, driven = net.offsets, net.edges, net.decay, net.driven
-    threshold_mv, peak_gain = net.threshold_mv, net.peak_gain
-    count, head, tail = cursors[LISTED_COUNT], cursors[QUEUE_HEAD], cursors[QUEUE_TAIL]
-    weights_mv = net.synapse_mv * (strengths.gains / GAIN_UNIT)
-    places, draws = np.empty_like(driven), np.empty((2, len(driven)), np.uint32)
-    drawn, live = np.empty(len(driven), np.uint32), 0
+@inlined
+def _advance_fly(
+    net: Network, memory: Memory, spikes: tuple, strengths: Any, drive: Any, scratch: tuple
+) -> None:
+    """The gains of `strengths` are in mV."""
+    (counts, raster), (fired, slots, draws, drawn, eights) = spikes, scratch
+    cells, queue, cursors = memory.cells, memory.queue, memory.cursors
+    places, neuron_words, chances = draws[0], draws[1], draws[2]
+    epoch_steps, live = len(net.decay) - 1, 0
+    phase, due = drive.first_step % epoch_steps, drive.first_step % net.delay_steps
 
     for offset in range(len(drive.step_words)):
-        step = drive.first_step + offset
+        now = Now(drive.first_step + offset, net.decay[phase, 0], net.decay[phase, 1])
         if _gates_move(drive.gates, offset):
-            live = _open_channels(cells, driven, drive, offset, places, draws)
-
-        # Integrate, and test the threshold.
-        kept = queued = 0
-        for place in range(count):
-            neuron = listed[place]
-            cell = cells[np.uintp(neuron)]
-            _catch_up(cell, step, decay)
-            fires = cell.v > threshold_mv
-            if fires and len(raised):
-                rise_uv = strengths.adaptation_uv[cell.flags >> GROUP_SHIFT]
-                fires = _passes_raised(
-                    cell.v - threshold_mv, raised[neuron], step, rise_uv, strengths.adaptation_steps
-                )
-            if fires:
-                freeze_steps = 1 if cell.flags & (STIMULATED | OPEN) else net.refractory_steps
-                cell.v, cell.g, cell.at = 0.0, 0.0, step + freeze_steps
-                slot = net.watch_slots[neuron]
-                if slot >= 0:
-                    counts[slot] += 1
-                    if len(raster):
-                        raster[offset // RASTER_BITS, slot] |= 1 << (offset % RASTER_BITS)
-                if not cell.flags & SILENCED:
-                    queue[tail] = neuron
-                    tail = (tail + 1) % len(queue)
-                    queued += 1
-            if _may_fire(cell, threshold_mv, peak_gain):
-                listed[kept] = neuron
-                kept += 1
-            else:
-                cell.flags ^= LISTED
-        count = kept
-
+            live = _open_channels(cells, drive, offset, draws)
+        count, queued = _fire(net, memory, strengths, now, fired), 0
         if net.longest_junction_steps:
-            count = _conduct(net, fly, strengths.junction_uv, step, tail - queued, count)
+            _conduct(net, memory, strengths.junction_uv, now)
+        if cursors[DUE + due]:
+            _deliver(net, memory, strengths.gains, now, cursors[DUE + due], slots)
 
-        # Deliver the spikes of one delay ago.
-        due = DUE + step % net.delay_steps
-        for _ in range(cursors[due]):
-            sender = queue[head]
-            head = (head + 1) % len(queue)
-            group = cells[sender].flags >> GROUP_SHIFT
-            for edge in range(offsets[sender], offsets[sender + 1]):
-                neuron = edges[np.uintp(edge), 0]
-                cell = cells[np.uintp(neuron)]
-                if cell.at <= step:
-                    _catch_up(cell, step, decay)
-                    weight_mv = weights_mv[np.uintp(group), np.uintp(cell.flags >> GROUP_SHIFT)]
-                    cell.g += weight_mv * edges[np.uintp(edge), 1]
-                    if _may_fire(cell, threshold_mv, peak_gain):
-                        count = _enlist(cell, neuron, listed, count)
-        cursors[due] = queued
+        for place in range(count):
+            cell, tail = cells[fired[place]], cursors[QUEUE_TAIL]
+            if cell.watch >= 0:
+                counts[cell.watch] += 1
+                if len(raster):
+                    raster[offset // RASTER_BITS, cell.watch] |= 1 << (offset % RASTER_BITS)
+            if not cell.flags & SILENCED:
+                queue[tail] = fired[place]
+                cursors[QUEUE_TAIL] = tail + 1 if tail + 1 < len(queue) else 0
+                queued += 1
+                for edge in range(0, _PREFETCHED_EDGES, 8):
+                    prefetch(net.edges, np.intp(net.offsets[cell.neuron]) + edge)
+        cursors[DUE + due] = queued
 
-        # Deliver input events. Drawing them has a loop of its own, which vectorises.
-        step_word = drive.step_words[offset]
-        for place in range(live):
-            drawn[place] = np.uint32(_mix(step_word ^ draws[0, place])) < draws[1, place]
-        for place in range(live):
-            if drawn[place]:
-                neuron = driven[places[place]]
-                if _kick(cells[neuron], step, net.input_mv, decay):
-                    count = _enlist(cells[neuron], neuron, listed, count)
-        for place in range(len(driven) if len(drive.events) else 0):
-            neuron, rise_mv = driven[place], net.input_mv * drive.events[offset, place]
-            if rise_mv and _kick(cells[neuron], step, rise_mv, decay):
-                count = _enlist(cells[neuron], neuron, listed, count)
+        # Drawing input has a loop of its own, which vectorises. Few get any, so skip by eights.
+        step_word, blocks = drive.step_words[offset], (live + 7) // 8
+        for place in range(8 * blocks):
+            drawn[place] = np.uint32(_mix(step_word ^ neuron_words[place])) < chances[place]
+        for block in range(blocks):
+            for place in range(8 * block, 8 * block + 8 * (eights[block] != 0)):
+                if drawn[place]:
+                    _kick(memory, places[place], now, net.input_mv)
+        for place in range(len(drive.neuron_words) if len(drive.events) else 0):
+            _kick(memory, place, now, net.input_mv * drive.events[offset, place])
 
-    cursors[LISTED_COUNT], cursors[QUEUE_HEAD], cursors[QUEUE_TAIL] = count, head, tail
+        phase, due = phase + 1, due + 1 if due + 1 < net.delay_steps else 0
+        if phase == epoch_steps:
+            _begin_epoch(net, memory)
+            phase = 0
 
 
-@_compiled
-def advance_flies(net: Network, rows: NDArray, f: Fly, s: Strengths, d: Drive) -> None:
-    """Advance these rows of a batch in place."""
+@compiled
+def advance_flies(net: Network, results: tuple, s: tuple, d: tuple, rows: NDArray) -> None:
+    """Advance these rows of a batch in place. `s` holds their `Strengths` and `d` their `Drive`."""
+    words, counts, raster = results
+    room = (d[3].shape[1] // 8 + 2) * 8  # for the driven neurons
+    draws, drawn = np.zeros((3, room), np.uint32), np.zeros(room, np.uint8)
+    cells = np.empty((2, len(net.watch_slots)), np.uint32)
+    scratch = cells[0], cells[1], draws, drawn, drawn.view(np.uint64)
     for i in rows:
+        strengths = Strengths(net.synapse_mv * (s[0][i] / GAIN_UNIT), s[1][i], s[2][i], s[3][i])
+        drive = Drive(d[0][i], d[1][i], d[2][i], d[3][i], d[4][i], d[5][i], d[6][i])
         _advance_fly(
-            net,
-            Fly(f[0][i], f[1][i], f[2][i], f[3][i], f[4][i], f[5][i], f[6][i]),
-            Strengths(s[0][i], s[1][i], s[2][i], s[3][i]),
-            Drive(d[0][i], d[1][i], d[2][i], d[3][i], d[4][i], d[5][i], d[6][i]),
+            net, parts(words[i], net.layout), (counts[i], raster[i]), strengths, drive, scratch
         )

@@ -60,7 +60,9 @@ class Drive(NamedTuple):
 class Kernel(Protocol):
     """Steps one fly's neurons. Its state is opaque 32-bit words, so callers need no x64 mode."""
 
-    def init(self, traits: Traits, adapts: bool) -> Any: ...
+    def init(self, traits: Traits, adapts: bool, salt: UInt32[Array, ""]) -> Any:
+        """At rest. The fly's `salt` tells `vmap` that each fly needs a state of its own."""
+        ...
 
     def advance(
         self, neurons: Any, strengths: Strengths, drive: Drive, raster_rows: int
@@ -69,3 +71,10 @@ class Kernel(Protocol):
         ...
 
     def bytes_per_fly(self) -> int: ...
+
+
+def places_among(neurons: NDArray, size: int) -> NDArray[np.int32]:
+    """For each neuron of a brain, its place among these, or -1."""
+    places = np.full(size, -1, np.int32)
+    places[neurons] = np.arange(len(neurons))
+    return places

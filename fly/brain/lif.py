@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from fly import clock
 from fly.errors import InputError, require_range
 
-MAX_DELAY_STEPS = 32  # the XLA kernel keeps a neuron's recent spikes in one word
+MAX_DELAY_STEPS = 32  # the XLA kernel keeps two delays of a neuron's spikes in 64 bits
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,12 @@ class LIF:
         """(a, b, c) on the last axis: with no input, `steps` later v is a v + b g and g is c g."""
         time_ms = np.asarray(steps) * clock.STEP_MS
         a, c = np.exp(-time_ms / self.membrane_ms), np.exp(-time_ms / self.synapse_ms)
-        return np.stack(
-            [a, (a - c) * self.synapse_ms / (self.membrane_ms - self.synapse_ms), c], -1
-        )
+        return np.stack([a, (a - c) * self.coupling, c], -1)
+
+    @property
+    def coupling(self) -> float:
+        """The k for which v + k g decays with `membrane_ms` alone."""
+        return self.synapse_ms / (self.membrane_ms - self.synapse_ms)
 
     @property
     def peak_gain(self) -> float:

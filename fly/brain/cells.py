@@ -1,0 +1,103 @@
+"""The XLA kernel's neurons: how they are stored, and how they live through a window."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, UInt32, UInt64
+
+from fly import clock
+from fly.brain.lif import LIF
+from fly.trees import choose
+
+
+class Cells(NamedTuple):
+    """Some neurons as they were before the step `at`. Stored, each is a row of 32-bit words."""
+
+    at: Int[Array, " cell"]
+    thaw: Int[Array, " cell"]  # input is dropped before this step
+    history: UInt64[Array, " cell"]  # bit k: fired k + 1 steps before `at`
+    v_mv: Float[Array, " cell"]
+    g_mv: Float[Array, " cell"]
+    raised_mv: Float[Array, " cell"] | None = None  # the threshold above its rest, if any adapts
+
+    @staticmethod
+    def width(adapts: bool) -> int:
+        return 10 if adapts else 8
+
+    @classmethod
+    def unpack(cls, words: UInt32[Array, "cell word"]) -> "Cells":
+        pairs = words.reshape(len(words), -1, 2)
+        (at, thaw), history = pairs[:, 0].astype(jnp.int32).T, pairs[:, 1]
+        voltages = lax.bitcast_convert_type(pairs[:, 2:], jnp.float64)
+        return cls(at, thaw, lax.bitcast_convert_type(history, jnp.uint64), *voltages.T)
+
+    def pack(self) -> UInt32[Array, "cell word"]:
+        wide = [lax.bitcast_convert_type(x, jnp.uint32) for x in self[2:] if x is not None]
+        return jnp.concatenate([jnp.stack(self[:2], 1).astype(jnp.uint32), *wide], 1)
+
+    def due(self, start: Array, length: Array, delay: Array | int) -> UInt32[Array, " cell"]:
+        """Bit k: a spike arrives k steps before a window's last. `at` may be that window's end."""
+        age = (self.at - start + delay - length).astype(jnp.uint64)
+        bits = self.history >> age & (1 << length.astype(jnp.uint64)) - 1
+        return jnp.where(self.at >= start, bits, 0).astype(jnp.uint32)
+
+    def may_sleep(self, lif: LIF) -> Bool[Array, " cell"]:
+        """Its spikes have all arrived, and it can't fire with no more input."""
+        rise_mv = jnp.maximum(self.v_mv, 0) + lif.peak_gain * (1 + 1e-9) * self.g_mv
+        peak_mv = jnp.maximum(self.v_mv, jnp.minimum(self.g_mv, rise_mv))
+        return (peak_mv <= lif.threshold_mv) & (self.history % 2**lif.delay_steps == 0)
+
+
+class Inputs(NamedTuple):
+    """What some cells get in each step of a window."""
+
+    g_mv: Float[Array, "step cell"]
+    v_mv: Float[Array, "step cell"]
+    stimulated: Bool[Array, "step cell"]  # so not refractory
+
+
+class Adaptation(NamedTuple):
+    rise_mv: Float[Array, " cell"]
+    fall_steps: Float[Array, " cell"]
+
+
+def live(
+    lif: LIF,
+    cells: Cells,
+    inputs: Inputs,
+    adaptation: Adaptation | None,
+    start: Int[Array, " cell"],
+    length: Int[Array, ""],
+    unroll: bool,
+) -> Cells:
+    """Bring cells that slept up to `start`, and step them `length` times."""
+    slept = (start - cells.at).astype(jnp.float64)
+    a, c = (jnp.exp(-clock.STEP_MS / ms * slept) for ms in (lif.membrane_ms, lif.synapse_ms))
+    v_mv, g_mv = a * cells.v_mv + (a - c) * lif.coupling * cells.g_mv, c * cells.g_mv
+    raised_mv = cells.raised_mv
+    if adaptation is not None and raised_mv is not None:
+        raised_mv *= jnp.exp(-slept / adaptation.fall_steps)
+        fall = jnp.exp(-1 / adaptation.fall_steps)
+    v_to_v, g_to_v, g_to_g = map(float, lif.decay(1))
+
+    def step(offset: Array, before: tuple) -> tuple:
+        """A frozen neuron's v and g are 0, so integrating it changes nothing."""
+        thaw, history, v_mv, g_mv, raised_mv = before
+        now, given = start + offset, Inputs(*(x[offset] for x in inputs))
+        v_mv, g_mv = v_to_v * v_mv + g_to_v * g_mv, g_to_g * g_mv
+        fired = v_mv > lif.threshold_mv
+        if adaptation is not None:
+            fired = v_mv - lif.threshold_mv > fall * raised_mv
+            raised_mv = fall * raised_mv + fired * adaptation.rise_mv
+        freeze_steps = jnp.where(given.stimulated, 1, jnp.int32(lif.refractory_steps))
+        thaw = jnp.where(fired, now + freeze_steps, thaw)
+        v_mv, g_mv = (jnp.where(thaw > now, 0, x) for x in (v_mv + given.v_mv, g_mv + given.g_mv))
+        return thaw, history << 1 | fired.astype(jnp.uint64), v_mv, g_mv, raised_mv
+
+    state = cells.thaw, jnp.where(slept > 0, 0, cells.history), v_mv, g_mv, raised_mv
+    if not unroll:
+        return Cells(start + length, *lax.fori_loop(jnp.int32(0), length, step, state))
+    for offset in jnp.arange(len(inputs.g_mv), dtype=jnp.int32):
+        state = choose(offset < length, step(offset, state), state)
+    return Cells(start + length, *state)

@@ -1,0 +1,113 @@
+"""How the native kernel lays one fly's brain out in one array of words.
+
+A neuron gets a cell when it is first touched. Until then it costs one word, and the room for its
+cell is never written, so the system need not even map it.
+"""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from fly.brain.kernel import Traits
+
+# u = v + k g decays with the membrane's time constant alone, and g with the synapse's. A cell holds
+# both as they would have been at the start of the epoch, so it changes only when input comes.
+# Input is dropped before the step `thaw`.
+CELL = np.dtype(
+    [("g", "f8"), ("u", "f8"), ("neuron", "u4"), ("flags", "u4"), ("thaw", "i4"), ("watch", "i4")]
+)
+RAISED = np.dtype([("mv", "f8"), ("at", "i8")])  # how far a threshold was above rest, and when
+
+SILENCED, LISTED, STIMULATED, OPEN = 1, 2, 4, 8  # OPEN: its input has a chance at this step
+GROUP_SHIFT = 8  # the flags' higher bits are the cell's group
+UNTOUCHED = 2**31  # a slot holds this and the neuron's flags, or else the number of its cell
+
+# The cursors: how many cells there are and how many are listed, the ends of the queue, then the
+# number of queued spikes for each step of the delay.
+CELL_COUNT, LISTED_COUNT, QUEUE_HEAD, QUEUE_TAIL, DUE = range(5)
+_LINE_WORDS = 16
+
+compiled = numba.njit(nogil=True, cache=True, error_model="numpy")
+# These allocate nothing. Counting references to their arrays would take most of their time.
+inlined = numba.njit(forceinline=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
+
+
+def _prefetch(_context: Any, array: Any, row: Any) -> Any:
+    """Ask the processor for a row of an array that will soon be read. It may be out of range."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        view = context.make_array(signature.args[0])(context, builder, arguments[0])
+        index = context.cast(builder, arguments[1], signature.args[1], numba.intp)
+        offset = builder.mul(index, builder.extract_value(view.strides, 0))
+        address = cgutils.pointer_add(builder, view.data, offset, cgutils.voidptr_t)
+        options = [cgutils.int32_t(x) for x in (0, 3, 1)]  # to read, into every cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [x.type for x in (address, *options)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *options])
+
+    return numba.void(array, row), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
+
+
+class Memory(NamedTuple):
+    cursors: NDArray[np.uint32]
+    slots: NDArray[np.uint32]
+    listed: NDArray[np.uint32]  # the cells that may fire with no more input
+    queue: NDArray[np.uint32]  # the cells whose spikes are on their way
+    cells: NDArray  # the driven neurons' come first
+    raised: NDArray  # empty if no cell adapts
+
+
+def layout(size: int, queue: int, delay_steps: int) -> NDArray[np.int64]:
+    """Where each part of a `Memory` starts, and where the last ends."""
+    words = np.array([DUE + delay_steps, size, size, queue, *[size] * 2])
+    words[-2:] *= CELL.itemsize // 4, RAISED.itemsize // 4
+    return np.append(0, np.cumsum(-(-words // _LINE_WORDS) * _LINE_WORDS))
+
+
+@compiled
+def parts(words: NDArray[np.uint32], at: NDArray[np.int64]) -> Memory:
+    return Memory(
+        words[: at[1]],
+        words[at[1] : at[2]],
+        words[at[2] : at[3]],
+        words[at[3] : at[4]],
+        words[at[4] : at[5]].view(CELL),
+        words[at[5] :].view(RAISED),
+    )
+
+
+@inlined
+def touch(memory: Memory, neuron: int, watch_slots: NDArray[np.int32]) -> np.uint32:
+    """The number of a neuron's cell, which is made at rest if it has none."""
+    slot = memory.slots[neuron]
+    if slot >= UNTOUCHED:
+        flags, slot = slot - UNTOUCHED, memory.cursors[CELL_COUNT]
+        memory.slots[neuron], memory.cursors[CELL_COUNT] = slot, slot + 1
+        cell = memory.cells[slot]
+        cell.g, cell.u, cell.thaw = 0.0, 0.0, 0
+        cell.neuron, cell.flags, cell.watch = neuron, flags, watch_slots[neuron]
+        if len(memory.raised):
+            memory.raised[slot].mv, memory.raised[slot].at = 0.0, 0
+    return slot
+
+
+@compiled
+def reset(rows: NDArray, at: NDArray, traits: Traits, driven: NDArray, watch: NDArray) -> None:
+    """Put each row's brain at rest. Each of `traits` has a row for each, too."""
+    for row in range(len(rows)):
+        memory = parts(rows[row], at)
+        memory.cursors[:] = 0
+        silenced, stimulated, groups = traits[0][row], traits[1][row], traits[2][row]  # type: ignore[index]
+        for neuron in range(len(silenced)):
+            flags = SILENCED * silenced[neuron] | groups[neuron] << GROUP_SHIFT
+            memory.slots[neuron] = UNTOUCHED | flags
+        for place, neuron in enumerate(driven):
+            memory.cells[touch(memory, neuron, watch)].flags |= STIMULATED * stimulated[place]

@@ -1,0 +1,72 @@
+"""Work on lists of any length, laid end to end and taken in passes of a fixed size.
+
+There are as many passes as it takes, so nothing can overflow, and one busy fly doesn't set the cost
+for all.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Int
+
+Carry = TypeVar("Carry")
+ASLEEP, _CLAIMED = 2**31 - 1, 2**30  # places beyond the end of any list
+
+
+class Items(NamedTuple):
+    """One pass, in the order of the lists. Padding has an owner in range, and rank 0."""
+
+    owner: Int[Array, " item"]
+    rank: Int[Array, " item"]  # in its owner's list
+    real: Bool[Array, " item"]
+
+
+def each_pass(
+    lengths: Int[Array, " owner"], width: int, work: Callable[[Items, Carry], Carry], carry: Carry
+) -> Carry:
+    ends = jnp.cumsum(lengths, dtype=jnp.int64)
+    starts = ends - lengths
+
+    def one_pass(done: Array, carry: Carry) -> tuple[Array, Carry]:
+        ending = jnp.zeros(width, jnp.int32).at[jnp.clip(ends - done, 0, width)].add(1, mode="drop")
+        owner = jnp.minimum(jnp.cumsum(ending, dtype=jnp.int32), len(lengths) - 1)
+        item = done + jnp.arange(width)
+        real = item < ends[-1]
+        rank = jnp.where(real, item - starts[owner], 0).astype(jnp.int32)
+        return done + width, work(Items(owner, rank, real), carry)
+
+    return lax.while_loop(lambda x: x[0] < ends[-1], lambda x: one_pass(*x), (jnp.int64(0), carry))[
+        1
+    ]
+
+
+def only(wanted: Bool[Array, " item"], index: Int[Array, " item"]) -> Int[Array, " item"]:
+    """An index at which a scatter drops the unwanted items."""
+    return jnp.where(wanted, index, ASLEEP)
+
+
+class Awake(NamedTuple):
+    """Each fly's list of the neurons that are stepped. Items come in the order of their flies."""
+
+    neurons: Int[Array, "fly place"]
+    places: Int[Array, "fly neuron"]  # ASLEEP if not in the list
+    length: Int[Array, " fly"]
+
+    def wake(self, fly: Array, neuron: Array, wanted: Array) -> "Awake":
+        """Add these neurons, each once. Of several items for one neuron, the first wins."""
+        claim = _CLAIMED + jnp.arange(len(fly), dtype=jnp.int32)
+        places = self.places.at[fly, only(wanted, neuron)].min(claim, mode="drop")
+        return self._replace(places=places).append(fly, neuron, places[fly, neuron] == claim)
+
+    def append(self, fly: Array, neuron: Array, wanted: Array) -> "Awake":
+        added = jnp.zeros_like(self.length).at[fly].add(wanted.astype(jnp.int32))
+        length = self.length + added
+        first = length - jnp.cumsum(added, dtype=jnp.int32)
+        place = first[fly] + jnp.cumsum(wanted, dtype=jnp.int32) - 1
+        return Awake(
+            self.neurons.at[fly, only(wanted, place)].set(neuron, mode="drop"),
+            self.places.at[fly, only(wanted, neuron)].set(place, mode="drop"),
+            length,
+        )
