@@ -5,7 +5,7 @@ defaults:
 trials: 16
 checkpoints: 2
 ppo:
-  steps: 400000
+  steps: 500000
   envs: 128
   exploration: 0.4
   policy_hidden: [64, 64]

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float
 
+from fly import clock
 from fly.body.rig import LEG_JOINTS, LEGS, Rig
 from fly.motor import observations as shared
 from fly.motor.feedback import Feedback
@@ -17,12 +18,15 @@ POSE_SPREAD_RAD = 0.08  # a standing fly keeps any pose this near the plain one
 FOOT_TRIM_CM = 0.008
 EASING = 0.25  # of the way to a new drive, each tick
 PACE_MEMORY = 0.06  # each tick's weight in the mean pace: it spans about a stride
+# The turn that the fly still owes is added to its gait's, or it would drift in long curves.
+STEERING_PER_S, MAX_LAG_RAD = 6.0, 0.15
 
 
 class Stride(struct.PyTreeNode):
     phase: Float[Array, ""]
     drive: Float[Array, "10"]  # see `Gait.targets`
     pace: Float[Array, "3"]  # as sensed, averaged
+    lag_rad: Float[Array, ""]  # the sum of the turn's misses
     pose_rad: Float[Array, "24"]  # that the steps are added to
 
 
@@ -66,7 +70,7 @@ class Walking(Skill):
 
     def first_memory(self, state: MotorState) -> Stride:
         pose_rad = state.targets_rad[-len(LEG_JOINTS) :]
-        return Stride(jnp.float32(0), jnp.zeros(10), jnp.zeros(3), pose_rad)
+        return Stride(jnp.float32(0), jnp.zeros(10), jnp.zeros(3), jnp.float32(0), pose_rad)
 
     def in_use(self, state: MotorState) -> Bool[Array, " action"]:
         return super().in_use(state) & _stepping(state)
@@ -75,12 +79,15 @@ class Walking(Skill):
         stride, wanted, stepping = state.memory, wanted_pace(state.goal), _stepping(state)
         effort = jnp.abs(wanted[0]) + jnp.abs(wanted[2]) / 4
         trim = (0.6 + 0.15 * effort) * jnp.array([1, 0.5, 2]) * action[:3]
+        trim = trim.at[2].add(STEERING_PER_S * stride.lag_rad)
+        lag_rad = stride.lag_rad + (wanted - pace(state.sensed))[2] * clock.TICK_S
         drive = stepping * jnp.hstack([wanted + trim, 1, FOOT_TRIM_CM * action[3:]])
         pose_rad = jnp.clip(stride.pose_rad, -POSE_SPREAD_RAD, POSE_SPREAD_RAD) * ~stepping
         after = Stride(
             phase=(stride.phase + PHASE_PER_TICK) % (2 * jnp.pi),
             drive=stride.drive + EASING * (drive - stride.drive),
             pace=stride.pace + PACE_MEMORY * (pace(state.sensed) - stride.pace),
+            lag_rad=stepping * jnp.clip(lag_rad, -MAX_LAG_RAD, MAX_LAG_RAD),
             pose_rad=stride.pose_rad + EASING * (pose_rad - stride.pose_rad),
         )
         legs = after.pose_rad[None] + self._gait.targets(stride.phase, stride.drive, after.drive)
