@@ -1,68 +1,76 @@
-"""Running a command under Hydra."""
+"""Running a command under Hydra. JAX is not imported until a job begins."""
 
-import logging
+import contextlib
+import functools
+import os
 import shlex
 import sys
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import hydra
-import pydantic
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from fly.connectome.roles import ROLES
 from fly.errors import InputError
-from fly.runs.folder import Run
-from fly.runs.settings import RunSettings
-
-Settings = TypeVar("Settings", bound=RunSettings)
 
 
-def launch(name: str, schema: type[Settings], main: Callable[[Settings, Run], None]) -> None:
-    """Run `main` with the config of the module `name`. A user's mistake ends in one message."""
-    logging.getLogger("fly").addHandler(logging.StreamHandler())
+class Command(NamedTuple):
+    """A command's module has one, named `COMMAND`, where a job on any machine can find it."""
+
+    settings: type
+    main: Callable[[Any, Any], None]  # takes the settings and the `Run`
+
+
+def launch(name: str) -> None:
+    """Run the command of the module `name`. A user's mistake ends in one message."""
     for source, roles in ROLES.items():
         ConfigStore.instance().store(source, dict(roles), group="connectome/roles")
-
-    @hydra.main("pkg://configs", name.replace(".", "_"), version_base="1.3")
-    def job(config: DictConfig) -> None:
-        hydra_config = HydraConfig.get()
-        try:
-            if hydra_config.mode == RunMode.MULTIRUN:
-                config.out = hydra_config.runtime.output_dir
-            settings = parse(schema, config)
-            command = shlex.join(["python", "-m", name, *hydra_config.overrides.task])
-            main(settings, Run(name, settings, command))
-        except (InputError, OSError) as error:
-            sys.exit(f"error: {error}")
-        except KeyboardInterrupt:
-            sys.exit("Interrupted.")
-
-    job()
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra passes errors up
+    under_hydra = hydra.main("pkg://configs", _config_name(name), version_base="1.3")
+    with _exit_at_a_mistake():
+        under_hydra(functools.partial(_job, name))()
 
 
-def parse(schema: type[Settings], config: DictConfig) -> Settings:
-    """Check every setting's type and range."""
+def answer_help() -> None:
+    """Answer `python -m X --help` from X's package, before X spends seconds on its imports."""
+    if sys.argv[0] == "-m" and {"-h", "--help"} & {*sys.argv}:  # "-m" until X is found
+        name = sys.orig_argv[-len(sys.argv)]
+        if Path(__file__).with_name(f"{_config_name(name)}.yaml").is_file():
+            launch(name)
+
+
+def _config_name(name: str) -> str:
+    return name.replace(".", "_")
+
+
+@contextlib.contextmanager
+def _exit_at_a_mistake() -> Iterator[None]:
     try:
-        values = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-        lenient = pydantic.ConfigDict(coerce_numbers_to_str=True, extra="forbid")  # out=2025
-        return pydantic.TypeAdapter(list[schema], config=lenient).validate_python([values])[0]  # type: ignore[valid-type]
+        yield
+    except (InputError, OSError, HydraException) as error:
+        sys.exit(f"error: {error}")
     except OmegaConfBaseException as error:
-        raise InputError(str(error).splitlines()[0]) from None
-    except pydantic.ValidationError as error:
-        raise InputError(_explain(error.errors()[0])) from None
+        sys.exit(f"error: {str(error).splitlines()[0]}")
+    except KeyboardInterrupt:
+        sys.exit("Interrupted.")
 
 
-def _explain(problem: Any) -> str:
-    if problem["type"] == "value_error":
-        return str(problem["ctx"]["error"])
-    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
-    if problem["type"] == "unexpected_keyword_argument":
-        return f"There is no setting {key}."
-    if problem["type"] == "missing":
-        return f"{key} must be set too."
-    return f"{key}={problem['input']}: {problem['msg']}."
+def _job(name: str, config: DictConfig) -> None:
+    from configs.job import run_job
+
+    hydra_config = HydraConfig.get()
+    line = shlex.join(["python", "-m", name, *hydra_config.overrides.task])
+    if hydra_config.mode == RunMode.RUN:
+        with _exit_at_a_mistake():
+            return run_job(name, config, line)
+    # A sweep's job raises its mistakes, as Ray takes an exit for a crash. It may start anywhere.
+    config.out = str(Path(hydra_config.sweep.dir, hydra_config.sweep.subdir))
+    with contextlib.chdir(hydra_config.runtime.cwd):
+        return run_job(name, config, line)

@@ -7,10 +7,12 @@ defaults:
 
 seed: 0
 backend: auto  # native on a CPU, xla on an accelerator
-chunk: null  # flies run at once; null fits them to cores and memory
+chunk: null  # flies run at once on a device; null fits them to cores and memory
 out: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
 
 hydra:
+  job:
+    name: flyloop
   # Hydra itself writes nothing for a single run, so it can't touch a finished folder.
   output_subdir: null
   run:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet
 from numpy.typing import NDArray
 
-from configs.command import launch
+from configs.command import Command, launch
 from fly import clock
 from fly.brain import Interventions
 from fly.brain.treatments import Treatments
@@ -254,5 +254,7 @@ def show(rows: Sequence[Row]) -> None:
         say('Published by "A Fly\'s Day", on a complete connectome: context, not a target.')
 
 
+COMMAND = Command(Settings, main)
+
 if __name__ == "__main__":
-    launch("eval.activate", Settings, main)
+    launch("eval.activate")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from configs.command import launch
+from configs.command import Command, launch
 from fly.brain import Activate, Interventions
 from fly.brain.treatments import Treatments
 from fly.connectome import select
@@ -165,5 +165,7 @@ def figure(rest: list[Row], responses: list[Row], wait_ms: float) -> Figure:
     return fig
 
 
+COMMAND = Command(Settings, main)
+
 if __name__ == "__main__":
-    launch("eval.calm", Settings, main)
+    launch("eval.calm")

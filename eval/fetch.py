@@ -1,6 +1,6 @@
 """Download and convert a connectome ahead of jobs that are offline. `python -m eval.fetch`."""
 
-from configs.command import launch
+from configs.command import Command, launch
 from fly.connectome.cache import cache_folder
 from fly.runs.console import say
 from fly.runs.folder import Run
@@ -13,5 +13,7 @@ def main(settings: GraphSettings, _run: Run) -> None:
     say(f"{connectome.name} is ready: {counts}. The cache is {cache_folder()}")
 
 
+COMMAND = Command(GraphSettings, main)
+
 if __name__ == "__main__":
-    launch("eval.fetch", GraphSettings, main)
+    launch("eval.fetch")

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from configs.command import launch
+from configs.command import Command, launch
 from fly import clock
 from fly.protocols import flight
 from fly.protocols.protocol import Columns
@@ -42,5 +42,7 @@ def main(settings: EvalSettings, run: Run) -> None:
     evaluate(flight.protocol(), settings, run, figure)
 
 
+COMMAND = Command(EvalSettings, main)
+
 if __name__ == "__main__":
-    launch("eval.flight", EvalSettings, main)
+    launch("eval.flight")

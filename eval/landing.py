@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from configs.command import launch
+from configs.command import Command, launch
 from fly.protocols import landing
 from fly.protocols.protocol import Columns
 from fly.runs.folder import Run
@@ -31,5 +31,7 @@ def main(settings: EvalSettings, run: Run) -> None:
     evaluate(landing.PROTOCOL, settings, run, figure)
 
 
+COMMAND = Command(EvalSettings, main)
+
 if __name__ == "__main__":
-    launch("eval.landing", EvalSettings, main)
+    launch("eval.landing")

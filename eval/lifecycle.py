@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from configs.command import launch
+from configs.command import Command, launch
 from fly.protocols import lifecycle
 from fly.protocols.protocol import Columns
 from fly.runs.folder import Run
@@ -30,5 +30,7 @@ def main(settings: Settings, run: Run) -> None:
     evaluate(lifecycle.protocol(settings.knockdown), settings, run, figure)
 
 
+COMMAND = Command(Settings, main)
+
 if __name__ == "__main__":
-    launch("eval.lifecycle", Settings, main)
+    launch("eval.lifecycle")

@@ -9,7 +9,7 @@ import scipy.sparse
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from configs.command import launch
+from configs.command import Command, launch
 from fly.connectome import Connectome
 from fly.connectome.selectors import required
 from fly.errors import require_range
@@ -89,5 +89,7 @@ def figure(strongest: dict[str, list[dict[str, Any]]]) -> Figure:
     return fig
 
 
+COMMAND = Command(Settings, main)
+
 if __name__ == "__main__":
-    launch("eval.neurons", Settings, main)
+    launch("eval.neurons")

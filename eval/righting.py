@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from configs.command import launch
+from configs.command import Command, launch
 from fly.protocols import righting
 from fly.protocols.protocol import Columns
 from fly.runs.folder import Run
@@ -28,5 +28,7 @@ def main(settings: EvalSettings, run: Run) -> None:
     evaluate(righting.PROTOCOL, settings, run, figure)
 
 
+COMMAND = Command(EvalSettings, main)
+
 if __name__ == "__main__":
-    launch("eval.righting", EvalSettings, main)
+    launch("eval.righting")

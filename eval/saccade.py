@@ -9,7 +9,7 @@ import scipy.stats
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from configs.command import launch
+from configs.command import Command, launch
 from fly.motor.saccade import Saccade, SaccadeConfig
 from fly.protocols.flight import CRUISE_CM_S
 from fly.protocols.protocol import Columns
@@ -133,5 +133,7 @@ def figure(trials: Columns) -> Figure:
     return fig
 
 
+COMMAND = Command(Settings, main)
+
 if __name__ == "__main__":
-    launch("eval.saccade", Settings, main)
+    launch("eval.saccade")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from configs.command import launch
+from configs.command import Command, launch
 from fly import clock
 from fly.brain import Activate, Interventions
 from fly.brain.treatments import Treatments
@@ -221,5 +221,7 @@ def figure(rows: list[Row], measures: list[Measure], settings: Settings) -> Figu
     return fig
 
 
+COMMAND = Command(Settings, main)
+
 if __name__ == "__main__":
-    launch("eval.screen", Settings, main)
+    launch("eval.screen")

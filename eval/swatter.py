@@ -1,6 +1,5 @@
 """Can you swat a fly whose connectome decides when to jump? `python -m eval.swatter`."""
 
-import functools
 import itertools
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from configs.command import launch
+from configs.command import Command, launch
 from fly.connectome import Connectome
 from fly.errors import require_choice
 from fly.motor.escape import Escape, EscapeConfig
@@ -16,7 +15,7 @@ from fly.motor.readout import Reflex
 from fly.motor.saccade import Saccade, SaccadeConfig
 from fly.protocols.encounter import OUTCOMES
 from fly.protocols.protocol import Columns
-from fly.protocols.swatter import Condition, swat
+from fly.protocols.swatter import Condition, swat, swat_in_flight
 from fly.runs.console import print_table
 from fly.runs.folder import Run
 from fly.runs.settings import ListOf
@@ -50,7 +49,7 @@ class Settings(LoopSettings):
 def main(settings: Settings, run: Run) -> None:
     require_choice("start", settings.start, ("standing", "flying"))
     flying = settings.start == "flying"
-    trial = functools.partial(swat, flying=flying)
+    trial = swat_in_flight if flying else swat
     trials = run_sweep(trial, settings.conditions(), settings.reflex, settings, run)
     by_speed = summarise(trials, "arm", "speed_cm_s")
     by_condition = summarise(trials, "arm", "direction", "speed_cm_s")
@@ -131,5 +130,7 @@ def figure(by_speed: list[Row], by_condition: list[Row], verb: str, noun: str) -
     return fig
 
 
+COMMAND = Command(Settings, main)
+
 if __name__ == "__main__":
-    launch("eval.swatter", Settings, main)
+    launch("eval.swatter")

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from configs.command import launch
+from configs.command import Command, launch
 from fly.protocols import takeoff
 from fly.protocols.protocol import Columns
 from fly.runs.folder import Run
@@ -33,5 +33,7 @@ def main(settings: EvalSettings, run: Run) -> None:
     evaluate(takeoff.PROTOCOL, settings, run, figure)
 
 
+COMMAND = Command(EvalSettings, main)
+
 if __name__ == "__main__":
-    launch("eval.takeoff", EvalSettings, main)
+    launch("eval.takeoff")

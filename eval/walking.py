@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from configs.command import launch
+from configs.command import Command, launch
 from fly.protocols import walking
 from fly.protocols.protocol import Columns
 from fly.runs.folder import Run
@@ -30,5 +30,7 @@ def main(settings: EvalSettings, run: Run) -> None:
     evaluate(walking.protocol(), settings, run, figure)
 
 
+COMMAND = Command(EvalSettings, main)
+
 if __name__ == "__main__":
-    launch("eval.walking", EvalSettings, main)
+    launch("eval.walking")

@@ -17,10 +17,16 @@ BATCH_AXIS = "flies"  # the name of the `vmap` that makes a batch of trials
 _thread_limits: list[int] = []
 
 
+def platform() -> str:
+    """Where JAX computes: `jax.default_device` can put a block of code on the CPU."""
+    device = jax.config.values["jax_default_device"] or jax.default_backend()
+    return device if isinstance(device, str) else device.platform
+
+
 def resolve_backend(name: str) -> Backend:
     """Turn `auto` into `xla` on an accelerator and `native` on a CPU."""
     require_choice("backend", name, ("auto", "native", "xla"))
-    on_cpu = jax.default_backend() == "cpu"
+    on_cpu = platform() == "cpu"
     if name == "native" and not on_cpu:
         raise InputError("backend=native needs JAX on the CPU: set JAX_PLATFORMS=cpu.")
     return "native" if name != "xla" and on_cpu else "xla"

@@ -1,4 +1,6 @@
+import os
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from fly.body import make_body
 from fly.motor.pilot import Pilot
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_enable_compilation_cache", False)  # it would outlive a test's folder
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -57,6 +60,20 @@ def run(tmp_path, monkeypatch):
         module, *overrides = line.split()
         monkeypatch.setattr(sys, "argv", [module, *overrides])
         runpy.run_module(module, run_name="__main__", alter_sys=True)
+
+    return run
+
+
+@pytest.fixture
+def in_a_process(tmp_path):
+    """Runs a command in a process of its own, with an empty home."""
+
+    def run(line, **variables):
+        env = {key: x for key, x in os.environ.items() if not key.startswith(("WANDB", "DISPLAY"))}
+        env |= {"HOME": str(tmp_path), "WANDB_ERROR_REPORTING": "false", **variables}
+        command = [sys.executable, "-m", *line.split()]
+        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+        return subprocess.run(command, cwd=tmp_path, env=env, check=False, **options)
 
     return run
 

@@ -2,9 +2,6 @@
 
 import dataclasses
 import json
-import os
-import subprocess
-import sys
 
 import numpy as np
 import orbax.checkpoint as ocp
@@ -187,24 +184,16 @@ def test_bad_input_ends_in_one_message_and_writes_nothing(run, tmp_path, line, m
     assert not list(tmp_path.iterdir())
 
 
-def in_a_process(line, folder):
-    env = {key: x for key, x in os.environ.items() if not key.startswith(("WANDB", "DISPLAY"))}
-    env |= {"HOME": str(folder), "WANDB_ERROR_REPORTING": "false"}
-    command = [sys.executable, "-m", *line.split()]
-    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
-    return subprocess.run(command, cwd=folder, env=env, check=False, **options)
-
-
-def test_an_unknown_override_gets_no_traceback(tmp_path):
-    result = in_a_process("eval.swatter trails=3", tmp_path)
+def test_an_unknown_override_gets_no_traceback(in_a_process):
+    result = in_a_process("eval.swatter trails=3")
     assert result.returncode != 0
     assert "trails" in result.stderr
     assert "Traceback" not in result.stderr
 
 
-def test_a_sweep_logs_a_run_for_each_job_offline(chain, tmp_path):
+def test_a_sweep_logs_a_run_for_each_job_offline(chain, in_a_process, tmp_path):
     line = f"{chain} stimulus.neurons={A} logger=wandb logger.mode=offline seed=0,1,2 out=r -m"
-    result = in_a_process(line, tmp_path)
+    result = in_a_process(line)
     assert result.returncode == 0, result.stderr
     for seed in range(3):
         job = tmp_path / "r" / str(seed)

@@ -18,6 +18,7 @@ LAYERS = [
     ("fly.loop",),
     ("fly.protocols",),
     ("fly.runs",),
+    ("fly.benchmarks",),
     ("configs", "hydra", "omegaconf"),
     ("train", "eval"),
 ]

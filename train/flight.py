@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
+from configs.command import launch
 from fly.motor.feedback import Feedback
 from fly.motor.flight import MAX_CLIMB_CM_S, MAX_SPEED_CM_S
 from fly.motor.pilot import FLIGHT
@@ -17,7 +18,7 @@ from fly.protocols.handover import until_handover
 from fly.protocols.takeoff import commanded
 from train import rewards
 from train.episodes import Episode, SkillTask
-from train.trainer import launch_training
+from train.trainer import training
 
 HEADROOM_CM = 30.0  # flight doesn't sense height, so episodes start with room to sink
 # The mean ticks between new velocities, new headings and kicks.
@@ -79,5 +80,7 @@ class FlightTask(SkillTask):
         return fly.replace(goal=goal)
 
 
+COMMAND = training(FlightTask)
+
 if __name__ == "__main__":
-    launch_training(FlightTask)
+    launch("train.flight")

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
+from configs.command import launch
 from fly.body import Motion
 from fly.motor.landing import SETTLE_BEATS, wanted_velocity_cm_s
 from fly.motor.pilot import LANDING
@@ -15,7 +16,7 @@ from fly.protocols.handover import until_handover
 from fly.protocols.landing import PROTOCOL, Touchdown, approach
 from train import rewards
 from train.episodes import Episode, Reward, SkillTask, Step
-from train.trainer import launch_training
+from train.trainer import training
 
 
 def _after_touchdown(term: Reward) -> Reward:
@@ -66,5 +67,7 @@ class LandingTask(SkillTask):
         return jnp.where(touch.ticks > 0, ~touch.feet_first | (felt.up[2] < 0), in_air)
 
 
+COMMAND = training(LandingTask)
+
 if __name__ == "__main__":
-    launch_training(LandingTask)
+    launch("train.landing")

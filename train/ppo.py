@@ -15,6 +15,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from fly.errors import InputError, require_range
 from fly.motor.policy import Policy
+from fly.runs.devices import batched, on_every_device, shared_out
 from fly.trees import choose
 from train.task import Observation, StepResult, Task
 
@@ -51,11 +52,10 @@ class PPOConfig:
         require_range("ppo.exploration", self.exploration, 0.01, 10)
         for width in (*self.policy_hidden, *self.value_hidden):
             require_range("A hidden layer's width", width, 1, 8192)
-        if self.envs % self.minibatches:
-            raise InputError(
-                f"ppo.envs ({self.envs}) must be a multiple of ppo.minibatches"
-                f" ({self.minibatches})."
-            )
+        shares = {"ppo.minibatches": self.minibatches, "the devices": jax.local_device_count()}
+        for name, count in shares.items():
+            if self.envs % count:
+                raise InputError(f"ppo.envs ({self.envs}) must be a multiple of {name} ({count}).")
 
     @property
     def steps_per_iteration(self) -> int:
@@ -113,17 +113,17 @@ class PPO:
         self._optimizer = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(rate))
 
     def init(self, key: PRNGKeyArray) -> Learner:
-        actor_key, critic_key, reset_key, key = jax.random.split(key, 4)
-        params = losses.PPONetworkParams(self._init_actor(actor_key), self._critic.init(critic_key))
-        episodes = jax.vmap(self.task.reset)(jax.random.split(reset_key, self.config.envs))
-        return Learner(params, self._optimizer.init(params), episodes, key)
+        learner = jax.jit(self._init)(key)
+        others = on_every_device(learner.replace(episodes=None))
+        return others.replace(episodes=shared_out(learner.episodes))
 
     def iterate(self, learner: Learner) -> tuple[Learner, dict[str, Array]]:
-        """Collect `envs` x `unroll` steps and learn from them."""
+        """Collect `envs` x `unroll` steps, a share on each device, and learn from all on each."""
         key, play_key, learn_key = jax.random.split(learner.key, 3)
         keys = jax.random.split(play_key, (self.config.envs, self.config.unroll))
-        play = jax.vmap(self._play, in_axes=(None, 0, 0))
+        play = batched(self._play, (None, 0, 0))
         episodes, (steps, results) = play(learner.params.policy, learner.episodes, keys)
+        steps, results = on_every_device((steps, results))
         params, optimizer = self._learn(learner, steps, learn_key)
         metrics = {
             "reward": results.reward.mean(),
@@ -132,6 +132,12 @@ class PPO:
             "diverged_episodes": results.diverged.sum(),
         }
         return Learner(params, optimizer, episodes, key), metrics
+
+    def _init(self, key: PRNGKeyArray) -> Learner:
+        actor_key, critic_key, reset_key, key = jax.random.split(key, 4)
+        params = losses.PPONetworkParams(self._init_actor(actor_key), self._critic.init(critic_key))
+        episodes = jax.vmap(self.task.reset)(jax.random.split(reset_key, self.config.envs))
+        return Learner(params, self._optimizer.init(params), episodes, key)
 
     def _init_actor(self, key: PRNGKeyArray) -> Actor:
         layout = self.task.layout

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
+from configs.command import launch
 from fly.motor.pilot import RIGHTING
 from fly.motor.righting import SETTLE_BEATS
 from fly.motor.starts import draw_load, fallen
@@ -13,7 +14,7 @@ from fly.motor.state import MotorState
 from fly.protocols.righting import PROTOCOL
 from train import rewards
 from train.episodes import Episode, SkillTask, Step
-from train.trainer import launch_training
+from train.trainer import training
 
 JOLT_BEATS = 15  # the mean ticks between jolts
 
@@ -59,5 +60,7 @@ class RightingTask(SkillTask):
         return episode.exact.height_cm > 0.8
 
 
+COMMAND = training(RightingTask)
+
 if __name__ == "__main__":
-    launch_training(RightingTask)
+    launch("train.righting")

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
+from configs.command import launch
 from fly import clock
 from fly.body import Motion
 from fly.motor.pilot import TAKEOFF
@@ -17,7 +18,7 @@ from fly.protocols.walking import afoot
 from fly.trees import choose
 from train import rewards
 from train.episodes import Episode, SkillTask, Step
-from train.trainer import launch_training
+from train.trainer import training
 
 CALM_LAUNCH_CM_S, URGENT_LAUNCH_CM_S = 24.0, 41.0  # the least that is wanted
 LAUNCH_MARGIN_CM_S = 12.0  # above that, a launch is too hard
@@ -37,7 +38,7 @@ def rise(step: Step) -> Array:
     )
 
 
-def launch(step: Step) -> Array:
+def launched(step: Step) -> Array:
     """Concave above the least speed. A reward that is convex there pays for gambling."""
     jump = step.after.notes
     now = jump.airborne & ~step.before.notes.airborne
@@ -59,7 +60,7 @@ class TakeoffTask(SkillTask):
     index, validation = TAKEOFF, PROTOCOL
     terms: ClassVar = {
         "rise": rise,
-        "launch": launch,
+        "launch": launched,
         "aim": aim,
         "velocity": rewards.velocity(wanted_velocity_cm_s, 15),
         "upright": rewards.upright,
@@ -96,5 +97,7 @@ class TakeoffTask(SkillTask):
         return jump.struck | ((fly.beat >= GROUNDED_BEATS) & ~(jump.airborne & flapping(fly)))
 
 
+COMMAND = training(TakeoffTask)
+
 if __name__ == "__main__":
-    launch_training(TakeoffTask)
+    launch("train.takeoff")

@@ -10,10 +10,10 @@ import numpy as np
 import orbax.checkpoint as ocp
 from matplotlib.figure import Figure
 
-from configs.command import launch
+from configs.command import Command
 from fly.body import make_body
 from fly.errors import require_range
-from fly.motor.pilot import SKILL_NAMES, Pilot
+from fly.motor.pilot import Pilot
 from fly.motor.policy import save_policy
 from fly.runs import trying
 from fly.runs.batching import stream, trial_key
@@ -38,8 +38,8 @@ class TrainSettings(MotorSettings):
         require_range("checkpoints", self.checkpoints, 1, 10_000)
 
 
-def launch_training(kind: type[SkillTask]) -> None:
-    launch(f"train.{SKILL_NAMES[kind.index]}", TrainSettings, functools.partial(train, kind))
+def training(kind: type[SkillTask]) -> Command:
+    return Command(TrainSettings, functools.partial(train, kind))
 
 
 def train(kind: type[SkillTask], settings: TrainSettings, run: Run) -> None:
@@ -50,10 +50,10 @@ def train(kind: type[SkillTask], settings: TrainSettings, run: Run) -> None:
     # Training, its validation and evaluation draw from three streams, whatever their seeds.
     task_key, ppo_key = jax.random.split(trial_key(settings.seed, stream("training"), 0))
     tryout = trying.Tryout(kind.validation, settings, "validation")
-    say("Preparing the starts of episodes, and compiling")
+    say("Preparing the starts of episodes")
     task, config, rig = kind(pilot, settings.task, task_key), settings.ppo, pilot.motor.body.rig
     ppo = PPO(task, config)
-    learner, iterate = jax.jit(ppo.init)(ppo_key), jax.jit(ppo.iterate)
+    learner, iterate = ppo.init(ppo_key), jax.jit(ppo.iterate, donate_argnums=0)
     stops = np.ceil(np.linspace(0, config.iterations, settings.checkpoints + 1)[1:])
     curve: list[Row] = []
     with progress("training", config.iterations * config.steps_per_iteration, "beats") as done:
@@ -63,17 +63,17 @@ def train(kind: type[SkillTask], settings: TrainSettings, run: Run) -> None:
             row = {"steps": steps} | {name: value.item() for name, value in metrics.items()}
             done(config.steps_per_iteration)
             if iteration in stops:
-                training = {"command": run.command, "seed": settings.seed, "steps": steps}
+                origin = {"command": run.command, "seed": settings.seed, "steps": steps}
                 folder = run.folder / "checkpoints" / f"{steps:012d}"
                 _save_learner(folder / "learner", learner)
-                save_policy(folder / "policy", learner.policy, task.layout, rig, training)
+                save_policy(folder / "policy", learner.policy, task.layout, rig, origin)
                 policies = pilot.policies | {task.skill.name: learner.policy}
                 trials = tryout.run(pilot.replace(policies=policies))
                 row |= trying.score(kind.validation, trials)
                 say(f"{steps:,} beats: {100 * (row['success_rate'] or 0):.1f} % success")
             curve.append(row)
             run.logger.point(steps, row)
-    save_policy(run.folder / "policy", learner.policy, task.layout, rig, training)
+    save_policy(run.folder / "policy", learner.policy, task.layout, rig, origin)
     run.save_table("curve", {name: [row.get(name) for row in curve] for name in curve[-1]})
     run.save_figure("learning_curve", _figure(curve))
     trying.report(run, kind.validation, trials)

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from configs.command import launch
 from fly.body import Motion
 from fly.motor.feedback import measure
 from fly.motor.pilot import WALKING
@@ -16,7 +17,7 @@ from fly.protocols import walking
 from fly.trees import choose
 from train import rewards
 from train.episodes import Episode, SkillTask, Step
-from train.trainer import launch_training
+from train.trainer import training
 
 COMMAND_BEATS = 120  # the mean ticks between commands
 STRIDE_BEATS = 14
@@ -67,5 +68,7 @@ class WalkingTask(SkillTask):
         return episode.exact.struck
 
 
+COMMAND = training(WalkingTask)
+
 if __name__ == "__main__":
-    launch_training(WalkingTask)
+    launch("train.walking")

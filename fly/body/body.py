@@ -1,5 +1,6 @@
 """A fly's body: servo targets in, a tick of physics out."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -76,9 +77,16 @@ class Body:
 
 def make_body(backend: str = "auto", flybody: str | Path | None = None) -> Body:
     """The shipped rig or, given the path of its XML, the unreduced flybody."""
-    rig = load_rig()
     if flybody is None:
-        return Body(rig, build_model(rig), backend)
+        return _shipped_body(resolve_backend(backend))
+    rig = load_rig()
     if resolve_backend(backend) != "native":
         raise InputError("The unreduced flybody runs on backend=native only.")
     return Body(rig, build_flybody(Path(flybody).expanduser(), rig), backend)
+
+
+@functools.cache
+def _shipped_body(backend: str) -> Body:
+    """Always the same object, as `jit` compiles again for another."""
+    rig = load_rig()
+    return Body(rig, build_model(rig), backend)

@@ -19,12 +19,13 @@ from fly.body.model import loaded
 class NativePhysics:
     """Steps a batch of flies through one tick, a thread to a core."""
 
+    stopwatch = Stopwatch()
+
     def __init__(self, model: mujoco.MjModel) -> None:
         self._model = model
         # A Batch serves one caller at a time. XLA's threads get a new Python thread state for
         # each call, so `threading.local` can't keep one, and crashes when it frees it.
         self._idle: defaultdict[int, deque[Batch]] = defaultdict(deque)  # by their threads
-        self.stopwatch = Stopwatch()
         # Divergence is a counted outcome here, not a line in MUJOCO_LOG.TXT.
         log = mujoco.MjLogConfig.get()
         log.logto_file = log.logto_console = False

@@ -1,5 +1,7 @@
 """The native kernel's inner loop. Only neurons that may fire with no more input are stepped."""
 
+import zlib
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +32,13 @@ _mix = inlined(poisson.mix)
 _PREFETCHED_EDGES = 64
 _NEGLIGIBLE_MV = 1e-100  # dropped before it becomes a denormal number, which is slow
 
+# Numba renews its cache when this file changes, but not when the files that it calls into do.
+# An argument whose type is named after their contents makes it.
+_CALLED = b"".join(
+    Path(__file__).with_name(x).read_bytes() for x in ("kernel.py", "memory.py", "poisson.py")
+)
+_STAMP = np.zeros(0, [(f"crc{zlib.crc32(_CALLED)}", "u1")])
+
 
 class Network(NamedTuple):
     """What all flies share."""
@@ -49,6 +58,7 @@ class Network(NamedTuple):
     delay_steps: int
     refractory_steps: int
     longest_junction_steps: int
+    stamp: NDArray = _STAMP
 
 
 class Now(NamedTuple):

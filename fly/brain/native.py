@@ -1,6 +1,7 @@
 """The native brain kernel: an event-driven Numba loop, called from inside `jit` and `vmap`."""
 
 import functools
+import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -30,6 +31,8 @@ def _threads() -> ThreadPoolExecutor:
 @jax.tree_util.register_static
 class NativeKernel:
     """Holds the graph on the host, where `vmap` can't broadcast it."""
+
+    stopwatch = Stopwatch()
 
     def __init__(
         self,
@@ -65,7 +68,15 @@ class NativeKernel:
             longest_junction_steps=int(junctions.delay_steps.max(initial=0)),
         )
         self._driven, self._watched = driven, len(watched)
-        self.stopwatch = Stopwatch()
+        contents = [np.ascontiguousarray(x) for x in (*self._network, driven)]
+        self._fingerprint = tuple((x.shape, hashlib.sha256(x.data).digest()) for x in contents)
+
+    def __hash__(self) -> int:
+        return hash(self._fingerprint)
+
+    def __eq__(self, other: object) -> bool:
+        """A brain that is made again, say with other neurons silenced, needs no compiling."""
+        return isinstance(other, NativeKernel) and self._fingerprint == other._fingerprint
 
     def bytes_per_fly(self) -> int:
         return 4 * int(self._network.layout[-1])

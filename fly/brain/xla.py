@@ -10,6 +10,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Int, UInt8, UInt32
 from numpy.typing import NDArray
 
+from fly.backend import platform
 from fly.brain.cells import Cells
 from fly.brain.kernel import Drive, Junctions, Strengths, Traits, places_among
 from fly.brain.lif import LIF
@@ -81,7 +82,7 @@ class XlaKernel(struct.PyTreeNode):
             watched=len(watched),
             shortest_delay_steps=int(junctions.delay_steps.min(initial=neuron.delay_steps)),
             neuron=neuron,
-            tuning=CPU_TUNING if jax.default_backend() == "cpu" else ACCELERATOR_TUNING,
+            tuning=CPU_TUNING if platform() == "cpu" else ACCELERATOR_TUNING,
         )
 
     def bytes_per_fly(self) -> int:

@@ -1,5 +1,6 @@
 """The state machine that hands each fly from skill to skill."""
 
+import functools
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -70,7 +71,7 @@ class Pilot(struct.PyTreeNode):
             skill.name: load_policy(skill.layout(), body.rig, paths.get(skill.name))
             for skill in SKILLS
         }
-        return cls(policies, Motor(body), tuple(skill(body.rig) for skill in SKILLS))
+        return cls(policies, *_fitted_to(body))
 
     def digests(self) -> dict[str, str]:
         policies = {f"{name}_policy": policy.digest() for name, policy in self.policies.items()}
@@ -104,6 +105,12 @@ class Pilot(struct.PyTreeNode):
         after, targets = self.skills[skill].act(self.policies[SKILL_NAMES[skill]], state)
         after, motion = self.motor.advance(after, targets, key, active)
         return choose(jnp.asarray(active), after, state), motion
+
+
+@functools.lru_cache(4)
+def _fitted_to(body: Body) -> tuple[Motor, tuple[Skill, ...]]:
+    """The same objects for the same body, as `jit` compiles again for others."""
+    return Motor(body), tuple(skill(body.rig) for skill in SKILLS)
 
 
 def next_skill(state: PilotState, intent: Intent) -> Int[Array, ""]:

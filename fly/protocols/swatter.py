@@ -1,5 +1,6 @@
 """The swatter protocol: one swing at one fly, which stands or cruises."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -105,7 +106,11 @@ def swat(
         "outcome": outcome_of(fly, record.hit, record.struck),
         "hit": record.hit,
         "jumped": jumped,
+        "duration_ms": 1000 * fly.time_s,
         "heading_deg": jnp.degrees(body.heading_rad),
         **{name: jnp.where(jumped, x, jnp.nan) for name, x in at_takeoff.items()},
         **({"fired": jnp.packbits(fly.fired)} if loop.census else {}),
     }
+
+
+swat_in_flight = functools.partial(swat, flying=True)

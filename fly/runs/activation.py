@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,7 +15,9 @@ from fly.brain.kernel import RASTER_BITS
 from fly.brain.treatments import Treatment, Treatments
 from fly.errors import require_range
 from fly.runs.batching import MAX_TRIALS, chunk_size, chunks, stream, trial_key
+from fly.runs.compilation import KEPT_PROGRAMS
 from fly.runs.console import progress
+from fly.runs.devices import batched, on_every_device, shared_out
 from fly.runs.folder import Run
 from fly.runs.schedule import Schedule
 from fly.runs.settings import BrainSettings
@@ -58,7 +60,8 @@ class Activation:
         everyone = np.arange(treatments.connectome.size)
         self._watched = everyone if watch_all else np.unique(np.concatenate(readouts))
         self._readouts = [np.searchsorted(self._watched, group) for group in readouts]
-        self._brain = treatments.make_brain(self._watched, settings.neuron, settings.backend)
+        brain = treatments.make_brain(self._watched, settings.neuron, settings.backend)
+        self._brain = on_every_device(brain)
 
     def start(self, run: Run) -> None:
         connectome = self.treatments.connectome
@@ -70,7 +73,7 @@ class Activation:
         run.start(evidence, connectome)
 
     def responses(
-        self, periods: Sequence[int], on_spikes: OnSpikes | None = None
+        self, periods: Sequence[int], on_spikes: OnSpikes | None = None, quietly: bool = False
     ) -> Iterator[Response]:
         """For each variant in turn. `periods` are the lengths, in steps, of a trial's parts."""
         trials, brain = self._settings.trials, self._brain
@@ -79,10 +82,11 @@ class Activation:
         words = len(self._watched) * (1 + 2 * len(periods) + rows) + inputs
         fly_bytes = brain.kernel.bytes_per_fly() + 4 * words
         size = chunk_size(self._settings.backend, self.flies, fly_bytes, self._settings.chunk)
+        size = min(size, self.flies + -self.flies % jax.local_device_count())
 
         def parts() -> Iterator[tuple[int, NDArray]]:
-            with progress("activating", self.flies * sum(periods), "steps") as done:
-                for numbers, active in chunks(self.flies, min(size, self.flies)):
+            with progress("activating", self.flies * sum(periods), "steps", quietly) as done:
+                for numbers, active in chunks(self.flies, size):
                     variants, own = np.divmod(numbers, trials)
                     counts = self._counts(variants, own, active, periods, on_spikes, done)
                     for variant in np.unique(variants).tolist():
@@ -98,8 +102,8 @@ class Activation:
         def keep(_variant: NDArray, _trial: NDArray, neuron: NDArray, step: NDArray) -> None:
             found.append(np.array([neuron, step])[:, np.isin(neuron, neurons)])
 
-        one = np.array([variant]), np.zeros(1, np.int32), np.ones(1, bool)
-        self._counts(*one, [steps], keep, lambda _: None)
+        numbers, active = next(chunks(1, jax.local_device_count()))
+        self._counts(np.full(len(numbers), variant), numbers, active, [steps], keep, lambda _: None)
         return tuple(np.hstack(found))
 
     def _counts(
@@ -111,15 +115,16 @@ class Activation:
         on_spikes: OnSpikes | None,
         done: Callable[[int], None],
     ) -> NDArray[np.int32]:
-        brain, treatment = self._brain, jax.device_put(self.treatments.batch(variants))
-        state = _init(brain, np.uint32(self._settings.seed), treatment, trials)
+        brain, treatment = self._brain, shared_out(self.treatments.batch(variants))
+        init, advance = _compiled(jax.tree.structure(brain))
+        state = init(brain, np.uint32(self._settings.seed), treatment, trials)
         counts, now = np.zeros((len(periods), len(trials), len(self._watched)), np.int32), 0
         piece = PIECE_STEPS if on_spikes or len(self._schedule.steps) else PLAIN_PIECE_STEPS
         for period, length in enumerate(periods):
             for steps in np.diff(np.arange(0, length, piece), append=length).tolist():
                 events = self._schedule.events(self.treatments.driven, now, steps)
                 options = events, steps, bool(on_spikes)
-                state, spikes = _advance(brain, state, treatment, active, *options)
+                state, spikes = advance(brain, state, treatment, active, *options)
                 counts[period] += np.asarray(spikes.counts)
                 if on_spikes:
                     listed = np.array(spikes.listed())
@@ -141,13 +146,20 @@ class Activation:
         return Response(*sums, *(np.concatenate(x, axis=1) for x in zip(*by_trial, strict=True)))
 
 
-@jax.jit
-@functools.partial(jax.vmap, in_axes=(None, None, 0, 0))
-def _init(brain: Brain, seed: Array, treatment: Treatment, trial: Array) -> BrainState:
-    return treatment.init(brain, trial_key(seed, stream("activate"), trial))
+@functools.lru_cache(KEPT_PROGRAMS)
+def _compiled(_structure: Any) -> tuple[Callable, Callable]:
+    """`jit` keeps a program for as long as its function lives, hence new ones."""
+    init, advance = functools.partial(_init), functools.partial(_advance)
+    return jax.jit(init), jax.jit(advance, static_argnums=(5, 6), donate_argnums=1)
 
 
-@functools.partial(jax.jit, static_argnums=(5, 6), donate_argnums=1)
+def _init(brain: Brain, seed: Array, treatments: Treatment, trials: Array) -> BrainState:
+    def one(brain: Brain, seed: Array, treatment: Treatment, trial: Array) -> BrainState:
+        return treatment.init(brain, trial_key(seed, stream("activate"), trial))
+
+    return batched(one, (None, None, 0, 0))(brain, seed, treatments, trials)
+
+
 def _advance(
     brain: Brain,
     state: BrainState,
@@ -157,7 +169,7 @@ def _advance(
     steps: int,
     raster: bool,
 ) -> tuple[BrainState, Spikes]:
-    def one(state: BrainState, treatment: Treatment, active: Array) -> tuple[BrainState, Spikes]:
+    def one(brain: Brain, events: Any, state: BrainState, treatment: Treatment, active: Any) -> Any:
         return treatment.advance(brain, state, steps, events=events, active=active, raster=raster)
 
-    return jax.vmap(one)(state, treatment, active)
+    return batched(one, (None, None, 0, 0, 0))(brain, events, state, treatment, active)

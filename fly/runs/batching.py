@@ -10,7 +10,8 @@ import psutil
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 from numpy.typing import NDArray
 
-from fly.backend import BATCH_AXIS, core_count
+from fly.backend import thread_count
+from fly.runs.devices import batched, on_every_device
 
 MAX_TRIALS = 10_000_000  # in a run; their results are held in memory
 BODY_BYTES = 2_000_000  # a generous share for one fly's physics
@@ -30,23 +31,27 @@ def trial_key(seed: ArrayLike, condition: ArrayLike, trial: ArrayLike) -> PRNGKe
 
 
 def chunk_size(backend: str, trials: int, bytes_per_fly: int = 0, wanted: int | None = None) -> int:
-    """How many flies to run at once.
+    """How many flies to run at once, on all devices together. `wanted` is for one device.
 
     On `native` idle rows cost next to nothing, so the size ignores `trials`. Every run then
     compiles the same program, and a trial's rounding doesn't depend on how many others there are.
     """
+    devices = jax.local_devices()
+    share = -(-trials // len(devices))
     if wanted is not None:
-        return wanted if backend == "native" else min(wanted, trials)
-    device = jax.local_devices()[0]
-    if stats := device.memory_stats():
-        room = (stats["bytes_limit"] - stats["bytes_in_use"]) // 2
-    else:
-        room = min(psutil.virtual_memory().available // 2, MAX_HOST_BYTES)
-    fits = max(room // (2 * bytes_per_fly + BODY_BYTES), 1)
+        return len(devices) * (wanted if backend == "native" else min(wanted, share))
+    fits = max(min(map(_room_bytes, devices)) // (2 * bytes_per_fly + BODY_BYTES), 1)
     if backend == "native":
-        return min(fits, 16 * max(core_count(), 2))
-    fits = min(fits, MAX_XLA_CHUNK["cpu" if device.platform == "cpu" else "accelerator"])
-    return -(-trials // -(-trials // fits))  # even chunks: here an idle row costs a full one
+        return len(devices) * min(fits, 16 * max(thread_count(), 2))
+    fits = min(fits, MAX_XLA_CHUNK["cpu" if devices[0].platform == "cpu" else "accelerator"])
+    return len(devices) * -(-share // -(-share // fits))  # even: an idle body costs a full one
+
+
+def _room_bytes(device: Any) -> int:
+    """Half of what is free."""
+    if stats := device.memory_stats():
+        return (stats["bytes_limit"] - stats["bytes_in_use"]) // 2
+    return min(psutil.virtual_memory().available // 2, MAX_HOST_BYTES) // jax.local_device_count()
 
 
 def chunks(trials: int, size: int) -> Iterator[tuple[NDArray[np.int32], NDArray[np.bool_]]]:
@@ -60,7 +65,7 @@ class Trials:
     """Runs `trial(shared, number, active)`, written for one fly, as one jitted, vmapped program."""
 
     def __init__(self, trial: Callable[[Any, Any, Array], Any], chunk: int) -> None:
-        self._batch = jax.jit(jax.vmap(trial, in_axes=(None, 0, 0), axis_name=BATCH_AXIS))
+        self._batch = jax.jit(batched(trial, (None, 0, 0)))
         self._chunk = chunk
 
     def run(
@@ -70,12 +75,17 @@ class Trials:
         done: Callable[[int], None] = lambda _: None,
         rows: Callable[[NDArray[np.int32]], Any] = lambda numbers: numbers,
     ) -> Any:
-        """The trials' results as NumPy arrays, a row each. `done` is told of each chunk's end.
+        """The trials' results as NumPy arrays, a row each.
 
+        `done` is given 0 when the program has compiled, then each chunk's trials as it ends.
         `rows` makes what a chunk's trials get in place of their numbers.
         """
-        results = []
+        shared, results = on_every_device(shared), list[Any]()
         for numbers, active in chunks(trials, self._chunk):
-            results.append(jax.device_get(self._batch(shared, rows(numbers), active)))
+            given = shared, rows(numbers), active
+            if not results:
+                self._batch.lower(*given).compile()
+                done(0)
+            results.append(jax.device_get(self._batch(*given)))
             done(int(active.sum()))
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:trials], *results)

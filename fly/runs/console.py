@@ -9,15 +9,33 @@ from rich.console import Console
 from rich.table import Table
 from tqdm import tqdm
 
+COMPILING = "compiling"
 _LOG_INTERVAL_S = 30  # between redraws when the bar goes to a file
 
 
 @contextlib.contextmanager
-def progress(label: str, total: int, unit: str) -> Iterator[Callable[[int], None]]:
-    """Yields a function that moves the bar on."""
+def progress(
+    label: str, total: int, unit: str, quietly: bool = False
+) -> Iterator[Callable[[int], None]]:
+    """Yields a function that moves the bar on. Until its first call, the bar says "compiling"."""
     interval_s = 0.1 if sys.stderr.isatty() else _LOG_INTERVAL_S
-    with tqdm(desc=label, total=total, unit=f" {unit}", mininterval=interval_s) as bar:
-        yield bar.update
+    with tqdm(
+        None,
+        label,
+        total,
+        unit=f" {unit}",
+        mininterval=interval_s,
+        postfix=COMPILING,
+        disable=quietly,
+    ) as bar:
+
+        def advance(count: int) -> None:
+            if not quietly and bar.postfix:
+                bar.set_postfix_str("")
+                bar.unpause()
+            bar.update(count)
+
+        yield advance
 
 
 def say(text: str) -> None:

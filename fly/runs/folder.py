@@ -68,6 +68,7 @@ class Run:
             "provenance": {
                 **self._about,
                 "device": jax.devices()[0].device_kind,
+                "devices": jax.local_device_count(),
                 "cores": core_count(),
                 "python": platform.python_version(),
                 "packages": {

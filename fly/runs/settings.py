@@ -73,16 +73,16 @@ class GraphSettings(RunSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class BrainSettings(GraphSettings):
-    neuron: LIF
-    preset: Interventions
-    silence: Any  # a selector, checked by `select`: a typed field would turn a float into an id
-    activate: Rule[Activate]
-    scale: Rule[Scale]
-    sign: Rule[Sign]
-    gap: Rule[Gap]
-    adaptation: Rule[Adaptation]
-    cut: bool
-    shuffle: int | None
+    neuron: LIF = field(default_factory=LIF)
+    preset: Interventions = field(default_factory=Interventions)
+    silence: Any = None  # checked by `select`: a typed field would turn a float into an id
+    activate: Rule[Activate] = None
+    scale: Rule[Scale] = None
+    sign: Rule[Sign] = None
+    gap: Rule[Gap] = None
+    adaptation: Rule[Adaptation] = None
+    cut: bool = False
+    shuffle: int | None = None
 
     def interventions(self) -> Interventions:
         """The preset's, then the command line's."""

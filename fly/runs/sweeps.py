@@ -1,5 +1,6 @@
 """Sweeps of a closed-loop protocol over conditions."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from fly.motor.readout import Reflex
 from fly.protocols.encounter import OUTCOMES
 from fly.runs import trying
 from fly.runs.batching import MAX_TRIALS, Trials, chunk_size, stream, trial_key
+from fly.runs.compilation import KEPT_PROGRAMS
 from fly.runs.console import progress
 from fly.runs.folder import Run
 from fly.runs.settings import BrainSettings, MotorSettings
@@ -57,20 +59,25 @@ class LoopSettings(BrainSettings, MotorSettings):
         )
 
 
+@functools.lru_cache(KEPT_PROGRAMS)
+def _compiled(trial: Trial, chunk: int, _structure: Any) -> Trials:
+    def planned(shared: tuple, row: tuple, active: Array) -> dict[str, Array]:
+        (loop, seed), ((plan, stimulus), number, treatment) = shared, row
+        loop = loop if treatment is None else loop.replace(treatment=treatment)
+        return trial(loop, plan, trial_key(seed, stimulus, number), active)
+
+    return Trials(planned, chunk)
+
+
 class Sweeper:
-    """Sweeps of one loop, which share a compilation."""
+    """Sweeps of one loop, in chunks of one size."""
 
     def __init__(self, trial: Trial, loop: Loop, flies: int, chunk: int | None = None) -> None:
-        def planned(shared: tuple, row: tuple, active: Array) -> dict[str, Array]:
-            (loop, seed), ((plan, stimulus), number, treatment) = shared, row
-            loop = loop if treatment is None else loop.replace(treatment=treatment)
-            return trial(loop, plan, trial_key(seed, stimulus, number), active)
-
         backend, fly_bytes = loop.pilot.motor.body.backend, loop.brain.kernel.bytes_per_fly()
-        self._loop, self._trials = (
-            loop,
-            Trials(planned, chunk_size(backend, flies, fly_bytes, chunk)),
-        )
+        # Each fly's treatment is an argument. The list of them would only make programs differ.
+        self._treatments, self._loop = loop.treatments, loop.replace(treatments=None)
+        size = chunk_size(backend, flies, fly_bytes, chunk)
+        self._trials = _compiled(trial, size, jax.tree.structure(self._loop))
 
     def run(
         self,
@@ -79,7 +86,7 @@ class Sweeper:
         seed: int = 0,
         done: Callable[[int], None] = lambda _: None,
     ) -> dict[str, NDArray]:
-        treatments = self._loop.treatments
+        treatments = self._treatments
         shape = len(treatments), len(conditions), trials
         require_range("trials x conditions", total := math.prod(shape), 1, MAX_TRIALS)
         each_plan = [(each.plan(), stream(each.stimulus())) for each in conditions]

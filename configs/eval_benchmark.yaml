@@ -1,0 +1,12 @@
+defaults:
+  - run
+  - connectome: synthetic
+  - _self_
+
+# The suite cpu: brian, ticks, silent, large, body, throughput, overhead, threads, scaling, start_up.
+# The suite device: parity, throughput, training. auto is cpu on native, and device on xla.
+parts: auto
+trials: 3  # of each timing; the median is reported
+duration_ms: 1000  # of a brain's or a body's trial, rounded up to whole ticks
+flies: null  # in a batch; null is 32 on a CPU and 1,024 on an accelerator
+flybody: null  # the path of its fruitfly.xml, for the part body

@@ -1,0 +1,1 @@
+"""The parts of `eval.benchmark`. Each takes a `Bench` and yields `Measure`s."""

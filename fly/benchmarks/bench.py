@@ -1,0 +1,115 @@
+"""What the parts of the benchmark share: their inputs, their results and the way they time."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from fly import clock
+from fly.connectome import Connectome, select
+from fly.runs.settings import GraphSettings
+
+Timer = Callable[[], float]  # does some work, and returns the seconds that count
+
+
+class Load(NamedTuple):
+    name: str
+    selector: str
+    rate_hz: float
+
+
+SUGAR, LOOMING, ODOUR = LOADS = (
+    Load("sugar", "role:sugar", 200.0),
+    Load("looming", "role:looming", 100.0),
+    Load("odour", "role:odour@side:left", 30.0),
+)
+
+
+class Measure(NamedTuple):
+    """A figure and how it was reached. With no `value`, `detail` says why it was not measured."""
+
+    name: str
+    value: float | None
+    unit: str
+    detail: str
+    least: float | None = None
+    most: float | None = None
+    check: bool = False  # of correctness, so that missing it is an error
+
+    @property
+    def met(self) -> bool | None:
+        if self.value is None or (self.least is None and self.most is None):
+            return None
+        low, high = self.least or -np.inf, np.inf if self.most is None else self.most
+        return bool(low <= self.value <= high)
+
+    @classmethod
+    def skipped(cls, name: str, needs: str) -> "Measure":
+        return cls(name, None, "", f"not measured: needs {needs}")
+
+    @classmethod
+    def same_spikes(cls, name: str, ours: set, theirs: set) -> "Measure":
+        detail = f"of {len(theirs):,}, by neuron and step"
+        return cls(name, len(ours ^ theirs), "spikes differ", detail, most=0, check=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchSettings(GraphSettings):
+    """`trials` is how often each timing is repeated."""
+
+    duration_ms: float
+    flies: int | None
+    flybody: str | None
+
+
+@dataclass
+class Bench:
+    settings: BenchSettings
+    connectome: Connectome
+    timings: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def ticks(self) -> int:
+        return clock.ticks_covering(self.settings.duration_ms / 1000)
+
+    @property
+    def steps(self) -> int:
+        return self.ticks * clock.STEPS_PER_TICK
+
+    @property
+    def duration_s(self) -> float:
+        return self.ticks * clock.TICK_S
+
+    @property
+    def key(self) -> jax.Array:
+        return jax.random.key(self.settings.seed)
+
+    def select(self, selector: str) -> NDArray[np.intp]:
+        return select(self.connectome, selector)
+
+    def side_by_side(self, timers: dict[str, Timer]) -> Sequence[float]:
+        """Each timer's median seconds. They take turns, after a round that compiles."""
+        rounds = [[timer() for timer in timers.values()] for _ in range(1 + self.settings.trials)]
+        for trial, seconds in enumerate(rounds[1:]):
+            for work, time_s in zip(timers, seconds, strict=True):
+                self.timings.append({"work": work, "trial": trial, "time_s": time_s})
+        return np.median(rounds[1:], axis=0).tolist()
+
+
+def timed(function: Callable[..., Any], *arguments: Any) -> Timer:
+    def timer() -> float:
+        began_s = time.perf_counter()
+        jax.block_until_ready(function(*arguments))
+        return time.perf_counter() - began_s
+
+    return timer
+
+
+def times(first_s: float, second_s: float) -> str:
+    return " against ".join(
+        f"{x:.3g} s" if x >= 1 else f"{1000 * x:.3g} ms" for x in (first_s, second_s)
+    )

@@ -1,0 +1,135 @@
+"""One brain on one core: against Brian2, a tick at a time, among silent neurons, and very large."""
+
+import dataclasses
+import functools
+import importlib.util
+import shutil
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+import scipy.sparse
+from jaxtyping import Array, PRNGKeyArray
+
+from fly.benchmarks.bench import LOADS, LOOMING, SUGAR, Bench, Load, Measure, timed, times
+from fly.brain import Brain, BrainState, make_brain
+from fly.connectome import Connectome
+from fly.connectome.graph import connect
+
+BRIAN_TARGETS = {"sugar": 500, "looming": 60, "odour": 25}
+MALECNS_NEURONS, MALECNS_CONNECTIONS, MALECNS_SYNAPSES = 166_700, 25_600_000, 124_000_000
+LARGE_DRIVEN, LARGE_SPIKES_HZ = 1_700, 17_000  # the spikes of peers' published figures
+
+
+@functools.partial(jax.jit, static_argnums=(3, 4))
+def counts_of(brain: Brain, key: PRNGKeyArray, rate_hz: float, steps: int, calls: int = 1) -> Array:
+    """A whole trial through the public API, from rest to spike counts."""
+
+    def call(state: BrainState, _: None) -> tuple[BrainState, Array]:
+        state, spikes = brain.advance(state, steps // calls, rate_hz)
+        return state, spikes.counts
+
+    return jax.lax.scan(call, brain.init(key), length=calls)[1].sum(axis=0)
+
+
+def spikes_of(brain: Brain, key: PRNGKeyArray, rate_hz: float, steps: int) -> set[tuple[int, int]]:
+    run = jax.jit(lambda brain: brain.advance(brain.init(key), steps, rate_hz, raster=True)[1])
+    return set(zip(*(x.tolist() for x in run(brain).listed()), strict=True))
+
+
+def against_brian(bench: Bench) -> Iterator[Measure]:
+    if not (importlib.util.find_spec("brian2") and shutil.which("c++") and shutil.which("make")):
+        yield Measure.skipped("brain against Brian2", "the extra `benchmark`, make and c++")
+        return
+    for load in LOADS:
+        yield from _against_brian(bench, load)
+
+
+def _against_brian(bench: Bench, load: Load) -> Iterator[Measure]:
+    from fly.benchmarks.brian import standalone
+
+    driven, trial = bench.select(load.selector), (bench.key, load.rate_hz, bench.steps)
+    name = f"{len(driven):,} {load.name} neurons at {load.rate_hz:g} Hz"
+    brains = {x: make_brain(bench.connectome, driven, backend=x) for x in ("native", "xla")}
+    timers = {f"{load.name}, {x}": timed(counts_of, brain, *trial) for x, brain in brains.items()}
+    with standalone(bench.connectome, driven, load.rate_hz, bench.steps, bench.key) as brian:
+        *ours_s, brian_s = bench.side_by_side(timers | {f"{load.name}, Brian2": brian.run})
+        expected = brian.spikes()
+    targets = BRIAN_TARGETS[load.name], 1
+    for (backend, brain), time_s, target in zip(brains.items(), ours_s, targets, strict=True):
+        yield Measure(
+            f"{name}, {backend}", brian_s / time_s, "x Brian2", times(time_s, brian_s), target
+        )
+        yield Measure.same_spikes(f"{name}, {backend}", spikes_of(brain, *trial), expected)
+
+
+def in_ticks(bench: Bench) -> Iterator[Measure]:
+    """As in a closed loop, only the descending neurons are watched."""
+    brain = _watching_descending(bench, bench.connectome, LOOMING)
+    whole = brain, bench.key, LOOMING.rate_hz, bench.steps
+    ticks_s, whole_s = bench.side_by_side(
+        {"in ticks": timed(counts_of, *whole, bench.ticks), "in one call": timed(counts_of, *whole)}
+    )
+    name = "looming, a tick at a time"
+    yield Measure(name, ticks_s / whole_s, "x one call's time", times(ticks_s, whole_s), most=1.3)
+    wrong = int((counts_of(*whole, bench.ticks) != counts_of(*whole)).sum())
+    yield Measure(name, wrong, "counts differ", "from one call's", most=0, check=True)
+
+
+def among_silent(bench: Bench) -> Iterator[Measure]:
+    """The lightest load, so that any cost of the other neurons shows most."""
+    plain = bench.connectome
+    size, synapses = 10 * plain.size, scipy.sparse.csr_array(plain.synapses, copy=True)
+    synapses.resize(size, size)
+    padded = dataclasses.replace(
+        plain, ids=np.arange(size), signs=np.resize(plain.signs, size), synapses=synapses
+    )
+    brains = {"padded": padded, "plain": plain}
+    for name, calls in {"one call": 1, "ticks": bench.ticks}.items():
+        trial = bench.key, SUGAR.rate_hz, bench.steps, calls
+        padded_s, plain_s = bench.side_by_side(
+            {
+                f"{kind}, {name}": timed(
+                    counts_of, _watching_descending(bench, graph, SUGAR), *trial
+                )
+                for kind, graph in brains.items()
+            }
+        )
+        label = f"sugar in {name}, with 10x the neurons"
+        yield Measure(label, padded_s / plain_s, "x the time", times(padded_s, plain_s))
+
+
+def _watching_descending(bench: Bench, connectome: Connectome, load: Load) -> Brain:
+    driven, watched = map(bench.select, (load.selector, "role:descending"))
+    return make_brain(connectome, driven, watched, backend=bench.settings.backend)
+
+
+def large(bench: Bench) -> Iterator[Measure]:
+    graph = generated_graph(
+        MALECNS_NEURONS, MALECNS_CONNECTIONS, MALECNS_SYNAPSES, bench.settings.seed
+    )
+    brain = make_brain(graph, np.arange(LARGE_DRIVEN), backend=bench.settings.backend)
+
+    def spikes_hz(rate_hz: float) -> float:
+        return int(counts_of(brain, bench.key, rate_hz, bench.steps).sum()) / bench.duration_s
+
+    rate_hz = LARGE_SPIKES_HZ / LARGE_DRIVEN
+    for _ in range(3):
+        rate_hz *= LARGE_SPIKES_HZ / max(spikes_hz(rate_hz), 1)
+    (time_s,) = bench.side_by_side(
+        {"large": timed(counts_of, brain, bench.key, rate_hz, bench.steps)}
+    )
+    name = f"one fly on {graph.size:,} neurons and {graph.synapses.nnz / 1e6:.1f} M connections"
+    detail = f"a random graph, at {spikes_hz(rate_hz):,.0f} spikes/s"
+    yield Measure(name, bench.duration_s / time_s, "fly-s/s", detail)
+    yield Measure(name, brain.kernel.bytes_per_fly() / 1e6, "MB a fly", "at most")
+
+
+def generated_graph(neurons: int, connections: int, synapses: int, seed: int) -> Connectome:
+    """Receivers are uniformly random, which is the worst case for a processor's caches."""
+    random = np.random.default_rng(seed)
+    pre, post = np.divmod(random.choice(neurons**2, connections, replace=False), neurons)
+    counts = random.geometric(connections / synapses, connections)
+    signs = random.choice(np.array([1, -1], np.int8), neurons, p=[0.6, 0.4])
+    matrix = connect(neurons, pre, post, counts)
+    return Connectome("generated", "synthetic", np.arange(neurons), signs, {}, matrix)

@@ -1,0 +1,113 @@
+"""One table from those of several runs, with a column for each setting in which they differ."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet
+import yaml
+
+from fly.errors import InputError, require_choice
+from fly.runs.folder import FORMAT_VERSION
+
+
+def find_runs(paths: Sequence[Path]) -> list[Path]:
+    """Each path is a run, or a sweep whose jobs have numbered folders. A run is listed once."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        runs = [path]
+        if not (path / "config.yaml").is_file():
+            runs = sorted(
+                (x for x in path.glob("*/") if x.name.isdecimal()), key=lambda x: int(x.name)
+            )
+        if not runs:
+            raise InputError(f"{path} holds neither a run nor the numbered folders of a sweep.")
+        found |= {run.resolve(): run for run in runs}
+    if not found:
+        raise InputError("runs must name one folder or more.")
+    return list(found.values())
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / "summary.json").is_file()
+
+
+class Merger:
+    """Holds one part of one table at a time. A column that a run lacks is null in its rows."""
+
+    def __init__(self, folders: Sequence[Path], table: str) -> None:
+        self._files = [folder / f"{table}.parquet" for folder in folders]
+        self._summaries, configs, schemas = zip(*(_read(x, table) for x in folders), strict=True)
+        if len(kinds := sorted({each["experiment"] for each in self._summaries})) > 1:
+            raise InputError(f"These are runs of different commands: {', '.join(kinds)}.")
+        try:
+            own = pa.unify_schemas(schemas, promote_options="permissive")
+        except pa.ArrowException as error:
+            raise InputError(f"The runs' tables don't fit together: {error}") from None
+        labels = {"run": pa.array(map(str, folders))} | _differences(configs)
+        self._labels = pa.table({f"config.{x}" if x in own.names else x: labels[x] for x in labels})
+        self.schema = pa.schema([*self._labels.schema, *own])
+
+    def evidence(self) -> dict[str, str]:
+        """A link's labels in all of the runs."""
+        labels: dict[str, set[str]] = {}
+        for summary in self._summaries:
+            for link, label in summary["evidence"].items():
+                labels.setdefault(link, set()).add(label)
+        return {link: " or ".join(sorted(each)) for link, each in labels.items()}
+
+    def caveat(self) -> str:
+        return " ".join(dict.fromkeys(each["caveat"] for each in self._summaries))
+
+    def listing(self) -> list[dict[str, Any]]:
+        counts = [pyarrow.parquet.read_metadata(file).num_rows for file in self._files]
+        return self._labels.append_column("rows", [counts]).to_pylist()
+
+    def parts(self) -> Iterator[dict[str, pa.Array]]:
+        for row, file in enumerate(self._files):
+            for batch in pyarrow.parquet.ParquetFile(file).iter_batches():
+                columns = {field.name: pa.nulls(len(batch), field.type) for field in self.schema}
+                for name in self._labels.column_names:
+                    columns[name] = pa.repeat(self._labels[name][row], len(batch))
+                yield columns | dict(zip(batch.column_names, batch.columns, strict=True))
+
+
+def _read(folder: Path, table: str) -> tuple[dict, dict, pa.Schema]:
+    names = sorted(file.stem for file in folder.glob("*.parquet"))
+    require_choice(f"For {folder}, table", table, names)
+    try:
+        summary = json.loads((folder / "summary.json").read_bytes())
+        record = yaml.safe_load((folder / "config.yaml").read_bytes())
+        newer, config = record["format_version"] > FORMAT_VERSION, _flat(record["config"])
+        summary = {name: summary[name] for name in ("experiment", "evidence", "caveat")}
+        schema = pyarrow.parquet.read_schema(folder / f"{table}.parquet")
+    except (ValueError, KeyError, TypeError, yaml.YAMLError) as error:
+        raise InputError(f"The run in {folder} is damaged: {error}") from None
+    if newer:
+        raise InputError(f"The run in {folder} needs a later flyloop.")
+    return summary, config, schema
+
+
+def _flat(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat
+
+
+def _differences(configs: Sequence[Mapping[str, Any]]) -> dict[str, pa.Array]:
+    """Values of one plain type keep it. Lists and mixtures become text, so no id is a float."""
+    columns = {}
+    for key in dict.fromkeys(key for config in configs for key in config if key != "out"):
+        values = [config.get(key) for config in configs]
+        values = [x[0] if isinstance(x, list) and len(x) == 1 else x for x in values]
+        if any(value != values[0] for value in values):
+            kinds = {type(value) for value in values if value is not None}
+            if len(kinds) > 1 or kinds & {list, dict}:
+                values = [x if x is None or isinstance(x, str) else json.dumps(x) for x in values]
+            columns[key] = pa.array(values)
+    return columns
