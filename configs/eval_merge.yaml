@@ -3,6 +3,6 @@ defaults:
   - _self_
 
 runs: ???  # the out= of a sweep, a run folder, or a list of either
-table: trials  # or another that the runs have, such as rates
+file: trials  # or another that the runs have, such as rates
 skip_unfinished: false
 trials: 1  # not used

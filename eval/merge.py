@@ -17,7 +17,7 @@ log = logging.getLogger("fly")
 @dataclass(frozen=True, kw_only=True)
 class Settings(RunSettings):
     runs: ListOf[str]
-    table: str
+    file: str
     skip_unfinished: bool
 
 
@@ -33,15 +33,16 @@ def main(settings: Settings, run: Run) -> None:
         if not settings.skip_unfinished:
             raise InputError(f"{message} skip_unfinished=true leaves them out.")
         log.warning(message)
-    merger = Merger([each for each in folders if is_finished(each)], settings.table)
+    table = settings.file.removesuffix(".parquet")
+    merger = Merger([each for each in folders if is_finished(each)], table)
     run.start(merger.evidence())
     run.caveat = merger.caveat()
-    with run.growing_table(settings.table, merger.schema) as append:
+    with run.growing_table(table, merger.schema) as append:
         for columns in merger.parts():
             append(columns)
     rows = merger.listing()
     print_table(list(rows[0]), [[f"{x}" for x in row.values()] for row in rows])
-    run.finish({"table": settings.table, "runs": rows, "unfinished": unfinished})
+    run.finish({"table": table, "runs": rows, "unfinished": unfinished})
 
 
 COMMAND = Command(Settings, main)

@@ -72,17 +72,21 @@ def test_another_rate_or_silence_compiles_nothing(run, backend, compilations, tm
 
 def test_a_brain_with_other_wiring_is_not_taken_for_the_last(run, tmp_path):
     for seed in (0, 1):
-        run(f"{BRIEF} shuffle={seed} out={seed}")
+        run(f"{BRIEF} duration_ms=200 shuffle={seed} out={seed}")
     assert (
         table(tmp_path / "0/rates.parquet")["rate_hz"]
         != table(tmp_path / "1/rates.parquet")["rate_hz"]
     )
 
 
-def test_a_second_process_finds_its_programs_on_disk(in_a_process):
-    explain = {"JAX_DEBUG_LOG_MODULES": "jax._src.compiler"}
-    logs = [in_a_process(f"{BRIEF} backend=xla out={x}", **explain).stderr for x in "ab"]
-    assert ["cache hit for 'jit__advance'" in log for log in logs] == [False, True]
+def test_a_second_process_finds_its_programs_on_disk(in_a_process, cache):
+    written, read = [], []
+    for options in ("out=a", "out=b stimulus.rate_hz=300 silence=DNp01"):
+        assert in_a_process(f"{BRIEF} backend=xla {options}").returncode == 0
+        written.append({x: x.stat().st_mtime_ns for x in cache.glob("compiled/*advance*-cache")})
+        read.append({x.read_bytes() for x in cache.glob("compiled/*advance*-atime")})
+    assert written[0] == written[1] != {}
+    assert not read[0] & read[1]
 
 
 def test_a_chunk_fits_the_fullest_device(monkeypatch):
@@ -178,7 +182,7 @@ RAY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 def test_a_launcher_runs_a_sweep_that_merges(run, in_a_process, tmp_path, launcher):
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     options = f"hydra/launcher={launcher} {LAUNCHERS[launcher]}"
-    result = in_a_process(f"{BRIEF} -m silence=LC4,LC44,DNp01 {options}", **RAY)
+    result = in_a_process(f"{BRIEF} silence=LC4,LC44,DNp01 {options} -m", **RAY)
     assert result.returncode == 1
     assert "Did you mean LC4" in result.stderr
     assert "Traceback" not in result.stderr
@@ -197,7 +201,7 @@ def test_merging_keeps_settings_exact_and_every_column(run, tmp_path):
     (tmp_path / "neurons.csv").write_text(f"id,sign,type\n{big},1,a\n{big + 1},1,b\n")
     (tmp_path / "edges.csv").write_text(f"pre_id,post_id,synapses\n{big},{big + 1},300\n")
     line = "eval.activate connectome=tables connectome.path=. stimulus.neurons=a trials=1"
-    run(f"{line} -m silence={big},b readout=a,b seed=3 out=s")
+    run(f"{line} silence={big},b readout=a,b seed=3 out=s -m")
     run(f"{line} stimulus.rate_hz=50 out=t")
     run("eval.merge runs=[s,t,s/0] out=m")
     merged = table(tmp_path / "m/trials.parquet")
@@ -205,15 +209,15 @@ def test_merging_keeps_settings_exact_and_every_column(run, tmp_path):
     assert merged["silence"] == [str(big), str(big), "b", "b", None]
     assert (merged["seed"], merged["stimulus.rate_hz"]) == ([3] * 4 + [0], [100] * 4 + [50])
     assert [x is None for x in merged["a rate_hz"]] == [False, True, False, True, True]
-    run("eval.merge runs=s table=rates out=r")
+    run("eval.merge runs=s file=rates out=r")
     assert table(tmp_path / "r/rates.parquet")["neuron_id"] == [big, big + 1] * 4
 
     run("eval.neurons select=LC4 out=other")
     (tmp_path / "t/summary.json").write_text("{")
     for options, message in [
         ("runs=nowhere", "neither a run nor"),
-        ("runs=s table=spikes", "one of rates, trials"),
-        ("runs=[s,other]", "For other, table must be"),
+        ("runs=s file=spikes", "one of rates, trials"),
+        ("runs=[s,other]", "For other, file must be"),
         ("runs=[s,t]", "t is damaged"),
     ]:
         with pytest.raises(SystemExit, match=message):

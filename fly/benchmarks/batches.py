@@ -47,7 +47,7 @@ def throughput(bench: Bench) -> Iterator[Measure]:
         yield Measure(name, brain.kernel.bytes_per_fly() / 1e6, "MB a fly", "at most")
     run = _sweep(bench, ONE_SWING, flies)
     (time_s,) = bench.side_by_side({"closed loop": timed(run)})
-    speed, detail = run().sum() / time_s, f"{backend}, swatted at 150 cm/s"
+    speed, detail = float(run().sum()) / time_s, f"{backend}, swatted at 150 cm/s"
     yield Measure(
         f"{flies:,} flies, closed loop", speed, "fly-s/s", detail, targets.get("closed loop")
     )

@@ -43,7 +43,7 @@ class Standalone:
         synapses.w = edges.data * connectome.signs[edges.row] * lif.synapse_mv * mv
         words = poisson.step_words(poisson.step_salt(key), jnp.arange(steps))[:, None]
         words = poisson.mix(words ^ poisson.neuron_words(key, jnp.asarray(driven))[None])
-        when, which = np.nonzero(words < poisson.chances(jnp.float32(rate_hz)))
+        when, which = np.nonzero(np.asarray(words < poisson.chances(jnp.float32(rate_hz))))
         source = brian2.SpikeGeneratorGroup(len(driven), which, when * step)
         drive = brian2.Synapses(source, cells, on_pre="v += kick")
         drive.connect(i=np.arange(len(driven)), j=driven)

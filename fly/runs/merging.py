@@ -76,7 +76,7 @@ class Merger:
 
 def _read(folder: Path, table: str) -> tuple[dict, dict, pa.Schema]:
     names = sorted(file.stem for file in folder.glob("*.parquet"))
-    require_choice(f"For {folder}, table", table, names)
+    require_choice(f"For {folder}, file", table, names)
     try:
         summary = json.loads((folder / "summary.json").read_bytes())
         record = yaml.safe_load((folder / "config.yaml").read_bytes())
