@@ -17,8 +17,8 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from fly.connectome.roles import ROLES
 from fly.errors import InputError
+from fly.roles import ROLES
 
 
 class Command(NamedTuple):

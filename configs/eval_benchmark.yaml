@@ -8,5 +8,5 @@ defaults:
 parts: auto
 trials: 3  # of each timing; the median is reported
 duration_ms: 1000  # of a brain's or a body's trial, rounded up to whole ticks
-flies: null  # in a batch; null is 32 on a CPU and 1,024 on an accelerator
+flies: null  # in a batch; null is 64 on a CPU and 1,024 on an accelerator
 flybody: null  # the path of its fruitfly.xml, for the part body

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.stats
+import scipy
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 

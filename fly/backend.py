@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
@@ -15,6 +16,7 @@ from fly.errors import InputError, require_choice
 Backend = Literal["native", "xla"]
 BATCH_AXIS = "flies"  # the name of the `vmap` that makes a batch of trials
 _thread_limits: list[int] = []
+_batches_running: set[int] = set()  # by the threads that began them
 
 
 def platform() -> str:
@@ -40,9 +42,19 @@ def core_count() -> int:
 
 
 def thread_count() -> int:
-    """A native kernel's threads. Devices call back at the same time, so they share the cores."""
-    share = max(core_count() // jax.local_device_count(), 1)
-    return _thread_limits[-1] if _thread_limits else share
+    """A native kernel's threads. Devices and batches that run at the same time share the cores."""
+    cores = _thread_limits[-1] if _thread_limits else core_count() // jax.local_device_count()
+    return max(cores // max(len(_batches_running), 1), 1)
+
+
+@contextlib.contextmanager
+def sharing_cores() -> Iterator[None]:
+    """Count this thread's batch among those that run at the same time."""
+    _batches_running.add(threading.get_ident())
+    try:
+        yield
+    finally:
+        _batches_running.remove(threading.get_ident())
 
 
 @contextlib.contextmanager
@@ -55,15 +67,12 @@ def limited_threads(count: int) -> Iterator[None]:
 
 
 class Stopwatch:
-    """Adds up the time that a native kernel spends in compiled code, on one device."""
+    """Adds up the time that a native kernel spends in compiled code, times its threads."""
 
-    total_s = _began_s = 0.0
+    core_s = 0.0
 
-    def __enter__(self) -> None:
-        self._began_s = time.perf_counter()
-
-    def __exit__(self, *_: object) -> None:
-        self.total_s += time.perf_counter() - self._began_s
+    def add(self, began_s: float, threads: int) -> None:
+        self.core_s += threads * (time.perf_counter() - began_s)
 
 
 def fly_rows(scalar: Any, buffers: Iterable[Any]) -> list[NDArray]:
@@ -73,6 +82,8 @@ def fly_rows(scalar: Any, buffers: Iterable[Any]) -> list[NDArray]:
     """
     batch = np.asarray(scalar)
     arrays = map(np.asarray, buffers)
+    if batch.ndim == 1:
+        return list(arrays)
     if batch.ndim == 0:
         return [array[None] for array in arrays]
     return [array.reshape(batch.size, *array.shape[batch.ndim :]) for array in arrays]

@@ -14,10 +14,10 @@ from fly.body import BodyState, Motion
 from fly.brain import LIF, Brain, BrainState, Interventions
 from fly.brain.treatments import Treatment, Treatments
 from fly.connectome import Connectome
-from fly.connectome.graph import Selector
 from fly.motor.pilot import Intent, Pilot, PilotState
 from fly.motor.readout import Rates, Reflex, Steering
 from fly.motor.skill import Active
+from fly.roles import Selector
 from fly.senses.looming import Eye, EyeConfig, Sight
 from fly.trees import choose, while_any
 

@@ -10,9 +10,9 @@ import pytest
 import yaml
 
 from fly.brain import LIF
-from fly.connectome.roles import ROLES
 from fly.motor.escape import EscapeConfig
 from fly.motor.saccade import SaccadeConfig
+from fly.roles import ROLES
 from fly.senses.looming import EyeConfig
 
 A, B, C = 720575940660219265, 720575940660219266, 720575940660219267

@@ -11,7 +11,7 @@ from fly.runs.statistics import Proportion
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = [
-    ("fly.errors", "fly.clock", "fly.backend", "fly.trees"),
+    ("fly.errors", "fly.clock", "fly.backend", "fly.trees", "fly.roles"),
     ("fly.connectome",),
     ("fly.world", "fly.brain", "fly.body"),
     ("fly.senses", "fly.motor"),
@@ -37,7 +37,8 @@ def test_a_hundred_thousand_trials_run_in_chunks_that_fit(backend):
     size = chunk_size(backend, 100_000, bytes_per_fly=200_000_000)
     assert size * 200_000_000 <= MAX_HOST_BYTES
     done = []
-    results = Trials(lambda scale, number, _: scale * number, size).run(3, 100_000, done.append)
+    trials = Trials(lambda scale, number, _: scale * number, backend, size)
+    results = trials.run(3, 100_000, done.append)
     np.testing.assert_array_equal(results, 3 * np.arange(100_000))
     assert (sum(done), max(done)) == (100_000, size)
 

@@ -163,7 +163,7 @@ def test_arms_share_their_draws_and_trials_do_not():
 
 @pytest.mark.parametrize("selector", ["role:looming", "role:escape"])
 def test_no_fly_jumps_with_a_link_silenced(selector):
-    loop = loop_on("native").replace(silenced=mask_of(CONNECTOME, selector))
+    loop = Loop.build(CONNECTOME, loop_on("native").pilot, Escape.build(CONNECTOME), selector)
     trials = sweep(swat, loop, [Condition("intact", direction, 60) for direction in DIRECTIONS], 2)
     assert trials["hit"].all()
     assert not trials["jumped"].any()

@@ -3,7 +3,7 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from configs.command import parse
+from configs.job import parse
 from train.flight import FlightTask
 from train.landing import LandingTask
 from train.righting import RightingTask

@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 from jaxtyping import Array
 
-from fly.backend import core_count, limited_threads, platform
+from fly.backend import core_count, limited_threads, platform, thread_count
 from fly.benchmarks.bench import LOADS, LOOMING, SUGAR, Bench, Load, Measure, timed, times
 from fly.body import make_body
 from fly.body.native import NativePhysics
@@ -55,16 +55,16 @@ def throughput(bench: Bench) -> Iterator[Measure]:
 
 def overhead(bench: Bench) -> Iterator[Measure]:
     """The kernels are timed inside the sweep, so they do exactly its work."""
-    run, kernels_s = _sweep(bench, GRID, 2), []
+    run, kernels_s = _sweep(bench, GRID, 4), []
 
     def whole() -> float:
         watches = NativeKernel.stopwatch, NativePhysics.stopwatch
-        before_s, time_s = sum(x.total_s for x in watches), timed(run)()
-        kernels_s.append(sum(x.total_s for x in watches) - before_s)
+        before_s, time_s = sum(x.core_s for x in watches), timed(run)()
+        kernels_s.append((sum(x.core_s for x in watches) - before_s) / thread_count())
         return time_s
 
     whole_s, bare_s = bench.side_by_side({"sweep": whole, "its kernels": kernels_s.pop})
-    name = f"swatter sweep of {2 * len(GRID)} flies"
+    name = f"swatter sweep of {4 * len(GRID)} flies"
     yield Measure(name, whole_s / bare_s, "x its kernels' time", times(whole_s, bare_s), most=1.3)
 
 
@@ -98,7 +98,7 @@ def scaling(bench: Bench) -> Iterator[Measure]:
 
 
 def _flies(bench: Bench) -> int:
-    return bench.settings.flies or (32 if platform() == "cpu" else 1024)
+    return bench.settings.flies or (64 if platform() == "cpu" else 1024)
 
 
 def _brains(bench: Bench, load: Load) -> tuple[Brain, Callable[[], Any]]:
@@ -111,7 +111,7 @@ def _brains(bench: Bench, load: Load) -> tuple[Brain, Callable[[], Any]]:
         return brain.advance(state, bench.steps, load.rate_hz, active=active)[1].counts.sum()
 
     size = chunk_size(settings.backend, flies, brain.kernel.bytes_per_fly(), settings.chunk)
-    trials = Trials(trial, size)
+    trials = Trials(trial, settings.backend, size, brain.kernel.bytes_per_fly())
     return brain, lambda: trials.run(brain, flies).astype(np.int64)
 
 

@@ -1,5 +1,6 @@
 """The native physics kernel: C MuJoCo, called from inside `jit` and `vmap`."""
 
+import time
 from collections import defaultdict, deque
 from typing import Any
 
@@ -10,10 +11,28 @@ import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 from jaxtyping import Array
 from mujoco.batch import Batch
+from numpy.typing import NDArray
 
-from fly import clock
 from fly.backend import Stopwatch, fly_rows, thread_count
 from fly.body.model import loaded
+
+
+class _Rows:
+    """A `Batch`, with what is slow to look up or to set again."""
+
+    def __init__(self, model: mujoco.MjModel, size: int, threads: int) -> None:
+        self.batch, self.loads = Batch(model, size, threads), np.zeros(size, np.float32)
+        self.qpos, self.qvel = self.batch.qpos, self.batch.qvel
+
+    def place(self, qpos: NDArray, qvel: NDArray, loads: NDArray) -> None:
+        """Put flies in the first rows. A fly's tick must not depend on who had its row before."""
+        count = len(loads)
+        self.batch.state[:count] = 0
+        self.qpos[:count], self.qvel[:count] = qpos, qvel
+        if (self.loads[:count] != loads).any():
+            self.loads[:count] = loads
+            for field, values in loaded(self.batch.model, loads[:, None].astype(float)).items():
+                self.batch.expand(field)[:count] = values
 
 
 class NativePhysics:
@@ -25,7 +44,7 @@ class NativePhysics:
         self._model = model
         # A Batch serves one caller at a time. XLA's threads get a new Python thread state for
         # each call, so `threading.local` can't keep one, and crashes when it frees it.
-        self._idle: defaultdict[int, deque[Batch]] = defaultdict(deque)  # by their threads
+        self._idle: defaultdict[int, deque[_Rows]] = defaultdict(deque)  # by their threads
         # Divergence is a counted outcome here, not a line in MUJOCO_LOG.TXT.
         log = mujoco.MjLogConfig.get()
         log.logto_file = log.logto_console = False
@@ -35,40 +54,45 @@ class NativePhysics:
         self, qpos: Array, qvel: Array, load: Array, ctrl: Array, active: Array
     ) -> tuple[Array, Array, Array]:
         """Positions, velocities and each step's sensors; NaN for a fly inactive or diverged."""
-        shapes = qpos.shape, qvel.shape, (clock.STEPS_PER_TICK, self._model.nsensordata)
+        shapes = qpos.shape, qvel.shape, (len(ctrl), self._model.nsensordata)
         results = tuple(jax.ShapeDtypeStruct(shape, jnp.float32) for shape in shapes)
         call = buffer_callback(self._roll, results, vmap_method="broadcast_all")
         return call(qpos, qvel, load, ctrl, active)
 
-    def _borrow(self, size: int, threads: int) -> Batch:
+    def _borrow(self, size: int, threads: int) -> _Rows:
         try:
-            batch = self._idle[threads].pop()
-            if batch.nsim >= size:
-                return batch
+            rows = self._idle[threads].pop()
+            if len(rows.loads) >= size:
+                return rows
         except IndexError:
             pass
-        return Batch(self._model, size, threads)
+        return _Rows(self._model, size, threads)
 
     def _roll(self, _context: Any, results: Any, *buffers: Any) -> None:
-        qpos, qvel, load, ctrl, active = fly_rows(buffers[-1], buffers)
-        new_qpos, new_qvel, sensors = fly_rows(buffers[-1], results)
-        new_qpos[:] = new_qvel[:] = sensors[:] = np.nan
-        flies = np.flatnonzero(active)
-        if not flies.size:
-            return
-        threads = min(active.size, thread_count())
-        batch = self._borrow(active.size, threads)
-        batch.state[flies] = 0  # a fly's tick must not depend on who had its row before
-        batch.qpos[flies], batch.qvel[flies] = qpos[flies], qvel[flies]
-        for field, values in loaded(self._model, load[flies, None].astype(float)).items():
-            batch.expand(field)[flies] = values
-        warnings = batch.warning[flies].copy()
-        steps, ctrl = clock.STEPS_PER_TICK, ctrl[flies]
-        with self.stopwatch:
-            record = batch.rollout(steps, ctrl, record=["sensordata"], ids=flies)
+        *results, qpos, qvel, load, ctrl, active = fly_rows(buffers[-1], (*results, *buffers))
+        flies = active.nonzero()[0]
+        count = len(flies)
+        everyone = count == len(active)
+        if not everyone:
+            for result in results:
+                result[:] = np.nan
+            if not count:
+                return
+            qpos, qvel, load, ctrl = qpos[flies], qvel[flies], load[flies], ctrl[flies]
+        threads = min(len(active), thread_count())
+        rows = self._borrow(len(active), threads)
+        rows.place(qpos, qvel, load)
+        ids = None if count == len(rows.loads) else np.arange(count, dtype=np.int32)
+        began_s = time.perf_counter()
+        record = rows.batch.rollout(ctrl.shape[1], ctrl, record=["sensordata"], ids=ids)
+        self.stopwatch.add(began_s, threads)
+        found = rows.qpos[:count], rows.qvel[:count], record["sensordata"]
+        for result, values in zip(results, found, strict=True):
+            result[slice(None) if everyone else flies] = values
         # MuJoCo puts a diverged fly back at the origin; only its warning counters tell.
-        sound = (batch.warning[flies] == warnings).reshape(flies.size, -1).all(axis=1)
-        flies = flies[sound]
-        new_qpos[flies], new_qvel[flies] = batch.qpos[flies], batch.qvel[flies]
-        sensors[flies] = record["sensordata"][sound]
-        self._idle[threads].append(batch)
+        if rows.batch.warning.any():
+            diverged = rows.batch.warning[:count].reshape(count, -1).any(axis=1)
+            for result in results:
+                result[flies[diverged]] = np.nan
+        else:
+            self._idle[threads].append(rows)

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -114,8 +115,9 @@ class NativeKernel:
         flies = drive[0].nonzero()[0]
         workers = min(thread_count(), len(flies)) if len(flies) > 1 else 1
         run = functools.partial(events.advance_flies, self._network, results, strengths, drive)
-        with self.stopwatch:
-            jobs = [_threads().submit(run, flies[x::workers].copy()) for x in range(1, workers)]
-            run(flies[::workers].copy())
-            for job in jobs:
-                job.result()
+        began_s = time.perf_counter()
+        jobs = [_threads().submit(run, flies[x::workers].copy()) for x in range(1, workers)]
+        run(flies[::workers].copy())
+        for job in jobs:
+            job.result()
+        self.stopwatch.add(began_s, workers)

@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,8 +11,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from fly.errors import InputError
-
-Selector = str | int | Sequence["Selector"]
+from fly.roles import Selector
 
 MAX_INPUT_SYNAPSES = 2**31 - 1  # to one neuron; the kernels add them up as int32
 

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fly.connectome.graph import Connectome, Selector
+from fly.connectome.graph import Connectome
 from fly.connectome.sheet import Sheet, read_sheet
 from fly.connectome.vocabulary import COLUMNS, SPELLINGS, standard
 from fly.errors import InputError, require_choice, suggest
+from fly.roles import Selector
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from fly.connectome.cache import converted, identify, open_release
 from fly.connectome.codex import codex_files, is_codex, read_codex
 from fly.connectome.graph import Connectome
 from fly.connectome.releases import RELEASES
-from fly.connectome.roles import ROLES, Roles
 from fly.connectome.store import MANIFEST, open_store
 from fly.connectome.synthetic import synthetic_connectome
 from fly.connectome.tables import read_tables
 from fly.errors import InputError, require_choice
+from fly.roles import ROLES, Roles
 
 SOURCES = ("synthetic", *RELEASES, "tables")
 

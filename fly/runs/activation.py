@@ -14,7 +14,7 @@ from fly.brain import Brain, BrainState, Spikes
 from fly.brain.kernel import RASTER_BITS
 from fly.brain.treatments import Treatment, Treatments
 from fly.errors import require_range
-from fly.runs.batching import MAX_TRIALS, chunk_size, chunks, stream, trial_key
+from fly.runs.batching import MAX_TRIALS, chunk_size, chunks, stream, trial_key, widened
 from fly.runs.compilation import KEPT_PROGRAMS
 from fly.runs.console import progress
 from fly.runs.devices import batched, on_every_device, shared_out
@@ -82,6 +82,8 @@ class Activation:
         words = len(self._watched) * (1 + 2 * len(periods) + rows) + inputs
         fly_bytes = brain.kernel.bytes_per_fly() + 4 * words
         size = chunk_size(self._settings.backend, self.flies, fly_bytes, self._settings.chunk)
+        if self._settings.backend == "native" and self._settings.chunk is None:
+            size = widened(size, fly_bytes)
         size = min(size, self.flies + -self.flies % jax.local_device_count())
 
         def parts() -> Iterator[tuple[int, NDArray]]:

@@ -1,7 +1,10 @@
 """Any number of trials, in chunks that fit memory."""
 
+import itertools
 import zlib
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -10,12 +13,14 @@ import psutil
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 from numpy.typing import NDArray
 
-from fly.backend import thread_count
+from fly.backend import sharing_cores, thread_count
+from fly.runs.compilation import program_of
 from fly.runs.devices import batched, on_every_device
 
 MAX_TRIALS = 10_000_000  # in a run; their results are held in memory
 BODY_BYTES = 2_000_000  # a generous share for one fly's physics
 MAX_HOST_BYTES = 4 * 2**30  # a container's limit may be far below the host's free memory
+NATIVE_CHUNK = 32
 MAX_XLA_CHUNK = {"cpu": 64, "accelerator": 4096}
 
 
@@ -40,11 +45,22 @@ def chunk_size(backend: str, trials: int, bytes_per_fly: int = 0, wanted: int | 
     share = -(-trials // len(devices))
     if wanted is not None:
         return len(devices) * (wanted if backend == "native" else min(wanted, share))
-    fits = max(min(map(_room_bytes, devices)) // (2 * bytes_per_fly + BODY_BYTES), 1)
+    fits = _flies_that_fit(bytes_per_fly)
     if backend == "native":
-        return len(devices) * min(fits, 16 * max(thread_count(), 2))
+        return len(devices) * min(fits, NATIVE_CHUNK)
     fits = min(fits, MAX_XLA_CHUNK["cpu" if devices[0].platform == "cpu" else "accelerator"])
     return len(devices) * -(-share // -(-share // fits))  # even: an idle body costs a full one
+
+
+def widened(size: int, bytes_per_fly: int) -> int:
+    """A native chunk for all cores at once. It suits brains alone, which don't round."""
+    devices = jax.local_device_count()
+    return devices * min(max(size // devices, 16 * thread_count()), _flies_that_fit(bytes_per_fly))
+
+
+def _flies_that_fit(bytes_per_fly: int) -> int:
+    """On each device."""
+    return max(min(map(_room_bytes, jax.local_devices())) // (2 * bytes_per_fly + BODY_BYTES), 1)
 
 
 def _room_bytes(device: Any) -> int:
@@ -61,12 +77,29 @@ def chunks(trials: int, size: int) -> Iterator[tuple[NDArray[np.int32], NDArray[
         yield np.minimum(rows, trials - 1), rows < trials
 
 
-class Trials:
-    """Runs `trial(shared, number, active)`, written for one fly, as one jitted, vmapped program."""
+def _in_order(work: Callable[[Any], Any], jobs: Iterable[Any], workers: int) -> Iterator[Any]:
+    """Like a thread pool's `map`, but it looks only a little way ahead."""
+    jobs, pool = iter(jobs), ThreadPoolExecutor(workers, thread_name_prefix="chunk")
+    try:
+        begun = deque(pool.submit(work, job) for job in itertools.islice(jobs, 4 * workers))
+        while begun:
+            yield begun.popleft().result()
+            begun.extend(pool.submit(work, job) for job in itertools.islice(jobs, 1))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
-    def __init__(self, trial: Callable[[Any, Any, Array], Any], chunk: int) -> None:
-        self._batch = jax.jit(batched(trial, (None, 0, 0)))
-        self._chunk = chunk
+
+class Trials:
+    """Runs `trial(shared, number, active)`, written for one fly, as one jitted, vmapped program.
+
+    On `native` each core takes a chunk of its own, since the code between kernels has one thread.
+    """
+
+    def __init__(
+        self, trial: Callable[[Any, Any, Array], Any], backend: str, chunk: int, fly_bytes: int = 0
+    ) -> None:
+        self._batch = program_of(batched(trial, (None, 0, 0)), backend)
+        self._backend, self._chunk, self._fly_bytes = backend, chunk, fly_bytes
 
     def run(
         self,
@@ -80,12 +113,21 @@ class Trials:
         `done` is given 0 when the program has compiled, then each chunk's trials as it ends.
         `rows` makes what a chunk's trials get in place of their numbers.
         """
-        shared, results = on_every_device(shared), list[Any]()
-        for numbers, active in chunks(trials, self._chunk):
-            given = shared, rows(numbers), active
-            if not results:
-                self._batch.lower(*given).compile()
-                done(0)
-            results.append(jax.device_get(self._batch(*given)))
-            done(int(active.sum()))
+        shared, (numbers, active) = on_every_device(shared), next(chunks(trials, self._chunk))
+        program = self._batch.lower(shared, rows(numbers), active).compile()
+        done(0)
+
+        def work(chunk: tuple[NDArray, NDArray]) -> tuple[Any, int]:
+            numbers, active = chunk
+            with sharing_cores():
+                return jax.device_get(program(shared, rows(numbers), active)), int(active.sum())
+
+        results = []
+        for result, count in _in_order(work, chunks(trials, self._chunk), self._workers()):
+            results.append(result)
+            done(count)
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:trials], *results)
+
+    def _workers(self) -> int:
+        fit = jax.local_device_count() * _flies_that_fit(self._fly_bytes) // self._chunk
+        return max(min(thread_count(), fit), 1) if self._backend == "native" else 1

@@ -60,13 +60,13 @@ class LoopSettings(BrainSettings, MotorSettings):
 
 
 @functools.lru_cache(KEPT_PROGRAMS)
-def _compiled(trial: Trial, chunk: int, _structure: Any) -> Trials:
+def _compiled(trial: Trial, backend: str, chunk: int, fly_bytes: int, _structure: Any) -> Trials:
     def planned(shared: tuple, row: tuple, active: Array) -> dict[str, Array]:
         (loop, seed), ((plan, stimulus), number, treatment) = shared, row
         loop = loop if treatment is None else loop.replace(treatment=treatment)
         return trial(loop, plan, trial_key(seed, stimulus, number), active)
 
-    return Trials(planned, chunk)
+    return Trials(planned, backend, chunk, fly_bytes)
 
 
 class Sweeper:
@@ -77,7 +77,7 @@ class Sweeper:
         # Each fly's treatment is an argument. The list of them would only make programs differ.
         self._treatments, self._loop = loop.treatments, loop.replace(treatments=None)
         size = chunk_size(backend, flies, fly_bytes, chunk)
-        self._trials = _compiled(trial, size, jax.tree.structure(self._loop))
+        self._trials = _compiled(trial, backend, size, fly_bytes, jax.tree.structure(self._loop))
 
     def run(
         self,

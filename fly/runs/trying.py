@@ -38,7 +38,7 @@ class Tryout:
 
         self._settings = settings
         chunk = chunk_size(settings.backend, settings.trials, wanted=settings.chunk)
-        self._trials = Trials(trial, chunk)
+        self._trials = Trials(trial, settings.backend, chunk)
 
     def run(self, pilot: Pilot, done: Callable[[int], None] = lambda _: None) -> Columns:
         shared = pilot, np.uint32(self._settings.seed)

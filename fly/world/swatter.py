@@ -3,6 +3,7 @@
 import math
 
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float
 
@@ -31,20 +32,16 @@ class Swing(struct.PyTreeNode):
     @classmethod
     def plan(cls, direction: str, speed_cm_s: float, path: str = "direct") -> "Swing":
         azimuth, tilt = DIRECTIONS[direction]
-        level = jnp.array([math.cos(azimuth), math.sin(azimuth), 0.0])
-        outward = (math.sin(tilt) * level).at[2].set(math.cos(tilt))
-        aside = math.copysign(1, azimuth) * jnp.array([-level[1], level[0], 0.0])
+        level = np.array([math.cos(azimuth), math.sin(azimuth)])
+        outward = np.append(math.sin(tilt) * level, math.cos(tilt))
+        aside = math.copysign(1, azimuth) * np.array([-level[1], level[0], 0.0])
         start = START_CM * outward
         way = (PASSING_MISS_CM if path == "passing" else 0) * aside - start
-        arrival_s = jnp.linalg.norm(way) / speed_cm_s
-        swing = cls(start, way / arrival_s, arrival_s, arrival_s + FOLLOW_THROUGH_S)
+        arrival_s = np.linalg.norm(way) / speed_cm_s
+        parts: list = [start, way / arrival_s, arrival_s, arrival_s + FOLLOW_THROUGH_S]
         if path == "receding":
-            return swing.replace(
-                start_cm=RECEDING_START_CM * outward,
-                velocity_cm_s=-swing.velocity_cm_s,
-                arrival_s=jnp.float32(jnp.nan),
-            )
-        return swing
+            parts[:3] = RECEDING_START_CM * outward, -way / arrival_s, np.nan
+        return cls(*(np.float32(x) for x in parts))  # type: ignore[arg-type]
 
     def aimed_at(self, thorax_cm: Point, heading_rad: Float[Array, ""]) -> "Swing":
         """The same swing in the world, at a fly that stands there. It never re-aims."""

@@ -1,0 +1,71 @@
+"""Roles: the names by which experiments ask for neurons, whatever the connectome calls them.
+
+`--help` lists these, so nothing slow is imported here.
+"""
+
+from collections.abc import Mapping, Sequence
+
+Selector = str | int | Sequence["Selector"]
+Roles = Mapping[str, Selector | None]  # None: no such neurons, or none known
+
+FLYWIRE: Roles = {
+    "looming": ["LC4", "LPLC1", "LPLC2", "LPLC4"],
+    "looming_size": "LPLC2",
+    "escape": ["DNp01", "DNp04", "DNp11"],
+    "giant_fiber": "DNp01",
+    "saccade": "DNp03",
+    "descending": "superclass:descending",
+    "p9": "DNp09",
+    "walk": "DNg97",
+    "sugar": "shiu_group:sugar",
+    "bitter": "shiu_group:bitter",
+    "water": "shiu_group:water",
+    "ir94e": "shiu_group:ir94e",
+    "proboscis": "CB0701",
+    "feeding": ["CB0701", "CB0762", "CB0911"],
+    "mn9": "shiu_group:MN9",
+    "jo_ce": "shiu_group:JON_CE",
+    "jo_f": "shiu_group:JON_F",
+    "abn1": 720575940630907434,
+    "odour": "class:olfactory",
+    "odour_local": "class:ALLN",
+    "odour_projection": "class:ALPN",
+    "runaway": ["lLN1_a", "lLN1_bc"],
+    **dict.fromkeys(["jump", "wing_power", "wing_steering", "leg_motor"]),
+}
+_WITH_CORD: Roles = {
+    **FLYWIRE,
+    **dict.fromkeys(["proboscis", "feeding", "mn9"], "MN9"),
+    **dict.fromkeys(["bitter", "ir94e", "jo_ce", "jo_f", "abn1"]),
+    "jump": "TTMn",
+}
+_TASTE = "cell_function_detailed:%{}%@body_part_sensory:labellum"
+
+ROLES: Mapping[str, Roles] = {
+    "flywire": FLYWIRE,
+    "synthetic": {
+        **FLYWIRE,
+        **dict.fromkeys(["feeding", "mn9"], "CB0701"),
+        "runaway": "odour_local",
+        **dict.fromkeys(["water", "ir94e", "jo_ce", "jo_f", "abn1"]),
+    },
+    "banc": {
+        **_WITH_CORD,
+        **{taste: _TASTE.format(taste) for taste in ("sugar", "bitter", "water")},
+        "odour": "class:olfactory_receptor_neuron",
+        "odour_local": "class:antennal_lobe_local_neuron",
+        "odour_projection": "class:antennal_lobe_projection_neuron",
+        "wing_power": ["DLM1-4", "DLM5", "DVM1a-c", "DVM2a-b", "DVM3a-b"],
+        "wing_steering": [f"{name}@class:wing_motor_neuron" for name in ("b1", "b2", "b3", "i1")],
+        "leg_motor": "class:leg_motor_neuron",
+    },
+    "malecns": {
+        **_WITH_CORD,
+        "descending": "superclass:descending_neuron",
+        "sugar": ["LB3b", "LB3c"],
+        "water": "LB3a",
+        "wing_power": ["DLMn a, b", "DLMn c-f", "DVMn 1a-c", "DVMn 2a, b", "DVMn 3a, b"],
+        "wing_steering": ["b1 MN", "b2 MN", "b3 MN", "i1 MN"],
+        "leg_motor": [f"superclass:vnc_motor@subclass:{leg}" for leg in ("fl", "ml", "hl")],
+    },
+}
