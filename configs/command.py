@@ -39,11 +39,21 @@ def launch(name: str) -> None:
 
 
 def answer_help() -> None:
-    """Answer `python -m X --help` from X's package, before X spends seconds on its imports."""
-    if sys.argv[0] == "-m" and {"-h", "--help"} & {*sys.argv}:  # "-m" until X is found
+    """Answer `python -m X --help` from X's package, before X spends seconds on its imports.
+
+    Hydra's own help takes seconds too, as it lists the groups of every installed launcher.
+    """
+    asked = [x for x in sys.argv if x in ("-h", "--help")]
+    if sys.argv[0] == "-m" and asked:  # "-m" until X is found
         name = sys.orig_argv[-len(sys.argv)]
         if Path(__file__).with_name(f"{_config_name(name)}.yaml").is_file():
+            print(f"Usage: python -m {name} [key=value ...] [-m]\n\nThe choices of each group:")
+            for group in sorted(Path(__file__).parent.glob("[a-z]*/")):
+                print(f"  {group.name}={'|'.join(sorted(x.stem for x in group.glob('*.yaml')))}")
+            print("\nThe settings (--hydra-help has Hydra's own flags):")
+            sys.argv = [*(x for x in sys.argv if x not in asked), "--cfg", "job"]
             launch(name)
+            sys.exit()
 
 
 def _config_name(name: str) -> str:

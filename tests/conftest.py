@@ -11,6 +11,8 @@ from fly.backend import BATCH_AXIS
 from fly.body import make_body
 from fly.motor.pilot import Pilot
 
+# Most of the tests' time goes in compiling, and these halve it. Commands' processes inherit them.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1 --xla_cpu_use_fusion_emitters=false"
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_enable_compilation_cache", False)  # it would outlive a test's folder
 

@@ -39,7 +39,7 @@ def build_flybody(path: Path, rig: Rig) -> mujoco.MjModel:
             spec.delete(actuator)
     for geom in spec.geoms:
         if geom.contype:
-            rig_model.meet_floor(geom)
+            rig_model.meet_floor(spec, geom)
     for side in SIDES:
         rig_model.make_airfoil(spec.geom(f"wing_{side}_fluid"))
     for name, joint in rig.joints.items():

@@ -62,12 +62,22 @@ def _add_segment(spec: mujoco.MjSpec, segment: Segment) -> None:
         if shape.role == "airfoil":
             make_airfoil(geom)
         else:
-            meet_floor(geom)
+            meet_floor(spec, geom)
 
 
-def meet_floor(geom: mujoco.MjsGeom) -> None:
-    """Let `geom` collide with the floor, and with nothing else."""
-    geom.contype, geom.conaffinity, geom.margin, geom.gap = 1, 0, 0.0, 0.0
+def meet_floor(spec: mujoco.MjSpec, geom: mujoco.MjsGeom) -> None:
+    """Let `geom` collide with the floor alone. Naming the pair spares MuJoCo a search for it."""
+    geom.contype = geom.conaffinity = 0
+    spec.add_pair(
+        geomname1="floor",
+        geomname2=geom.name,
+        condim=3,
+        friction=(FLOOR_FRICTION, FLOOR_FRICTION, 0, 0, 0),
+        solref=(0.0002, 1),
+        solimp=(0.95, 0.99, 0.01, 0.5, 2),
+        margin=0,
+        gap=0,
+    )
 
 
 def make_airfoil(geom: mujoco.MjsGeom) -> None:
@@ -92,19 +102,8 @@ def finish(
     # One fly on one floor gains nothing from islands or bounding-volume trees.
     option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND | mujoco.mjtDisableBit.mjDSBL_MIDPHASE
 
-    spec.worldbody.add_geom(
-        name="floor",
-        type=mujoco.mjtGeom.mjGEOM_PLANE,
-        size=(0, 0, 1),
-        contype=0,
-        conaffinity=1,
-        priority=1,
-        condim=3,
-        friction=(FLOOR_FRICTION, 0, 0),
-        solref=(0.0002, 1),
-        solimp=(0.95, 0.99, 0.01, 0.5, 2),
-        margin=0,
-    )
+    plane = mujoco.mjtGeom.mjGEOM_PLANE
+    spec.worldbody.add_geom(name="floor", type=plane, size=(0, 0, 1), contype=0, conaffinity=0)
     for name in JOINTS:
         joint = rig.joints[name]
         servo = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)

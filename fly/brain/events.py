@@ -12,8 +12,9 @@ from fly.brain.kernel import GAIN_UNIT, MV_PER_UV, RASTER_BITS, Drive, Strengths
 from fly.brain.memory import (
     CELL_COUNT,
     DUE,
+    FROZEN_HEAD,
+    FROZEN_TAIL,
     GROUP_SHIFT,
-    LISTED,
     LISTED_COUNT,
     OPEN,
     QUEUE_HEAD,
@@ -22,14 +23,16 @@ from fly.brain.memory import (
     STIMULATED,
     Memory,
     compiled,
+    following,
     inlined,
     parts,
     prefetch,
     touch,
+    wipe,
 )
 
 _mix = inlined(poisson.mix)
-_PREFETCHED_EDGES = 64
+_PREFETCHED_EDGES, _ONE = 64, np.uintp(1)
 _NEGLIGIBLE_MV = 1e-100  # dropped before it becomes a denormal number, which is slow
 
 # Numba renews its cache when this file changes, but not when the files that it calls into do.
@@ -70,21 +73,21 @@ class Now(NamedTuple):
 
 
 @inlined
-def _v_mv(net: Network, cell: Any, now: Now) -> float:
-    return cell.u * now.u - net.coupling * (cell.g * now.g)
+def _v_mv(net: Network, charge: Any, now: Now) -> float:
+    return charge.u * now.u - net.coupling * (charge.g * now.g)
 
 
 @inlined
-def _may_rise(net: Network, cell: Any, now: Now) -> bool:
+def _may_rise(net: Network, charge: Any, now: Now) -> bool:
     """v never rises above both itself and g, nor by more than `peak_gain` g."""
-    g_mv = cell.g * now.g
-    return min(g_mv, max(_v_mv(net, cell, now), 0.0) + net.peak_gain * g_mv) > net.threshold_mv
+    g_mv = charge.g * now.g
+    return min(g_mv, max(_v_mv(net, charge, now), 0.0) + net.peak_gain * g_mv) > net.threshold_mv
 
 
 @inlined
 def _enlist(memory: Memory, slot: Any) -> None:
-    if not memory.cells[slot].flags & LISTED:
-        memory.cells[slot].flags |= LISTED
+    if memory.asleep[slot]:
+        memory.asleep[slot] = 0
         memory.listed[memory.cursors[LISTED_COUNT]] = slot
         memory.cursors[LISTED_COUNT] += 1
 
@@ -93,7 +96,7 @@ def _enlist(memory: Memory, slot: Any) -> None:
 def _kick(memory: Memory, slot: Any, now: Now, rise_mv: float) -> None:
     """Raise v, unless the cell is frozen."""
     if rise_mv and memory.cells[slot].thaw <= now.step:
-        memory.cells[slot].u += rise_mv / now.u
+        memory.charges[slot].u += rise_mv / now.u
         _enlist(memory, slot)
 
 
@@ -110,36 +113,52 @@ def _passes_raised(v: float, raised: Any, step: int, rise_uv: int, fall_steps: i
 @inlined
 def _begin_epoch(net: Network, memory: Memory) -> None:
     for slot in range(memory.cursors[CELL_COUNT]):
-        cell = memory.cells[slot]
-        u, g = cell.u * net.decay[-1, 0], cell.g * net.decay[-1, 1]
-        cell.u, cell.g = u * (abs(u) > _NEGLIGIBLE_MV), g * (abs(g) > _NEGLIGIBLE_MV)
+        charge = memory.charges[slot]
+        u, g = charge.u * net.decay[-1, 0], charge.g * net.decay[-1, 1]
+        charge.u, charge.g = u * (abs(u) > _NEGLIGIBLE_MV), g * (abs(g) > _NEGLIGIBLE_MV)
 
 
 @inlined
 def _fire(net: Network, memory: Memory, strengths: Any, now: Now, fired: NDArray) -> int:
-    """Test the listed cells' thresholds. Those that fire are reset, put in `fired` and counted."""
-    kept = count = 0
+    """Test the listed cells' thresholds. Those that fire are put in `fired` and counted."""
+    kept, count, listed = np.uintp(0), np.uintp(0), memory.listed
     for place in range(memory.cursors[LISTED_COUNT]):
-        slot = memory.listed[place]
-        cell = memory.cells[slot]
-        excess_mv = _v_mv(net, cell, now) - net.threshold_mv
-        fires = excess_mv > 0
+        slot = listed[place]
+        excess_mv = _v_mv(net, memory.charges[slot], now) - net.threshold_mv
+        if (excess_mv <= 0) & _may_rise(net, memory.charges[slot], now):
+            listed[kept], kept = slot, kept + _ONE
+            continue
+        cell, fires = memory.cells[slot], excess_mv > 0
         if fires and len(memory.raised):
             rise_uv, steps = strengths.adaptation_uv, strengths.adaptation_steps
             group = cell.flags >> GROUP_SHIFT
-            fires = _passes_raised(excess_mv, memory.raised[slot], now.step, rise_uv[group], steps)
+            if not _passes_raised(excess_mv, memory.raised[slot], now.step, rise_uv[group], steps):
+                listed[kept], kept = slot, kept + _ONE
+                continue
+        memory.asleep[slot] = not fires
         if fires:
-            freeze_steps = 1 if cell.flags & (STIMULATED | OPEN) else net.refractory_steps
-            cell.u, cell.g, cell.thaw = 0.0, 0.0, now.step + freeze_steps
-            fired[np.uintp(count)] = slot
-            count += 1
-        if not fires and (excess_mv > 0 or _may_rise(net, cell, now)):
-            memory.listed[np.uintp(kept)] = slot
-            kept += 1
-        else:
-            cell.flags ^= LISTED
+            cell.thaw = now.step + (1 if cell.flags & (STIMULATED | OPEN) else net.refractory_steps)
+            fired[count], count = slot, count + _ONE
     memory.cursors[LISTED_COUNT] = kept
-    return count
+    return np.intp(count)  # type: ignore[return-value]
+
+
+@inlined
+def _freeze(memory: Memory, slot: Any, now: Now) -> None:
+    """At the end of the step in which a cell fired."""
+    wipe(memory, slot)
+    if memory.cells[slot].thaw > now.step + 1:
+        tail, memory.asleep[slot] = memory.cursors[FROZEN_TAIL], 0
+        memory.frozen[tail], memory.cursors[FROZEN_TAIL] = slot, following(tail, memory.frozen)
+
+
+@inlined
+def _thaw(memory: Memory, now: Now) -> None:
+    head, tail = memory.cursors[FROZEN_HEAD], memory.cursors[FROZEN_TAIL]
+    while head != tail and memory.cells[memory.frozen[head]].thaw <= now.step:
+        wipe(memory, memory.frozen[head])
+        head = following(head, memory.frozen)
+    memory.cursors[FROZEN_HEAD] = head
 
 
 @inlined
@@ -159,32 +178,34 @@ def _conduct(net: Network, memory: Memory, junction_uv: NDArray, now: Now) -> No
 
 @inlined
 def _deliver(
-    net: Network, memory: Memory, weights_mv: NDArray, now: Now, spikes: int, slots: NDArray
+    net: Network, memory: Memory, weights_mv: NDArray, now: Now, spikes: int, charged: NDArray
 ) -> None:
     """The first `spikes` of the queue reach their receivers.
 
-    Most of the time goes in waiting for memory, so all of a spike's cells are asked for first.
+    The loop over synapses has no branch that is hard to predict, so it can wait for many cells at
+    once. It notes in `charged` the sleepers whose g passes the threshold: no other can wake.
     """
-    head = memory.cursors[QUEUE_HEAD]
+    head, cells = memory.cursors[QUEUE_HEAD], memory.cells
     to_g, to_u = 1 / now.g, net.coupling / now.u
+    least_g = net.threshold_mv * to_g * (1 - 1e-9)
     for _ in range(spikes):
-        sender = memory.cells[memory.queue[head]]
-        head = np.uint32(head + 1 if head + 1 < len(memory.queue) else 0)
-        group, neuron = np.uintp(sender.flags >> GROUP_SHIFT), sender.neuron
-        first = net.offsets[neuron]
-        degree = net.offsets[np.uintp(neuron + 1)] - first
-        for edge in range(degree):
-            slots[edge] = touch(memory, net.edges[first + edge, 0], net.watch_slots)
-            prefetch(memory.cells, slots[edge])
-        for edge in range(degree):
-            slot = slots[edge]
-            cell = memory.cells[slot]
-            synapses = np.int32(net.edges[first + edge, 1]) * (cell.thaw <= now.step)
-            rise_mv = weights_mv[group, np.uintp(cell.flags >> GROUP_SHIFT)] * synapses
-            cell.g += rise_mv * to_g
-            cell.u += rise_mv * to_u
-            if _may_rise(net, cell, now) > (cell.flags & LISTED > 0):
-                _enlist(memory, slot)
+        sender, head = cells[memory.queue[head]], following(head, memory.queue)
+        own_mv = weights_mv[np.uintp(sender.flags >> GROUP_SHIFT)]
+        alike, count = True, np.uintp(0)  # for all groups of receivers
+        for group in range(1, len(own_mv)):
+            alike &= own_mv[group] == own_mv[0]
+        weight_mv, excites = own_mv[0], not alike or own_mv[0] > 0
+        for edge in range(net.offsets[sender.neuron], net.offsets[np.uintp(sender.neuron + 1)]):
+            slot = touch(memory, net.edges[edge, 0], net.watch_slots)
+            if not alike:
+                weight_mv = own_mv[np.uintp(cells[slot].flags >> GROUP_SHIFT)]
+            charge, rise_mv = memory.charges[slot], weight_mv * np.int32(net.edges[edge, 1])
+            g, u = charge.g + rise_mv * to_g, charge.u + rise_mv * to_u
+            charge.g, charge.u, charged[count] = g, u, slot
+            count += np.uintp(memory.asleep[slot] & (g > least_g))
+        for place in range(count * excites):
+            if _may_rise(net, memory.charges[charged[place]], now):
+                _enlist(memory, charged[place])
     memory.cursors[QUEUE_HEAD] = head
 
 
@@ -219,7 +240,7 @@ def _advance_fly(
     net: Network, memory: Memory, spikes: tuple, strengths: Any, drive: Any, scratch: tuple
 ) -> None:
     """The gains of `strengths` are in mV."""
-    (counts, raster), (fired, slots, draws, drawn, eights) = spikes, scratch
+    (counts, raster), (fired, charged, draws, drawn, eights) = spikes, scratch
     cells, queue, cursors = memory.cells, memory.queue, memory.cursors
     places, neuron_words, chances = draws[0], draws[1], draws[2]
     epoch_steps, live = len(net.decay) - 1, 0
@@ -229,21 +250,23 @@ def _advance_fly(
         now = Now(drive.first_step + offset, net.decay[phase, 0], net.decay[phase, 1])
         if _gates_move(drive.gates, offset):
             live = _open_channels(cells, drive, offset, draws)
+        _thaw(memory, now)
         count, queued = _fire(net, memory, strengths, now, fired), 0
         if net.longest_junction_steps:
             _conduct(net, memory, strengths.junction_uv, now)
         if cursors[DUE + due]:
-            _deliver(net, memory, strengths.gains, now, cursors[DUE + due], slots)
+            _deliver(net, memory, strengths.gains, now, cursors[DUE + due], charged)
 
         for place in range(count):
             cell, tail = cells[fired[place]], cursors[QUEUE_TAIL]
+            _freeze(memory, fired[place], now)
             if cell.watch >= 0:
                 counts[cell.watch] += 1
                 if len(raster):
                     raster[offset // RASTER_BITS, cell.watch] |= 1 << (offset % RASTER_BITS)
             if not cell.flags & SILENCED:
                 queue[tail] = fired[place]
-                cursors[QUEUE_TAIL] = tail + 1 if tail + 1 < len(queue) else 0
+                cursors[QUEUE_TAIL] = following(tail, queue)
                 queued += 1
                 for edge in range(0, _PREFETCHED_EDGES, 8):
                     prefetch(net.edges, np.intp(net.offsets[cell.neuron]) + edge)
@@ -272,7 +295,7 @@ def advance_flies(net: Network, results: tuple, s: tuple, d: tuple, rows: NDArra
     words, counts, raster = results
     room = (d[3].shape[1] // 8 + 2) * 8  # for the driven neurons
     draws, drawn = np.zeros((3, room), np.uint32), np.zeros(room, np.uint8)
-    cells = np.empty((2, len(net.watch_slots)), np.uint32)
+    cells = np.empty((2, len(net.watch_slots) + 1), np.uint32)
     scratch = cells[0], cells[1], draws, drawn, drawn.view(np.uint64)
     for i in rows:
         strengths = Strengths(net.synapse_mv * (s[0][i] / GAIN_UNIT), s[1][i], s[2][i], s[3][i])

@@ -15,21 +15,20 @@ from numpy.typing import NDArray
 
 from fly.brain.kernel import Traits
 
-# u = v + k g decays with the membrane's time constant alone, and g with the synapse's. A cell holds
-# both as they would have been at the start of the epoch, so it changes only when input comes.
-# Input is dropped before the step `thaw`.
-CELL = np.dtype(
-    [("g", "f8"), ("u", "f8"), ("neuron", "u4"), ("flags", "u4"), ("thaw", "i4"), ("watch", "i4")]
-)
+# u = v + k g decays with the membrane's time constant alone, and g with the synapse's. A charge
+# holds both as they would have been at the start of the epoch, so it changes only when input comes.
+# It is all that a synapse touches: a frozen cell takes input too, and is wiped at the step `thaw`.
+CHARGE = np.dtype([("g", "f8"), ("u", "f8")])
+CELL = np.dtype([("neuron", "u4"), ("flags", "u4"), ("thaw", "i4"), ("watch", "i4")])
 RAISED = np.dtype([("mv", "f8"), ("at", "i8")])  # how far a threshold was above rest, and when
 
-SILENCED, LISTED, STIMULATED, OPEN = 1, 2, 4, 8  # OPEN: its input has a chance at this step
+SILENCED, STIMULATED, OPEN = 1, 2, 4  # OPEN: its input has a chance at this step
 GROUP_SHIFT = 8  # the flags' higher bits are the cell's group
 UNTOUCHED = 2**31  # a slot holds this and the neuron's flags, or else the number of its cell
 
-# The cursors: how many cells there are and how many are listed, the ends of the queue, then the
-# number of queued spikes for each step of the delay.
-CELL_COUNT, LISTED_COUNT, QUEUE_HEAD, QUEUE_TAIL, DUE = range(5)
+# The cursors: how many cells there are and how many are listed, the ends of the two queues, then
+# the number of queued spikes for each step of the delay.
+CELL_COUNT, LISTED_COUNT, QUEUE_HEAD, QUEUE_TAIL, FROZEN_HEAD, FROZEN_TAIL, DUE = range(7)
 _LINE_WORDS = 16
 
 compiled = numba.njit(nogil=True, cache=True, error_model="numpy")
@@ -61,14 +60,17 @@ class Memory(NamedTuple):
     slots: NDArray[np.uint32]
     listed: NDArray[np.uint32]  # the cells that may fire with no more input
     queue: NDArray[np.uint32]  # the cells whose spikes are on their way
+    frozen: NDArray[np.uint32]  # a queue too, in the order of thawing
+    asleep: NDArray[np.uint8]  # by cell: 1 if it is neither listed nor frozen
+    charges: NDArray
     cells: NDArray  # the driven neurons' come first
     raised: NDArray  # empty if no cell adapts
 
 
 def layout(size: int, queue: int, delay_steps: int) -> NDArray[np.int64]:
     """Where each part of a `Memory` starts, and where the last ends."""
-    words = np.array([DUE + delay_steps, size, size, queue, *[size] * 2])
-    words[-2:] *= CELL.itemsize // 4, RAISED.itemsize // 4
+    words = np.array([DUE + delay_steps, size, size, queue, size + 1, size // 4 + 1, *[size] * 3])
+    words[-3:] *= CHARGE.itemsize // 4, CELL.itemsize // 4, RAISED.itemsize // 4
     return np.append(0, np.cumsum(-(-words // _LINE_WORDS) * _LINE_WORDS))
 
 
@@ -79,9 +81,22 @@ def parts(words: NDArray[np.uint32], at: NDArray[np.int64]) -> Memory:
         words[at[1] : at[2]],
         words[at[2] : at[3]],
         words[at[3] : at[4]],
-        words[at[4] : at[5]].view(CELL),
-        words[at[5] :].view(RAISED),
+        words[at[4] : at[5]],
+        words[at[5] : at[6]].view(np.uint8),
+        words[at[6] : at[7]].view(CHARGE),
+        words[at[7] : at[8]].view(CELL),
+        words[at[8] :].view(RAISED),
     )
+
+
+@inlined
+def wipe(memory: Memory, slot: Any) -> None:
+    memory.charges[slot].g, memory.charges[slot].u, memory.asleep[slot] = 0.0, 0.0, 1
+
+
+@inlined
+def following(place: Any, queue: NDArray) -> np.uint32:
+    return np.uint32(place + 1 if place + 1 < len(queue) else 0)
 
 
 @inlined
@@ -92,8 +107,8 @@ def touch(memory: Memory, neuron: int, watch_slots: NDArray[np.int32]) -> np.uin
         flags, slot = slot - UNTOUCHED, memory.cursors[CELL_COUNT]
         memory.slots[neuron], memory.cursors[CELL_COUNT] = slot, slot + 1
         cell = memory.cells[slot]
-        cell.g, cell.u, cell.thaw = 0.0, 0.0, 0
-        cell.neuron, cell.flags, cell.watch = neuron, flags, watch_slots[neuron]
+        cell.neuron, cell.flags, cell.thaw, cell.watch = neuron, flags, 0, watch_slots[neuron]
+        wipe(memory, slot)
         if len(memory.raised):
             memory.raised[slot].mv, memory.raised[slot].at = 0.0, 0
     return slot

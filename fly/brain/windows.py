@@ -135,7 +135,6 @@ class Window:
         v_mv = lif.input_mv * jnp.float64(events.at[fly, place].get(mode="fill", fill_value=0))
         if work.conducted_uv.size:
             v_mv += MV_PER_UV * jnp.float64(work.conducted_uv[fly, row])
-            work = work._replace(conducted_uv=_cleared(work.conducted_uv, items))
         spared = spared.at[fly, place].get(mode="fill", fill_value=False)
         adaptation = None
         if strengths.adaptation_uv.size:
@@ -145,9 +144,13 @@ class Window:
         before, inputs = Cells.unpack(work.cells[fly, neuron]), Inputs(g_mv.T, v_mv.T, spared.T)
         timing = self._start[fly], self._length, kernel.tuning.unroll
         after = live(lif, before, inputs, adaptation, *timing)
+        # Always true. It tells XLA that the arrivals were read first, or it would copy them all.
+        read = items._replace(real=real & (after.thaw >= 0))
+        if work.conducted_uv.size:
+            work = work._replace(conducted_uv=_cleared(work.conducted_uv, read))
         work = work._replace(
             cells=work.cells.at[fly, only(real, neuron)].set(after.pack(), mode="drop"),
-            synapses=_cleared(work.synapses, items),
+            synapses=_cleared(work.synapses, read),
         )
         fired = after.due(after.at, self._length, self._length) * real
         return self._record(work, fly, kernel.watch_slots[neuron], fired)

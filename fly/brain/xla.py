@@ -97,7 +97,9 @@ class XlaKernel(struct.PyTreeNode):
         places = jnp.where(self.driven_places < 0, ASLEEP, self.driven_places)
         awake = Awake(jnp.pad(self.driven, (0, size - driven)), places, jnp.int32(driven))
         cells = jnp.zeros((size, Cells.width(adapts)), jnp.uint32)
-        return Neurons(cells, awake, *map(jnp.asarray, traits))
+        # Each fly gets its own traits now. Shared ones would be broadcast again at every call.
+        own = (jnp.where(salt | 1 > 0, x, jnp.zeros_like(x)) for x in traits)
+        return Neurons(cells, awake, *own)
 
     def advance(
         self, neurons: Neurons, strengths: Strengths, drive: Drive, raster_rows: int
