@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt -e
 OUT ?= outputs/first-run_$(shell date +%Y-%m-%d_%H-%M-%S)
 OUT := $(OUT)
 
-.PHONY: install run test lint
+.PHONY: install run test lint wheel-check
 
 install: .venv/installed
 
@@ -19,6 +19,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+wheel-check: .venv/installed-dev
+	.ci/wheel $(abspath $(BIN)/python)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit("flyloop needs Python 3.11 or later: make PYTHON=..." if sys.version_info < (3, 11) else 0)'

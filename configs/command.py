@@ -2,19 +2,22 @@
 
 import contextlib
 import functools
+import importlib.util
 import os
 import shlex
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import hydra
+import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from fly.errors import InputError
@@ -29,12 +32,18 @@ class Command(NamedTuple):
 
 
 def launch(name: str) -> None:
-    """Run the command of the module `name`. A user's mistake ends in one message."""
+    """Run the command of the module `name`. A user's mistake ends in one message.
+
+    The config of a module outside flyloop is the YAML file of the same name beside it.
+    """
+    OmegaConf.register_new_resolver("flyloop_run", _run_name, replace=True, use_cache=True)
     for source, roles in ROLES.items():
         ConfigStore.instance().store(source, dict(roles), group="connectome/roles")
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra passes errors up
     under_hydra = hydra.main("pkg://configs", _config_name(name), version_base="1.3")
     with _exit_at_a_mistake():
+        if not _is_ours(name):
+            ConfigStore.instance().store(_config_name(name), _config_beside(name))
         under_hydra(functools.partial(_job, name))()
 
 
@@ -46,7 +55,7 @@ def answer_help() -> None:
     asked = [x for x in sys.argv if x in ("-h", "--help")]
     if sys.argv[0] == "-m" and asked:  # "-m" until X is found
         name = sys.orig_argv[-len(sys.argv)]
-        if Path(__file__).with_name(f"{_config_name(name)}.yaml").is_file():
+        if _is_ours(name):
             print(f"Usage: python -m {name} [key=value ...] [-m]\n\nThe choices of each group:")
             for group in sorted(Path(__file__).parent.glob("[a-z]*/")):
                 print(f"  {group.name}={'|'.join(sorted(x.stem for x in group.glob('*.yaml')))}")
@@ -54,6 +63,31 @@ def answer_help() -> None:
             sys.argv = [*(x for x in sys.argv if x not in asked), "--cfg", "job"]
             launch(name)
             sys.exit()
+
+
+def _is_ours(name: str) -> bool:
+    return Path(__file__).with_name(f"{_config_name(name)}.yaml").is_file()
+
+
+def _config_beside(name: str) -> Any:
+    spec = importlib.util.find_spec(name)
+    file = Path(spec.origin if spec and spec.origin else name).with_suffix(".yaml")
+    try:
+        return OmegaConf.create(yaml.safe_load(file.read_bytes()) or {})
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"The config of {name}, {file}, can't be read: {error}") from None
+
+
+def _run_name(now: str) -> str:
+    """Under Slurm, a name that the same command finds again when its job is requeued."""
+    if (job := os.environ.get("SLURM_JOB_ID")) is None:
+        return now
+    command = shlex.join(
+        [os.environ.get("SLURM_PROCID", ""), *sys.argv[1:], Path(sys.argv[0]).stem]
+    )
+    name = f"slurm-{job}-{zlib.crc32(command.encode(errors='replace')):08x}"
+    repeated = os.environ.get("SLURM_RESTART_COUNT", "0") == "0" and Path("outputs", name).exists()
+    return now if repeated else name
 
 
 def _config_name(name: str) -> str:
@@ -83,4 +117,4 @@ def _job(name: str, config: DictConfig) -> None:
     # A sweep's job raises its mistakes, as Ray takes an exit for a crash. It may start anywhere.
     config.out = str(Path(hydra_config.sweep.dir, hydra_config.sweep.subdir))
     with contextlib.chdir(hydra_config.runtime.cwd):
-        return run_job(name, config, line)
+        return run_job(name, config, line, f"{name} {Path(hydra_config.sweep.dir).name}")

@@ -1,8 +1,5 @@
 defaults:
-  - run
-  - motor
-  - brain
-  - eye: day2
+  - loop
   - escape: day2
   - _self_
 

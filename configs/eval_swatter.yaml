@@ -1,8 +1,5 @@
 defaults:
-  - run
-  - motor
-  - brain
-  - eye: day2
+  - experiment
   - escape: day2
   - saccade: evasive
   - _self_

@@ -6,3 +6,5 @@ policy:
   landing: null
   walking: null
   righting: null
+skills: []  # your own, as package.module.Class; each needs +policy.<name>=DIR
+physics_step_us: 100  # or a divisor of it, to check convergence; the brain keeps its 100 us

@@ -8,7 +8,9 @@ defaults:
 seed: 0
 backend: auto  # native on a CPU, xla on an accelerator
 chunk: null  # flies run at once on a device; null fits them to cores and memory
-out: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+out: outputs/${flyloop_run:${now:%Y-%m-%d_%H-%M-%S_%f}}  # under Slurm, named after the job
+resume: null  # true finishes a stopped run in out; null does so in a job that Slurm has requeued
+require_evidence: null  # measured or engineered: refuse a run that leans on a weaker link
 
 hydra:
   job:

@@ -6,3 +6,4 @@ defaults:
 
 trials: 256
 flybody: null  # the path of fruitfly.xml, to test the unreduced flybody in place of the rig
+traces: []  # rows of trials.parquet to record in full

@@ -17,6 +17,7 @@ from fly import clock
 from fly.brain import Interventions
 from fly.brain.treatments import Treatments
 from fly.connectome import Connectome, select
+from fly.connectome.positions import positions_of
 from fly.connectome.selectors import required, terms_of
 from fly.errors import InputError, require_choice
 from fly.runs import brain_figures
@@ -210,6 +211,8 @@ def report_neurons(run: Run, activation: Activation, rates: Row, steps: int) -> 
     print_table([*columns, "Hz (95 % interval)"], cells)
     xlabel = "Rate (Hz), with 95 % intervals"
     run.save_figure("rates", brain_figures.bars(heading, xlabel, names_of(connectome, top), means))
+    if (places := positions_of(connectome)) is not None:
+        run.save_figure("space", brain_figures.in_space(title, places, rates["rate_hz"]))
 
     shown = np.append(driven[:RASTER_DRIVEN], others[:RASTER_OTHERS])
     neuron, step = activation.raster(rates["condition"], steps, shown)

@@ -73,7 +73,7 @@ def main(settings: Settings, run: Run) -> None:
     with progress("benchmark", len(parts), "parts") as done:
         done(0)
         for part in parts:
-            say(f"Measuring: {part}")
+            say(f"Measuring: {part}", kept=False)
             measures += PARTS[part](bench)
             done(1)
     rows = [{**each._asdict(), "met": each.met} for each in measures]

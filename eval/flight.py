@@ -6,13 +6,18 @@ from matplotlib.figure import Figure
 from configs.command import Command, launch
 from fly import clock
 from fly.protocols import flight
-from fly.protocols.protocol import Columns
+from fly.protocols.protocol import Columns, Protocol
 from fly.runs.folder import Run
-from fly.runs.trying import EvalSettings, evaluate
+from fly.runs.trying import SkillTest, evaluate
 
 # Saccades of real flies (Drosophila hydei), second-hand from Muijres et al. 2015.
 REAL_DURATION_MS, REAL_DURATION_SD_MS = 49, 18
 REAL_PEAK_RAD_S, REAL_BANK_DEG = 43, 27
+
+
+class Settings(SkillTest):
+    def protocol(self) -> Protocol:
+        return flight.protocol()
 
 
 def figure(trials: Columns) -> Figure:
@@ -38,11 +43,11 @@ def figure(trials: Columns) -> Figure:
     return fig
 
 
-def main(settings: EvalSettings, run: Run) -> None:
-    evaluate(flight.protocol(), settings, run, figure)
+def main(settings: Settings, run: Run) -> None:
+    evaluate(settings, run, figure)
 
 
-COMMAND = Command(EvalSettings, main)
+COMMAND = Command(Settings, main)
 
 if __name__ == "__main__":
     launch("eval.flight")

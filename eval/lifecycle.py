@@ -6,14 +6,17 @@ from matplotlib.figure import Figure
 
 from configs.command import Command, launch
 from fly.protocols import lifecycle
-from fly.protocols.protocol import Columns
+from fly.protocols.protocol import Columns, Protocol
 from fly.runs.folder import Run
-from fly.runs.trying import EvalSettings, evaluate
+from fly.runs.trying import SkillTest, evaluate
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(EvalSettings):
+class Settings(SkillTest):
     knockdown: bool
+
+    def protocol(self) -> Protocol:
+        return lifecycle.protocol(self.knockdown)
 
 
 def figure(trials: Columns) -> Figure:
@@ -27,7 +30,7 @@ def figure(trials: Columns) -> Figure:
 
 
 def main(settings: Settings, run: Run) -> None:
-    evaluate(lifecycle.protocol(settings.knockdown), settings, run, figure)
+    evaluate(settings, run, figure)
 
 
 COMMAND = Command(Settings, main)

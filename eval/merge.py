@@ -7,8 +7,8 @@ from pathlib import Path
 from configs.command import Command, launch
 from fly.errors import InputError
 from fly.runs.console import print_table
-from fly.runs.folder import Run
-from fly.runs.merging import Merger, find_runs, is_finished
+from fly.runs.folder import Run, is_finished
+from fly.runs.merging import Merger, find_runs
 from fly.runs.settings import ListOf, RunSettings
 
 log = logging.getLogger("fly")

@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy
@@ -10,15 +10,17 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from configs.command import Command, launch
+from fly.connectome import Connectome
 from fly.motor.saccade import Saccade, SaccadeConfig
 from fly.protocols.flight import CRUISE_CM_S
 from fly.protocols.protocol import Columns
-from fly.protocols.saccade import ARMS, SIDES, Condition, dodge
+from fly.protocols.saccade import SIDES, SIGNS, Condition, dodge
 from fly.runs.console import print_table, say
+from fly.runs.experiment import Experiment, finish_sweep, run_sweep
 from fly.runs.folder import Run
 from fly.runs.settings import ListOf
 from fly.runs.statistics import Proportion, groups, median
-from fly.runs.sweeps import LoopSettings, run_sweep
+from fly.runs.sweeps import Trial
 from fly.world.sphere import RADIUS_CM, START_CM
 
 Row = dict[str, Any]
@@ -28,13 +30,21 @@ PATHS_SHOWN = 5  # for each condition
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(LoopSettings):
+class Settings(Experiment):
+    measures: ClassVar = "escaped", "clearance_cm"
+    own_arms: ClassVar = (*SIGNS,)
     arms: ListOf[str]
     sides: ListOf[str]
     bearings_deg: ListOf[float]
     speeds_cm_s: ListOf[float]
     rows: list[tuple[float, float]] | None
     saccade: SaccadeConfig
+
+    def trial(self) -> Trial:
+        return dodge
+
+    def reflex(self, connectome: Connectome) -> Saccade:
+        return Saccade.build(connectome, self.saccade)
 
     def conditions(self) -> list[Condition]:
         self.require_distinct("arms", "sides", "bearings_deg", "speeds_cm_s")
@@ -46,9 +56,7 @@ class Settings(LoopSettings):
 
 
 def main(settings: Settings, run: Run) -> None:
-    trials = run_sweep(
-        dodge, settings.conditions(), lambda c: Saccade.build(c, settings.saccade), settings, run
-    )
+    trials = run_sweep(settings, run)
     by_side = summarise(trials, "side", "arm")
     by_condition = summarise(trials, "side", "bearing_deg", "speed_cm_s", "arm")
     verdicts = direction_tests(trials) if {"intact", "random_side"} <= {*settings.arms} else []
@@ -61,7 +69,7 @@ def main(settings: Settings, run: Run) -> None:
             f" {row['worse']}, p = {row['p']:.2g}."
         )
     summary = {"by_side": by_side, "direction_tests": verdicts, "conditions": by_condition}
-    run.finish({"trials": len(trials["hit"]), **summary})
+    finish_sweep(settings, run, trials, summary)
 
 
 def summarise(trials: Columns, *keys: str) -> list[Row]:
@@ -116,7 +124,7 @@ def figure(trials: Columns) -> Figure:
         axes = fig.add_subplot(
             rows, columns, place + 1, aspect="equal", xlim=(-13, 13), ylim=(-8, 18)
         )
-        for colour, arm in enumerate(ARMS):
+        for colour, arm in enumerate(dict.fromkeys(trials["arm"])):
             shown = (group["arm"] == arm) & (group["trial"] < PATHS_SHOWN)
             x, y = -group["path_left_cm"][shown].T, group["path_ahead_cm"][shown].T
             for line in axes.plot(x, y, color=f"C{colour}", linewidth=1, alpha=0.6):

@@ -21,12 +21,13 @@ from fly.runs.activation import Activation
 from fly.runs.batching import MAX_TRIALS
 from fly.runs.brain_figures import draw_bars
 from fly.runs.console import print_table, progress, say
+from fly.runs.experiment import LoopSettings, evidence_of, start_run
 from fly.runs.folder import Run
 from fly.runs.screening import Candidates, candidates_among, mark_discoveries, rate_test, that_fire
 from fly.runs.settings import ListOf, Rule
 from fly.runs.statistics import Mean, Proportion
 from fly.runs.stimuli import steps_of
-from fly.runs.sweeps import LoopSettings, Sweeper, start_run
+from fly.runs.sweeps import Sweeper
 
 log = logging.getLogger("fly")
 
@@ -96,7 +97,8 @@ def main(settings: Settings, run: Run) -> None:
     if settings.behaviour:
         run.refuse_unused(["readout", "duration_ms"], "with behaviour=swatter")
     else:
-        run.refuse_unused(["speed_cm_s", "directions", "eye", "escape", "policy"], "with no body")
+        bodily = "eye", "escape", "latency", "policy", "skills", "physics_step_us"
+        run.refuse_unused(["speed_cm_s", "directions", *bodily], "with no body")
     if settings.mode == "silence":
         run.refuse_unused(["rate_hz"], "when silencing; stimulus.rate_hz sets the stimulus")
     connectome = settings.connectome.load()
@@ -134,9 +136,9 @@ def of_readout(
     steps = steps_of("duration_ms", settings.duration_ms)
     readout = required(connectome, settings.readout, "readout")
     if settings.mode == "silence":
-        (intact,) = Activation(Treatments(connectome, [settings.baseline()]), settings).responses(
-            [steps]
-        )
+        census = Activation(Treatments(connectome, [settings.baseline()]), settings)
+        run.require(census.evidence())
+        (intact,) = census.responses([steps])
         candidates = that_fire(candidates, intact.total[0] > 0)
     if settings.trials < 2:
         log.warning("Too few trials for a discovery: a test needs two or more.")
@@ -167,6 +169,7 @@ def of_escape(
     pairs, speed_cm_s = len(directions) * settings.trials, settings.speed_cm_s
     require_range("trials x directions", pairs, 1, 10_000)
     loop = settings.loop(connectome, reflex, settings.baseline(), census=True)
+    run.require(evidence_of(loop))
     census = Sweeper(swat, loop, max(pairs, escape_screen.PROBE_FLIES), settings.chunk)
     if speed_cm_s is None:
         speed_cm_s = escape_screen.telling_speed(census, directions, settings.seed)
@@ -182,7 +185,7 @@ def of_escape(
     start_run(run, loop)
     with progress(run.name, flies, "flies") as done:
         sweeper = Sweeper(swat, loop, flies, settings.chunk)
-        trials = sweeper.run(swings, settings.trials, settings.seed, done)
+        trials = sweeper.run(swings, settings.trials, settings.seed, done, run.journal)
     run.save_table("trials", {"type": np.array(["", *candidates])[trials.pop("variant")], **trials})
     escaped = Proportion.of(trials["outcome"][:pairs] == "escaped")
     say(f"With no type silenced, {escaped} escape at {speed_cm_s:g} cm/s.")

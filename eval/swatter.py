@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -15,24 +15,30 @@ from fly.motor.readout import Reflex
 from fly.motor.saccade import Saccade, SaccadeConfig
 from fly.protocols.encounter import OUTCOMES
 from fly.protocols.protocol import Columns
-from fly.protocols.swatter import Condition, swat, swat_in_flight
+from fly.protocols.swatter import ARMS, PATHS, Condition, swat, swat_in_flight
 from fly.runs.console import print_table
+from fly.runs.experiment import Experiment, finish_sweep, run_sweep
 from fly.runs.folder import Run
 from fly.runs.settings import ListOf
 from fly.runs.statistics import Proportion, groups, median
-from fly.runs.sweeps import LoopSettings, run_sweep
+from fly.runs.sweeps import Trial
 
 Row = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(LoopSettings):
+class Settings(Experiment):
+    measures: ClassVar = "escaped", "jumped"
+    own_arms: ClassVar = PATHS
     start: str
     arms: ListOf[str]
     directions: ListOf[str]
     speeds_cm_s: ListOf[float]
     escape: EscapeConfig
     saccade: SaccadeConfig
+
+    def trial(self) -> Trial:
+        return swat_in_flight if self.start == "flying" else swat
 
     def conditions(self) -> list[Condition]:
         self.require_distinct("arms", "directions", "speeds_cm_s")
@@ -49,14 +55,13 @@ class Settings(LoopSettings):
 def main(settings: Settings, run: Run) -> None:
     require_choice("start", settings.start, ("standing", "flying"))
     flying = settings.start == "flying"
-    trial = swat_in_flight if flying else swat
-    trials = run_sweep(trial, settings.conditions(), settings.reflex, settings, run)
+    trials = run_sweep(settings, run)
     by_speed = summarise(trials, "arm", "speed_cm_s")
     by_condition = summarise(trials, "arm", "direction", "speed_cm_s")
     verb, noun = ("dodged", "the dodge") if flying else ("jumped", "takeoff")
     run.save_figure("escape", figure(by_speed, by_condition, verb, noun))
     show(by_speed, verb)
-    run.finish({"trials": len(trials["hit"]), "by_speed": by_speed, "conditions": by_condition})
+    finish_sweep(settings, run, trials, {"by_speed": by_speed, "conditions": by_condition})
 
 
 def summarise(trials: Columns, *keys: str) -> list[Row]:
@@ -92,7 +97,7 @@ def figure(by_speed: list[Row], by_condition: list[Row], verb: str, noun: str) -
 
     def plot(axes: Any, rows: list[Row], name: str, **style: Any) -> None:
         rows = sorted(rows, key=lambda row: row["speed_cm_s"])
-        shift = 1.025 ** (len(axes.get_legend_handles_labels()[1]) - 1.5)  # or equal series hide
+        shift = 1.02 ** (len(axes.get_legend_handles_labels()[1]) - 1.5)  # or equal series hide
         speeds = [shift * row["speed_cm_s"] for row in rows]
         if name.startswith("median"):
             axes.plot(speeds, np.array([row[name] for row in rows], float), "o-", **style)
@@ -111,11 +116,12 @@ def figure(by_speed: list[Row], by_condition: list[Row], verb: str, noun: str) -
             (size, "median_size_deg"),
         ]:
             plot(axes, rows, name, label=f"intact, from {direction}", color=f"C{index}")
-    colours = {"intact": "k", "disconnected": "0.6", "receding": "C4", "passing": "C5"}
+    colours = {arm: f"C{place + 1}" for place, arm in enumerate(ARMS)}
+    colours |= {"intact": "k", "disconnected": "0.6", "passing": "tan", "rewired": "C7"}
     for arm in dict.fromkeys(row["arm"] for row in by_speed):
         rows = [row for row in by_speed if row["arm"] == arm]
         plot(jump, rows, "jumped", label=arm, color=colours[arm])
-        if arm == "disconnected" or not direct:
+        if arm not in ("intact", *PATHS) or not direct:
             plot(escape, rows, "escaped", label=arm, color=colours[arm])
 
     speeds = sorted({row["speed_cm_s"] for row in by_speed})
@@ -126,7 +132,7 @@ def figure(by_speed: list[Row], by_condition: list[Row], verb: str, noun: str) -
     lead.set(xlabel="Swatter speed (cm/s)", ylabel=f"Median lead time at {noun} (ms)")
     size.set(xlabel="Swatter speed (cm/s)", ylabel=f"Median angular size at {noun} (deg)")
     for axes in (escape, jump):
-        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
     return fig
 
 

@@ -5,9 +5,14 @@ from matplotlib.figure import Figure
 
 from configs.command import Command, launch
 from fly.protocols import takeoff
-from fly.protocols.protocol import Columns
+from fly.protocols.protocol import Columns, Protocol
 from fly.runs.folder import Run
-from fly.runs.trying import EvalSettings, evaluate
+from fly.runs.trying import SkillTest, evaluate
+
+
+class Settings(SkillTest):
+    def protocol(self) -> Protocol:
+        return takeoff.PROTOCOL
 
 
 def figure(trials: Columns) -> Figure:
@@ -29,11 +34,11 @@ def figure(trials: Columns) -> Figure:
     return fig
 
 
-def main(settings: EvalSettings, run: Run) -> None:
-    evaluate(takeoff.PROTOCOL, settings, run, figure)
+def main(settings: Settings, run: Run) -> None:
+    evaluate(settings, run, figure)
 
 
-COMMAND = Command(EvalSettings, main)
+COMMAND = Command(Settings, main)
 
 if __name__ == "__main__":
     launch("eval.takeoff")

@@ -25,3 +25,13 @@ def whole_steps(name: str, time_ms: float) -> int:
 def ticks_covering(time_s: float) -> int:
     """The fewest whole ticks that last `time_s` or longer."""
     return math.ceil(time_s / TICK_S - 1e-9)
+
+
+def substeps(physics_step_us: int) -> int:
+    """The body's steps in one of the clock's."""
+    if physics_step_us not in (fitting := [x for x in range(1, STEP_US + 1) if not STEP_US % x]):
+        raise InputError(
+            f"physics_step_us={physics_step_us} does not fit the clock's step of {STEP_US} us:"
+            f" it must be one of {', '.join(map(str, fitting))}."
+        )
+    return STEP_US // physics_step_us

@@ -50,6 +50,8 @@ def cache(tmp_path_factory, monkeypatch):
     """No test touches the user's own cache."""
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("FLYLOOP_DATA", str(folder))
+    for name in ("SLURM_JOB_ID", "SLURM_RESTART_COUNT"):
+        monkeypatch.delenv(name, raising=False)
     return folder
 
 
@@ -67,12 +69,18 @@ def run(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def in_a_process(tmp_path):
-    """Runs a command in a process of its own, with an empty home."""
+def environment(tmp_path):
+    """For a process, with an empty home."""
+    env = {key: x for key, x in os.environ.items() if not key.startswith(("WANDB", "DISPLAY"))}
+    return env | {"HOME": str(tmp_path), "WANDB_ERROR_REPORTING": "false"}
+
+
+@pytest.fixture
+def in_a_process(tmp_path, environment):
+    """Runs a command in a process of its own."""
 
     def run(line, **variables):
-        env = {key: x for key, x in os.environ.items() if not key.startswith(("WANDB", "DISPLAY"))}
-        env |= {"HOME": str(tmp_path), "WANDB_ERROR_REPORTING": "false", **variables}
+        env = environment | variables
         command = [sys.executable, "-m", *line.split()]
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
         return subprocess.run(command, cwd=tmp_path, env=env, check=False, **options)

@@ -4,7 +4,6 @@ import dataclasses
 import json
 
 import numpy as np
-import orbax.checkpoint as ocp
 import pyarrow.parquet
 import pytest
 import yaml
@@ -46,6 +45,14 @@ def test_activate_keeps_ids_exact_and_silences_output(run, chain, tmp_path):
     assert (record["format_version"], record["config"]["silence"]) == (1, B)
 
 
+def test_measured_wiring_is_evidence_enough_until_it_is_changed(run, chain, tmp_path):
+    line = f"{chain} stimulus.neurons={A} require_evidence=measured trials=20"
+    run(f"{line} out=a")
+    assert set(read(tmp_path / "a/summary.json")["evidence"].values()) == {"measured"}
+    with pytest.raises(SystemExit, match=r"interventions \(scale\) is engineered"):
+        run(f"{line} scale.by=2 out=b")
+
+
 def test_activate_plays_a_file_of_spikes(run, chain, tmp_path, backend):
     (tmp_path / "in.csv").write_text(f"neuron_id,time_ms\n{A},70.3\n{A},49.9\n")
     options = f"record=spikes duration_ms=123.4 trials=3 chunk=2 backend={backend}"
@@ -60,22 +67,11 @@ def test_activate_plays_a_file_of_spikes(run, chain, tmp_path, backend):
         assert min(t for k, n, t in found if (k, n) == (trial, B)) == 51_800 + 100 * rise
 
 
-def test_a_trained_policy_is_checkpointed_and_runs_in_the_swatter(run, tmp_path, capsys):
-    sizes = "ppo.steps=256 ppo.envs=8 ppo.minibatches=2 task.starts=4 trials=2 checkpoints=2"
-    run(f"train.takeoff {sizes} out=t")
-    assert table(tmp_path / "t/curve.parquet")["steps"] == [128, 256]
-    assert (tmp_path / "t/learning_curve.png").stat().st_size > 10_000
-    learner = ocp.StandardCheckpointer().restore(tmp_path / "t/checkpoints/000000000256/learner")
-    with np.load(tmp_path / "t/policy/weights.npz") as weights:
-        stored = learner["params"]["policy"]["policy"]["heads"][0][0][0]
-        np.testing.assert_array_equal(stored, weights["stroke.0.weight"])
-
-    run("eval.swatter trials=1 speeds_cm_s=375 policy.takeoff=t out=s")
+def test_the_swatters_folder_and_table(run, tmp_path, capsys):
+    run("eval.swatter trials=1 speeds_cm_s=375 out=s")
     trials = table(tmp_path / "s/trials.parquet")
     assert {"arm", "speed_cm_s", "hit", "outcome", "direction", "jumped"} <= set(trials)
     assert len(trials["arm"]) == 12
-    used = read(tmp_path / "s/config.yaml")["provenance"]["sha256"]["takeoff_policy"]
-    assert used == read(tmp_path / "t/policy/policy.json")["weights_sha256"]
     assert "no result about the fly" in read(tmp_path / "s/summary.json")["caveat"]
     assert "0/3 = 0.0 % (0.0-56.1)" in capsys.readouterr().out
 
@@ -165,6 +161,24 @@ def test_a_finished_folder_is_left_alone(run, tmp_path):
         ("eval.screen behaviour=swatter speed_cm_s=0", "speed in cm/s"),
         ("eval.calm wait_ms=0.05", "wait_ms"),
         ("eval.takeoff flybody=x backend=xla", "backend=native only"),
+        ("eval.takeoff physics_step_us=1000", "physics_step_us=1000 does not fit"),
+        ("eval.swatter physics_step_us=70", "physics_step_us=70 does not fit"),
+        ("eval.swatter latency.motor_us=250", "motor_us must be a multiple of the 100 us step"),
+        ("eval.swatter latency.sensory_us=100.5", "sensory_us=100.5.*integer"),
+        ("eval.swatter controls.silence=LC4", "no effect without the arm silenced"),
+        ("eval.saccade arms=silenced controls.silence=LC44", "Did you mean LC4"),
+        ("eval.swatter traces=720", "from 0 to 719"),
+        ("eval.takeoff trials=2 traces=[0,2]", "from 0 to 1"),
+        ("eval.swatter require_evidence=measured", r"looming neurons \(a rule\) is engineered"),
+        ("eval.activate require_evidence=engineered", r"wiring\) is synthetic"),
+        ("eval.screen behaviour=swatter require_evidence=measured", "is engineered"),
+        ("eval.activate require_evidence=some", "one of measured, engineered"),
+        ("eval.takeoff skills=nowhere.Hop", "skills=nowhere.Hop can't be loaded"),
+        ("eval.takeoff skills=math.pi", "not a subclass of Skill"),
+        ("eval.rerun run=nowhere", "not a run folder"),
+        ("eval.video run=x format=avi", "one of gif, mp4"),
+        ("eval.video run=x duration_ms=5000", "duration_ms of a gif"),
+        ("eval.dashboard", "logger.entity must"),
         ("eval.swatter start=sitting", "one of standing, flying"),
         ("eval.swatter +policy.swimming=x", "not 'swimming'"),
         ("eval.saccade speeds_cm_s=10", "from 15"),
@@ -189,14 +203,3 @@ def test_an_unknown_override_gets_no_traceback(in_a_process):
     assert result.returncode != 0
     assert "trails" in result.stderr
     assert "Traceback" not in result.stderr
-
-
-def test_a_sweep_logs_a_run_for_each_job_offline(chain, in_a_process, tmp_path):
-    line = f"{chain} stimulus.neurons={A} logger=wandb logger.mode=offline seed=0,1,2 out=r -m"
-    result = in_a_process(line)
-    assert result.returncode == 0, result.stderr
-    for seed in range(3):
-        job = tmp_path / "r" / str(seed)
-        assert read(job / "config.yaml")["config"]["seed"] == seed
-        (log,) = job.glob("wandb/offline-run-*/*.wandb")
-        assert f'"{A}"'.encode() in log.read_bytes()

@@ -152,7 +152,7 @@ def test_the_xla_programs_lower_for_cuda(program):
             jax.random.split(jax.random.key(0), 1024),
         )
         text = lowered_for_cuda(
-            lambda keys: batched(swat, (None, None, 0, None))(loop, plan, keys, True), keys
+            lambda keys: batched(swat, (None, None, 0, None))(loop, plan, keys, True)[1], keys
         )
     else:
         config = TaskConfig({"rise": 1.0}, 1, 12, 64, 0.05, 3, 20)
@@ -218,7 +218,7 @@ def test_merging_keeps_settings_exact_and_every_column(run, tmp_path):
         ("runs=nowhere", "neither a run nor"),
         ("runs=s file=spikes", "one of rates, trials"),
         ("runs=[s,other]", "For other, file must be"),
-        ("runs=[s,t]", "t is damaged"),
+        ("runs=[s,t]", "/?t is damaged"),
     ]:
         with pytest.raises(SystemExit, match=message):
             run(f"eval.merge {options} out=x")

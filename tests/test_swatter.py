@@ -16,12 +16,13 @@ from fly.motor.escape import Escape
 from fly.motor.pilot import Intent, Pilot
 from fly.motor.readout import Steering
 from fly.motor.saccade import Saccade
-from fly.protocols.swatter import ARMS, Condition, swat
+from fly.protocols.swatter import Condition, swat
 from fly.runs.sweeps import sweep
 from fly.senses.looming import Eye, EyeConfig, Sight
 from fly.world.swatter import DIRECTIONS, Swing
 
 CONNECTOME = load_connectome()
+ARMS = "intact", "disconnected", "receding", "passing"
 
 
 @functools.cache
@@ -47,7 +48,7 @@ def eye_rates(azimuth, distance_cm, growth_rad_s, tilt=math.pi / 2, heading=3.0)
     level = math.sin(tilt) * np.array([math.cos(azimuth + heading), math.sin(azimuth + heading)])
     sight = Sight(distance_cm * jnp.append(level, math.cos(tilt)), 3.0)
     before = 2 * math.atan(3 / max(distance_cm, 3)) - growth_rad_s * clock.TICK_S
-    rates = np.asarray(eye.look(before, sight, body)[1])
+    rates = np.asarray(eye.spread(eye.look(before, sight, body)[1]))
     return {
         (kind, side): rates[mask_of(CONNECTOME, f"{kind}@side:{side}")[eye.neurons]].mean()
         for kind in ("LC4", "LPLC2")
@@ -169,10 +170,13 @@ def test_no_fly_jumps_with_a_link_silenced(selector):
     assert not trials["jumped"].any()
 
 
-@pytest.mark.parametrize("chunk", [1, 8])
-def test_a_trial_does_not_depend_on_its_batch(chunk):
-    alone = sweep(swat, loop_on("native"), [Condition("intact", "left", 60)], 3, chunk=chunk)
-    np.testing.assert_equal(alone, rows(all_arms(), arm="intact", direction="left"))
+@pytest.mark.parametrize(("trials", "chunk"), [(1, None), (8, None), (3, 1)])
+def test_a_trial_does_not_depend_on_its_batch(trials, chunk):
+    alone = sweep(swat, loop_on("native"), [Condition("intact", "left", 60)], trials, chunk=chunk)
+    among = rows(all_arms(), arm="intact", direction="left")
+    np.testing.assert_equal(
+        *({k: x[: min(trials, 3)] for k, x in y.items()} for y in (alone, among))
+    )
 
 
 def test_the_backends_agree_on_the_closed_loop():

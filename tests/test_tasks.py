@@ -18,7 +18,7 @@ from train.walking import WalkingTask
     ids=lambda x: x.__name__,
 )
 def test_a_task_pays_its_shipped_policy_more_than_doing_nothing(pilot, kind):
-    name = pilot.skills[kind.index].name
+    name = kind.trains.name
     with hydra.initialize_config_module("configs", version_base="1.3"):
         config = parse(
             TrainSettings, hydra.compose(f"train_{name}", ["task.starts=4", "out=x"])

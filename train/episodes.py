@@ -14,6 +14,7 @@ from fly.body import Motion
 from fly.errors import require_choice, require_range
 from fly.motor.feedback import Feedback, measure
 from fly.motor.pilot import Pilot
+from fly.motor.skill import Skill
 from fly.motor.starts import MAX_LOAD
 from fly.motor.state import MotorState
 from fly.motor.wingbeat import STROKE_SIZE
@@ -60,12 +61,13 @@ Reward = Callable[[Step], Array]
 class SkillTask(abc.ABC):
     """A subclass says where episodes start, what happens in them, and what is rewarded."""
 
-    index: ClassVar[int]  # of the skill, in the pilot
+    trains: ClassVar[type[Skill]]
     terms: ClassVar[Mapping[str, Reward]]  # of the reward, each from 0 to 1
     validation: ClassVar[Protocol]
 
     def __init__(self, pilot: Pilot, config: TaskConfig, key: PRNGKeyArray) -> None:
-        self.pilot, self.config, self.skill = pilot, config, pilot.skills[self.index]
+        self.pilot, self.config = pilot, config
+        self.skill = pilot.skills[pilot.index(self.trains.name)]
         self.layout = self.skill.layout()
         # A start costs as much as an episode, so episodes share a pool of them.
         self._starts = jax.jit(jax.vmap(self.start))(jax.random.split(key, config.starts))

@@ -8,7 +8,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from configs.command import launch
 from fly.motor.feedback import Feedback
-from fly.motor.flight import MAX_CLIMB_CM_S, MAX_SPEED_CM_S
+from fly.motor.flight import MAX_CLIMB_CM_S, MAX_SPEED_CM_S, Flight
 from fly.motor.pilot import FLIGHT
 from fly.motor.starts import draw_load, standing
 from fly.motor.state import MotorState
@@ -33,7 +33,7 @@ def _wanted(fly: MotorState, _: Feedback) -> Array:
 class FlightTask(SkillTask):
     """Take over from a takeoff, and follow changing commands through kicks."""
 
-    index, validation = FLIGHT, flight.protocol(legs=6)
+    trains, validation = Flight, flight.protocol(legs=6)
     terms: ClassVar = {
         "velocity": rewards.velocity(_wanted, 20),
         "exact_velocity": rewards.velocity(_wanted, 2),

@@ -8,7 +8,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from configs.command import launch
 from fly.body import Motion
-from fly.motor.landing import SETTLE_BEATS, wanted_velocity_cm_s
+from fly.motor.landing import SETTLE_BEATS, Landing, wanted_velocity_cm_s
 from fly.motor.pilot import LANDING
 from fly.motor.state import MotorState
 from fly.motor.wingbeat import tilt_from_hover_rad
@@ -33,7 +33,7 @@ def _after_touchdown(term: Reward) -> Reward:
 class LandingTask(SkillTask):
     """Take over from the approach, touch down and stand."""
 
-    index, validation = LANDING, PROTOCOL
+    trains, validation = Landing, PROTOCOL
     terms: ClassVar = {
         "velocity": rewards.velocity(wanted_velocity_cm_s, 12),
         "exact_velocity": rewards.velocity(wanted_velocity_cm_s, 2.5),

@@ -7,8 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from configs.command import launch
-from fly.motor.pilot import RIGHTING
-from fly.motor.righting import SETTLE_BEATS
+from fly.motor.righting import SETTLE_BEATS, Righting
 from fly.motor.starts import draw_load, fallen
 from fly.motor.state import MotorState
 from fly.protocols.righting import PROTOCOL
@@ -32,7 +31,7 @@ def low(step: Step) -> Array:
 class RightingTask(SkillTask):
     """Get from the back or the side to a stand."""
 
-    index, validation = RIGHTING, PROTOCOL
+    trains, validation = Righting, PROTOCOL
     terms: ClassVar = {
         "rolled": rolled,
         "low": low,

@@ -9,10 +9,9 @@ from jaxtyping import Array, PRNGKeyArray
 from configs.command import launch
 from fly import clock
 from fly.body import Motion
-from fly.motor.pilot import TAKEOFF
 from fly.motor.starts import draw_load, standing
 from fly.motor.state import Goal, MotorState
-from fly.motor.takeoff import flapping, wanted_velocity_cm_s
+from fly.motor.takeoff import Takeoff, flapping, wanted_velocity_cm_s
 from fly.protocols.takeoff import FAST_LIFT_OFF_MS, PROTOCOL, Jump, commanded
 from fly.protocols.walking import afoot
 from fly.trees import choose
@@ -57,7 +56,7 @@ def aim(step: Step) -> Array:
 class TakeoffTask(SkillTask):
     """Jump on command, from a stand or a walk, then fly the commanded course."""
 
-    index, validation = TAKEOFF, PROTOCOL
+    trains, validation = Takeoff, PROTOCOL
     terms: ClassVar = {
         "rise": rise,
         "launch": launched,

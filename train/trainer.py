@@ -1,29 +1,29 @@
 """A training run: PPO with a progress bar, checkpoints and a learning curve."""
 
 import functools
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
 from matplotlib.figure import Figure
 
 from configs.command import Command
-from fly.body import make_body
 from fly.errors import require_range
-from fly.motor.pilot import Pilot
 from fly.motor.policy import save_policy
+from fly.protocols.protocol import Columns
 from fly.runs import trying
 from fly.runs.batching import stream, trial_key
 from fly.runs.console import progress, say
+from fly.runs.files import flush
 from fly.runs.folder import Run
 from fly.runs.settings import MotorSettings
+from train.checkpoints import load_learner, save_learner
 from train.episodes import SkillTask, TaskConfig
-from train.ppo import PPO, Learner, PPOConfig
+from train.ppo import PPO, PPOConfig
 
-CHECKPOINT_VERSION = 1
 Row = dict[str, Any]
 
 
@@ -37,6 +37,11 @@ class TrainSettings(MotorSettings):
         super().__post_init__()
         require_range("checkpoints", self.checkpoints, 1, 10_000)
 
+    def stops(self) -> list[int]:
+        """The steps after which a checkpoint is saved."""
+        iterations = np.ceil(np.linspace(0, self.ppo.iterations, self.checkpoints + 1)[1:])
+        return [int(x) * self.ppo.steps_per_iteration for x in np.unique(iterations)]
+
 
 def training(kind: type[SkillTask]) -> Command:
     return Command(TrainSettings, functools.partial(train, kind))
@@ -45,35 +50,45 @@ def training(kind: type[SkillTask]) -> Command:
 def train(kind: type[SkillTask], settings: TrainSettings, run: Run) -> None:
     """Train from scratch, and leave the last policy in the run's `policy` folder."""
     kind.check(settings.task)
-    pilot = Pilot.load(make_body(settings.backend), settings.policy)
+    pilot = settings.pilot(learning=kind.trains)
     run.start(trying.EVIDENCE, hashes=pilot.digests())
     # Training, its validation and evaluation draw from three streams, whatever their seeds.
     task_key, ppo_key = jax.random.split(trial_key(settings.seed, stream("training"), 0))
     tryout = trying.Tryout(kind.validation, settings, "validation")
-    say("Preparing the starts of episodes")
+    say("Preparing the starts of episodes", kept=False)
     task, config, rig = kind(pilot, settings.task, task_key), settings.ppo, pilot.motor.body.rig
-    ppo = PPO(task, config)
+    ppo, stops = PPO(task, config), settings.stops()
     learner, iterate = ppo.init(ppo_key), jax.jit(ppo.iterate, donate_argnums=0)
-    stops = np.ceil(np.linspace(0, config.iterations, settings.checkpoints + 1)[1:])
-    curve: list[Row] = []
-    with progress("training", config.iterations * config.steps_per_iteration, "beats") as done:
-        for iteration in range(1, config.iterations + 1):
-            learner, metrics = iterate(learner)
-            steps = iteration * config.steps_per_iteration
-            row = {"steps": steps} | {name: value.item() for name, value in metrics.items()}
-            done(config.steps_per_iteration)
-            if iteration in stops:
-                origin = {"command": run.command, "seed": settings.seed, "steps": steps}
-                folder = run.folder / "checkpoints" / f"{steps:012d}"
-                _save_learner(folder / "learner", learner)
-                save_policy(folder / "policy", learner.policy, task.layout, rig, origin)
-                policies = pilot.policies | {task.skill.name: learner.policy}
-                trials = tryout.run(pilot.replace(policies=policies))
-                row |= trying.score(kind.validation, trials)
-                say(f"{steps:,} beats: {100 * (row['success_rate'] or 0):.1f} % success")
-            curve.append(row)
-            run.logger.point(steps, row)
-    save_policy(run.folder / "policy", learner.policy, task.layout, rig, origin)
+    steps, curve, trials = _so_far(run, stops)
+    if steps:
+        learner = load_learner(_checkpoint(run, steps), learner, task.layout, rig)
+
+    def keep_policy(folder: Path) -> None:
+        origin = {"command": run.origin, "seed": settings.seed, "steps": steps}
+        save_policy(folder / "policy", learner.policy, task.layout, rig, origin)
+
+    with progress("training", stops[-1] - steps, "beats") as done:
+        for stop in [each for each in stops if each > steps]:
+            rows: list[Row] = []
+            while steps < stop:
+                if rows:
+                    run.logger.point(steps, rows[-1])
+                learner, metrics = iterate(learner)
+                steps += config.steps_per_iteration
+                rows.append({"steps": steps} | {name: x.item() for name, x in metrics.items()})
+                done(config.steps_per_iteration)
+            save_learner(folder := _checkpoint(run, stop), learner, task.layout, rig)
+            keep_policy(folder)
+            policies = pilot.policies | {task.skill.name: learner.policy}
+            trials = tryout.run(pilot.replace(policies=policies))
+            rows[-1] |= trying.score(kind.validation, trials)
+            flush(folder)
+            run.journal.put(f"checkpoint {stop}", {**trials, "curve.json": json.dumps(rows)})
+            run.logger.point(steps, rows[-1])
+            say(f"{steps:,} beats: {100 * (rows[-1]['success_rate'] or 0):.1f} % success")
+            curve += rows
+    keep_policy(run.folder)
+    flush(run.folder / "policy")
     run.save_table("curve", {name: [row.get(name) for row in curve] for name in curve[-1]})
     run.save_figure("learning_curve", _figure(curve))
     trying.report(run, kind.validation, trials)
@@ -85,12 +100,21 @@ def train(kind: type[SkillTask], settings: TrainSettings, run: Run) -> None:
     run.finish(trying.score(kind.validation, trials) | totals)
 
 
-def _save_learner(folder: Path, learner: Learner) -> None:
-    """The networks, the optimiser, every environment and the random key."""
-    state = learner.replace(key=jax.random.key_data(learner.key))
-    with ocp.StandardCheckpointer() as checkpointer:
-        metadata = {"format_version": CHECKPOINT_VERSION}
-        checkpointer.save(folder.resolve(), state, custom_metadata=metadata)
+def _checkpoint(run: Run, steps: int) -> Path:
+    return run.folder / "checkpoints" / f"{steps:012d}"
+
+
+def _so_far(run: Run, stops: list[int]) -> tuple[int, list[Row], Columns]:
+    """Up to the last checkpoint that was completed and is still there: steps, curve and trials."""
+    found: tuple[int, list[Row], Columns] = 0, [], {}
+    curve: list[Row] = []
+    for stop in stops:
+        if (trials := run.journal.get(f"checkpoint {stop}")) is None:
+            break
+        curve = curve + json.loads(trials.pop("curve.json").item())
+        if _checkpoint(run, stop).is_dir():
+            found = stop, curve, trials
+    return found
 
 
 def _figure(curve: list[Row]) -> Figure:

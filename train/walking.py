@@ -9,10 +9,9 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from configs.command import launch
 from fly.body import Motion
 from fly.motor.feedback import measure
-from fly.motor.pilot import WALKING
 from fly.motor.starts import draw_load, standing
 from fly.motor.state import MotorState
-from fly.motor.walking import pace, wanted_pace
+from fly.motor.walking import Walking, pace, wanted_pace
 from fly.protocols import walking
 from fly.trees import choose
 from train import rewards
@@ -41,7 +40,7 @@ def turn(step: Step) -> Array:
 class WalkingTask(SkillTask):
     """Set off from a stand, which is how landing and righting end, and follow changing commands."""
 
-    index, validation = WALKING, walking.protocol(legs=3)
+    trains, validation = Walking, walking.protocol(legs=3)
     terms: ClassVar = {"speed": speed, "turn": turn, "level": rewards.level}
 
     def start(self, key: PRNGKeyArray) -> MotorState:

@@ -20,7 +20,7 @@ from fly.brain.treatments import Treatments
 from fly.loop import Loop
 from fly.motor.escape import Escape
 from fly.motor.pilot import Pilot
-from fly.protocols.swatter import ARMS, Condition, swat
+from fly.protocols.swatter import PATHS, Condition, swat
 from fly.runs.activation import Activation
 from fly.runs.batching import Trials, chunk_size, stream, trial_key
 from fly.runs.settings import BrainSettings
@@ -28,6 +28,7 @@ from fly.runs.sweeps import sweep
 from fly.world.swatter import DIRECTIONS
 
 SPEEDS_CM_S = 30, 40, 60, 90, 150, 375  # with the arms and directions, `eval.swatter`'s grid
+ARMS = "intact", "disconnected", *PATHS
 GRID = [Condition(arm, way, x) for arm, x, way in itertools.product(ARMS, SPEEDS_CM_S, DIRECTIONS)]
 ONE_SWING = [Condition("intact", "left", 150)]
 H100_TARGETS = {SUGAR.name: 500, "closed loop": 100}

@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
+from fly import clock
 from fly.backend import resolve_backend
 from fly.body.flybody import build_flybody
 from fly.body.model import build_model
@@ -28,7 +29,9 @@ class Body:
 
     def __init__(self, rig: Rig, model: mujoco.MjModel, backend: str = "auto") -> None:
         self.rig, self.model, self.backend = rig, model, resolve_backend(backend)
-        self._angles = np.array([model.joint(name).qposadr[0] for name in JOINTS])
+        self.angle_places = np.array([model.joint(name).qposadr[0] for name in JOINTS])
+        self.spare_actuators = model.nu - len(JOINTS)  # flybody's own, before the rig's servos
+        self.substeps = round(clock.STEP_S / model.opt.timestep)
         self._kernel: Kernel
         if self.backend == "native":
             self._kernel = NativePhysics(model)
@@ -42,12 +45,12 @@ class Body:
     ) -> BodyState:
         """Level and at rest above the origin, with the joints of `rig.JOINTS` at `angles_rad`."""
         qpos = jnp.asarray(self.model.qpos0, jnp.float32)
-        qpos = qpos.at[2].set(height_cm).at[self._angles].set(angles_rad)
+        qpos = qpos.at[2].set(height_cm).at[self.angle_places].set(angles_rad)
         qvel = jnp.zeros(self.model.nv, jnp.float32)
         return BodyState(qpos, qvel, jnp.array(False), jnp.float32(load))
 
     def angles_rad(self, state: BodyState) -> Float[Array, " joint"]:
-        return state.qpos[self._angles]
+        return state.qpos[self.angle_places]
 
     def advance(
         self,
@@ -57,8 +60,11 @@ class Body:
     ) -> tuple[BodyState, Motion]:
         """One tick. A body that is inactive or diverges stays as it was and touches nothing."""
         active = jnp.asarray(active) & ~state.diverged
-        ctrl = jnp.pad(targets_rad, ((0, 0), (self.model.nu - len(JOINTS), 0)))
+        ctrl = jnp.pad(targets_rad, ((0, 0), (self.spare_actuators, 0))).repeat(
+            self.substeps, axis=0
+        )
         qpos, qvel, sensors = self._kernel(state.qpos, state.qvel, state.load, ctrl, active)
+        sensors = sensors[:: self.substeps]
         sound = (
             (jnp.abs(qvel) < DIVERGED_SPEED).all()
             & jnp.isfinite(qpos).all()
@@ -75,18 +81,24 @@ class Body:
         return state, Motion.from_sensors(jnp.where(moved, sensors, still[None]))
 
 
-def make_body(backend: str = "auto", flybody: str | Path | None = None) -> Body:
+def make_body(
+    backend: str = "auto", flybody: str | Path | None = None, step_us: int = clock.STEP_US
+) -> Body:
     """The shipped rig or, given the path of its XML, the unreduced flybody."""
+    backend, step_s = resolve_backend(backend), clock.STEP_S / clock.substeps(step_us)
     if flybody is None:
-        return _shipped_body(resolve_backend(backend))
-    rig = load_rig()
-    if resolve_backend(backend) != "native":
+        return _shipped_body(backend, step_s)
+    if backend != "native":
         raise InputError("The unreduced flybody runs on backend=native only.")
-    return Body(rig, build_flybody(Path(flybody).expanduser(), rig), backend)
+    return _stepped(build_flybody(Path(flybody).expanduser(), load_rig()), backend, step_s)
 
 
 @functools.cache
-def _shipped_body(backend: str) -> Body:
+def _shipped_body(backend: str, step_s: float) -> Body:
     """Always the same object, as `jit` compiles again for another."""
-    rig = load_rig()
-    return Body(rig, build_model(rig), backend)
+    return _stepped(build_model(load_rig()), backend, step_s)
+
+
+def _stepped(model: mujoco.MjModel, backend: str, step_s: float) -> Body:
+    model.opt.timestep = step_s
+    return Body(load_rig(), model, backend)

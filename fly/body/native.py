@@ -17,7 +17,7 @@ from fly.backend import Stopwatch, fly_rows, thread_count
 from fly.body.model import loaded
 
 
-class _Rows:
+class Rows:
     """A `Batch`, with what is slow to look up or to set again."""
 
     def __init__(self, model: mujoco.MjModel, size: int, threads: int) -> None:
@@ -44,7 +44,7 @@ class NativePhysics:
         self._model = model
         # A Batch serves one caller at a time. XLA's threads get a new Python thread state for
         # each call, so `threading.local` can't keep one, and crashes when it frees it.
-        self._idle: defaultdict[int, deque[_Rows]] = defaultdict(deque)  # by their threads
+        self._idle: defaultdict[int, deque[Rows]] = defaultdict(deque)  # by their threads
         # Divergence is a counted outcome here, not a line in MUJOCO_LOG.TXT.
         log = mujoco.MjLogConfig.get()
         log.logto_file = log.logto_console = False
@@ -59,14 +59,14 @@ class NativePhysics:
         call = buffer_callback(self._roll, results, vmap_method="broadcast_all")
         return call(qpos, qvel, load, ctrl, active)
 
-    def _borrow(self, size: int, threads: int) -> _Rows:
+    def _borrow(self, size: int, threads: int) -> Rows:
         try:
             rows = self._idle[threads].pop()
             if len(rows.loads) >= size:
                 return rows
         except IndexError:
             pass
-        return _Rows(self._model, size, threads)
+        return Rows(self._model, size, threads)
 
     def _roll(self, _context: Any, results: Any, *buffers: Any) -> None:
         *results, qpos, qvel, load, ctrl, active = fly_rows(buffers[-1], (*results, *buffers))

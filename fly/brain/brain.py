@@ -37,6 +37,20 @@ class Spikes(struct.PyTreeNode):
     counts: Int[Array, " watched"]
     raster: UInt32[Array, "row watched"]  # step s is bit s % 32 of row s // 32; empty unless asked
 
+    def of(self, places: Int[Array, " chosen"]) -> "Spikes":
+        """Those of some of the watched neurons."""
+        return Spikes(self.counts[places], self.raster[:, places])
+
+    def by_step(self, steps: int) -> Bool[Array, "step watched"]:
+        row, bit = np.divmod(np.arange(steps, dtype=np.uint32), np.uint32(RASTER_BITS))
+        return (self.raster[row] >> bit[:, None] & 1).astype(bool)
+
+    def digest(self, before: UInt32[Array, ""]) -> UInt32[Array, ""]:
+        """A hash of the raster and of `before`, the hash of earlier ones."""
+        places = jnp.arange(self.raster.size, dtype=jnp.uint32) + 1
+        words = poisson.mix(self.raster.ravel() ^ poisson.mix(places))
+        return poisson.mix(before + words.sum(dtype=jnp.uint32))
+
     def listed(self) -> tuple[NDArray[np.intp], ...]:
         """On the host: each spike's batch indices, its step in the call and its watched neuron."""
         raster = np.asarray(self.raster)

@@ -46,9 +46,23 @@ class Treatment(NamedTuple):
         now, (start, stop, pulse, period) = steps[:, None], self.timings.T[:, None]
         return (start <= now) & (now < stop) & ((now - start) % period < pulse)
 
-    def with_input(self, places: Array, rates_hz: Array) -> "Treatment":
-        """With more steady input to these places among the driven neurons."""
-        return self._replace(rates_hz=jnp.asarray(self.rates_hz).at[0, places].add(rates_hz))
+    def with_input(
+        self, places: Array, rates_hz: Float[Array, "part place"], change_step: int = 0
+    ) -> "Treatment":
+        """With more input to these places among the driven neurons.
+
+        With one part it is steady. With two, the second begins `change_step` into each tick.
+        """
+        if len(rates_hz) == 1:
+            return self._replace(rates_hz=jnp.asarray(self.rates_hz).at[0, places].add(rates_hz[0]))
+        added_hz = jnp.zeros((2, self.rates_hz.shape[1])).at[:, places].set(rates_hz)
+        tick = clock.STEPS_PER_TICK
+        parts = (
+            [0, MAX_STEPS, change_step, tick],
+            [change_step, MAX_STEPS, tick - change_step, tick],
+        )
+        timings = jnp.vstack([self.timings, jnp.int32(parts)])
+        return self._replace(rates_hz=jnp.vstack([self.rates_hz, added_hz]), timings=timings)
 
 
 class Treatments:
@@ -67,7 +81,7 @@ class Treatments:
         if len(seeds) != 1:
             raise InputError("A batch needs one variant or more, all with the same `shuffle`.")
         self.variants, self._selected = list(variants), dict[Neurons, NDArray]()
-        self.connectome = connectome
+        self.connectome = self.unshuffled = connectome
         self._sensory = np.zeros(0, int) if sensory is None else sensory
         activated = dict.fromkeys(x.neurons for each in variants for x in each.activate)
         driven = [self._sensory, *(self._select(neurons, "activate") for neurons in activated)]

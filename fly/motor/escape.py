@@ -4,15 +4,14 @@ import math
 from dataclasses import dataclass
 
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool
 
 from fly.connectome import Connectome, select
-from fly.connectome.roles import has_role, sides_of
+from fly.connectome.roles import has_role
 from fly.errors import require_range
 from fly.motor.feedback import Feedback
-from fly.motor.pilot import Intent
+from fly.motor.intent import Intent
 from fly.motor.readout import Rates, Readout, Steering
 from fly.motor.takeoff import cruise_cm_s
 from fly.trees import choose
@@ -45,8 +44,8 @@ class Escape(struct.PyTreeNode):
     def build(cls, connectome: Connectome, config: EscapeConfig | None = None) -> "Escape":
         config, neurons = config or EscapeConfig(), select(connectome, "role:escape")
         fast = has_role(connectome, neurons, "giant_fiber")
-        sides = sides_of(connectome, neurons, "the role escape")
-        return cls(Readout.of(neurons, np.array([fast, ~fast]), sides, config.filter_ms), config)
+        groups = {"giant fiber": neurons[fast], "other escape": neurons[~fast]}
+        return cls(Readout.of(connectome, groups, config.filter_ms), config)
 
     def init(self) -> tuple[()]:
         return ()
@@ -57,7 +56,7 @@ class Escape(struct.PyTreeNode):
         """Only the first decision counts. When both sides fire alike, the way is straight ahead."""
         fast = rates_hz[FAST].max() > self.config.fast_hz
         slow = rates_hz[SLOW].max() > self.config.slow_hz
-        go = (fast | slow) & steering.connected & ~jnp.asarray(intent.airborne)
+        go = (fast | slow) & ~jnp.asarray(intent.airborne)
         left, right = rates_hz.sum(axis=0)
         away = (right - left) / jnp.maximum(right + left, 1e-9)
         heading_rad = felt.heading_rad + math.radians(self.config.turn_deg) * steering.turn(away)

@@ -1,24 +1,26 @@
 """The state machine that hands each fly from skill to skill."""
 
+import dataclasses
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from fly.body import Body, Motion
-from fly.errors import require_choice
+from fly.errors import InputError, require_choice
 from fly.motor import flight, landing, righting, takeoff, walking
+from fly.motor.intent import Intent
 from fly.motor.policy import Policy, load_policy
 from fly.motor.skill import Active, Motor, Skill
-from fly.motor.state import Goal, MotorState, Scalar
+from fly.motor.state import Goal, MotorState
 from fly.motor.wingbeat import tilt_from_hover_rad
+from fly.tap import Tap
 from fly.trees import choose
 
 SKILLS = (walking.Walking, takeoff.Takeoff, flight.Flight, landing.Landing, righting.Righting)
@@ -31,18 +33,6 @@ GROUND_HEIGHT_CM = 0.2
 FALLEN = 0.3  # the vertical part of the thorax's z axis
 APPROACH_SPEED_CM_S = 6.0  # how near its touchdown speed a fly must be to descend below 1 cm
 GLIDE_RAD = math.radians(60)  # below the horizontal
-
-
-class Intent(struct.PyTreeNode):
-    """What a readout or a protocol wants. The pilot takes off or lands to match `airborne`."""
-
-    airborne: Scalar = np.False_
-    heading_rad: Scalar = np.float32(0)  # in the air; in the world's frame
-    speed_cm_s: Scalar = np.float32(0)
-    turn_rad_s: Scalar = np.float32(0)  # on foot
-    height_cm: Scalar = np.float32(takeoff.CRUISE_HEIGHT_CM)
-    urgency: Scalar = np.float32(0)
-    touchdown_cm_s: Scalar = np.float32(4)
 
 
 class PilotState(struct.PyTreeNode):
@@ -62,16 +52,43 @@ class Pilot(struct.PyTreeNode):
     skills: tuple[Skill, ...] = struct.field(pytree_node=False)
 
     @classmethod
-    def load(cls, body: Body, paths: Mapping[str, str | Path | None] | None = None) -> "Pilot":
-        """With the shipped policies, but for the skills that `paths` gives others for."""
-        paths = paths or {}
+    def load(
+        cls,
+        body: Body,
+        paths: Mapping[str, str | Path | None] | None = None,
+        added: Sequence[type[Skill]] = (),
+        untrained: Collection[str] = (),
+    ) -> "Pilot":
+        """With the shipped policies, but for the skills that `paths` gives others for.
+
+        Each of the `added` skills needs a path, unless it is named among the `untrained`.
+        """
+        kinds: tuple[type[Skill], ...] = tuple(dict.fromkeys([*SKILLS, *added]))
+        paths, policies = paths or {}, dict[str, Policy]()
         for name in paths:
-            require_choice("A policy's skill", name, SKILL_NAMES)
-        policies = {
-            skill.name: load_policy(skill.layout(), body.rig, paths.get(skill.name))
-            for skill in SKILLS
-        }
-        return cls(policies, *_fitted_to(body))
+            require_choice("A policy's skill", name, [kind.name for kind in kinds])
+        for kind in kinds:
+            name, layout = kind.name, kind.layout()
+            if name in policies:
+                raise InputError(f"Two skills have the name {name}.")
+            if paths.get(name) is not None or kind in SKILLS:
+                policies[name] = load_policy(layout, body.rig, paths.get(name))
+            elif name in untrained:
+                policies[name] = Policy.untrained(layout, [], jax.random.key(0))
+            else:
+                raise InputError(f"The skill {name} needs a policy: +policy.{name}=DIR.")
+        return cls(policies, *_fitted_to(body, kinds))
+
+    @property
+    def names(self) -> list[str]:
+        return [skill.name for skill in self.skills]
+
+    def index(self, name: str) -> int:
+        require_choice("A skill", name, self.names)
+        return self.names.index(name)
+
+    def tapped(self, tap: Tap) -> "Pilot":
+        return self.replace(motor=dataclasses.replace(self.motor, tap=tap))
 
     def digests(self) -> dict[str, str]:
         policies = {f"{name}_policy": policy.digest() for name, policy in self.policies.items()}
@@ -85,8 +102,8 @@ class Pilot(struct.PyTreeNode):
         self, state: PilotState, intent: Intent, key: PRNGKeyArray, active: Active = True
     ) -> tuple[PilotState, Motion]:
         """Choose the skill, then one tick of it. An inactive fly stays as it is."""
-        chosen = next_skill(state, intent)
-        motor = state.motor.replace(goal=goal_for(chosen, state.motor, intent))
+        chosen = self.next_skill(state, intent)
+        motor = state.motor.replace(goal=self._goal(chosen, state, intent))
         memories, moves = [], []
         for index, (skill, memory) in enumerate(zip(self.skills, state.memories, strict=True)):
             own = choose(state.skill == index, motor.replace(memory=memory), skill.begin(motor))
@@ -98,30 +115,47 @@ class Pilot(struct.PyTreeNode):
         after = PilotState(motor, tuple(memories), chosen)
         return choose(jnp.asarray(active), after, state), motion
 
+    def next_skill(self, state: PilotState, intent: Intent) -> Int[Array, ""]:
+        """The first rule that applies; with none, the skill goes on."""
+        rules = []
+        for index, skill in enumerate(self.skills):
+            for source, target, when in skill.handovers(state.as_seen_by(index), intent):
+                rules.append((self.index(source), self.index(target), when))
+        rules += _rules(state, intent)
+        applies = [(state.skill == now) & condition for now, _, condition in rules]
+        return jnp.select(applies, [then for _, then, _ in rules], state.skill)
+
+    def _goal(self, chosen: Int[Array, ""], state: PilotState, intent: Intent) -> Goal:
+        goal = goal_for(chosen, state.motor, intent)
+        for index in range(len(SKILLS), len(self.skills)):
+            own = self.skills[index].goal(state.as_seen_by(index), intent)
+            goal = choose(chosen == index, own, goal)
+        return goal
+
     def practise(
         self, skill: int, state: MotorState, key: PRNGKeyArray, active: Active = True
     ) -> tuple[MotorState, Motion]:
         """One tick of a skill that has begun, with no handover."""
-        after, targets = self.skills[skill].act(self.policies[SKILL_NAMES[skill]], state)
+        after, targets = self.skills[skill].act(self.policies[self.names[skill]], state)
         after, motion = self.motor.advance(after, targets, key, active)
         return choose(jnp.asarray(active), after, state), motion
 
 
 @functools.lru_cache(4)
-def _fitted_to(body: Body) -> tuple[Motor, tuple[Skill, ...]]:
+def _fitted_to(body: Body, kinds: tuple[type[Skill], ...]) -> tuple[Motor, tuple[Skill, ...]]:
     """The same objects for the same body, as `jit` compiles again for others."""
-    return Motor(body), tuple(skill(body.rig) for skill in SKILLS)
+    return Motor(body), tuple(skill(body.rig) for skill in kinds)
 
 
-def next_skill(state: PilotState, intent: Intent) -> Int[Array, ""]:
-    """The first rule that applies; with none, the skill goes on."""
+def _rules(state: PilotState, intent: Intent) -> list[tuple[int, int, Any]]:
+    """From which skill, to which, and when."""
     motor, felt, airborne = state.motor, state.motor.sensed, jnp.asarray(intent.airborne)
     grounded = felt.height_cm < GROUND_HEIGHT_CM
     upright = tilt_from_hover_rad(felt.rotation) < math.radians(45)
     flying = (felt.height_cm > FLYING_HEIGHT_CM) & upright
     long_enough = motor.beat >= TAKEOFF_BEATS
     on_final = ~airborne & (felt.height_cm < FLYING_HEIGHT_CM) & _slowed(motor, intent)
-    rules = [
+    return [
         (WALKING, RIGHTING, grounded & (felt.up[2] < FALLEN)),
         (WALKING, RIGHTING, _stuck(state)),
         (WALKING, TAKEOFF, airborne & grounded),
@@ -133,8 +167,6 @@ def next_skill(state: PilotState, intent: Intent) -> Int[Array, ""]:
         (LANDING, FLIGHT, airborne & ~landing.touched(state.as_seen_by(LANDING))),
         (RIGHTING, WALKING, state.memories[RIGHTING].upright_beats >= righting.SETTLE_BEATS),
     ]
-    applies = [(state.skill == now) & condition for now, _, condition in rules]
-    return jnp.select(applies, [then for _, then, _ in rules], state.skill)
 
 
 def goal_for(skill: Int[Array, ""], motor: MotorState, intent: Intent) -> Goal:

@@ -1,6 +1,7 @@
 """Reading descending neurons, and what a reflex built on that must offer the loop."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 import jax.numpy as jnp
@@ -10,8 +11,10 @@ from jaxtyping import Array, Bool, Float, Int
 from numpy.typing import NDArray
 
 from fly import clock
+from fly.connectome import Connectome
+from fly.connectome.roles import sides_of
 from fly.motor.feedback import Feedback
-from fly.motor.pilot import Intent
+from fly.motor.intent import Intent
 from fly.motor.state import Scalar
 
 Rates = Float[Array, "group side=2"]
@@ -22,14 +25,20 @@ class Readout(struct.PyTreeNode):
 
     neurons: Int[Array, " watched"]
     shares: Float[Array, "group side watched"]  # each neuron's weight in its group's mean
+    names: tuple[str, ...] = struct.field(pytree_node=False)  # of the groups
     filter_ms: float = struct.field(pytree_node=False)
 
     @classmethod
-    def of(cls, neurons: NDArray, groups: NDArray, sides: NDArray, filter_ms: float) -> "Readout":
-        """`groups` is a row of booleans for each group; `sides` is 0 for left and 1 for right."""
-        members = groups[:, None] & (sides == np.arange(2)[:, None])
+    def of(
+        cls, connectome: Connectome, groups: Mapping[str, NDArray], filter_ms: float = 50.0
+    ) -> "Readout":
+        """`groups` are positions, as `select` gives them, by name. Each neuron needs a side."""
+        neurons = np.unique(np.concatenate([*groups.values()]))
+        sides = sides_of(connectome, neurons, f"the readout ({', '.join(groups)})")
+        members = np.array([np.isin(neurons, group) for group in groups.values()])
+        members = members[:, None] & (sides == np.arange(2)[:, None])
         shares = members / np.maximum(members.sum(axis=-1, keepdims=True), 1)
-        return cls(jnp.asarray(neurons), jnp.asarray(shares), filter_ms)
+        return cls(jnp.asarray(neurons), jnp.asarray(shares), tuple(groups), filter_ms)
 
     def init(self) -> Rates:
         return jnp.zeros(self.shares.shape[:2])
@@ -42,7 +51,6 @@ class Readout(struct.PyTreeNode):
 class Steering(struct.PyTreeNode):
     """How an arm of an experiment treats the readout's decisions."""
 
-    connected: Scalar = np.True_
     sign: Scalar = np.float32(1)  # -1 turns the other way; 0 ignores the side
     bias: Scalar = np.float32(0)  # added to the turn: 1 is left and -1 right
 

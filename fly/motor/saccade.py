@@ -6,18 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Int
 
 from fly import clock
 from fly.connectome import Connectome
-from fly.connectome.roles import sides_of
 from fly.connectome.selectors import required
 from fly.errors import require_range
 from fly.motor.feedback import Feedback
 from fly.motor.flight import MAX_SPEED_CM_S
-from fly.motor.pilot import Intent
+from fly.motor.intent import Intent
 from fly.motor.readout import Rates, Readout, Steering
 from fly.trees import choose
 
@@ -52,8 +50,7 @@ class Saccade(struct.PyTreeNode):
     def build(cls, connectome: Connectome, config: SaccadeConfig | None = None) -> "Saccade":
         config = config or SaccadeConfig()
         neurons = required(connectome, config.neurons, "saccade.neurons")
-        sides = sides_of(connectome, neurons, "saccade.neurons")
-        readout = Readout.of(neurons, np.ones((1, len(neurons)), bool), sides, config.filter_ms)
+        readout = Readout.of(connectome, {"saccade": neurons}, config.filter_ms)
         # `jit` hashes the config, and a selector may be a list.
         return cls(readout, dataclasses.replace(config, neurons=None))
 
@@ -64,8 +61,7 @@ class Saccade(struct.PyTreeNode):
         self, wait: Array, rates_hz: Rates, felt: Feedback, intent: Intent, steering: Steering
     ) -> tuple[Array, Intent, Bool[Array, ""]]:
         config, (left, right) = self.config, rates_hz[0]
-        go = (jnp.abs(right - left) > config.threshold_hz) & (wait == 0)
-        go = go & steering.connected & intent.airborne
+        go = (jnp.abs(right - left) > config.threshold_hz) & (wait == 0) & intent.airborne
         turn_rad = math.radians(config.turn_deg) * steering.turn(jnp.sign(right - left))
         dodge = intent.replace(
             heading_rad=intent.heading_rad + turn_rad,

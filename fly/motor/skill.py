@@ -1,21 +1,25 @@
 """A skill turns a policy's action into servo targets; a `Motor` plays them on a body."""
 
 import abc
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from fly import clock
 from fly.body import Body, BodyState, Motion
 from fly.body.rig import LEG_JOINTS, Rig
 from fly.motor.feedback import Feedback, SensorNoise, measure
+from fly.motor.intent import Intent
 from fly.motor.policy import Layout, Policy
 from fly.motor.state import Goal, MotorState
 from fly.motor.wingbeat import STROKE_SIZE
+from fly.tap import Tap
 
 Targets = Float[Array, "step joint"]
 Active = Bool[ArrayLike, ""]
@@ -27,6 +31,14 @@ class Term(NamedTuple):
     name: str
     size: int
     read: Callable[[MotorState, Feedback], Array]
+
+
+class Handover(NamedTuple):
+    """A rule of the pilot's, between two skills by name."""
+
+    source: str
+    target: str
+    when: Bool[ArrayLike, ""]
 
 
 class Skill(abc.ABC):
@@ -42,6 +54,19 @@ class Skill(abc.ABC):
     @classmethod
     def layout(cls) -> Layout:
         return Layout(cls.name, tuple(term[:2] for term in cls.observations), cls.actions)
+
+    @classmethod
+    def code(cls) -> np.int32:
+        """What an `Intent` asks for it by."""
+        return np.int32(zlib.crc32(cls.name.encode()) >> 1 | 1)
+
+    def handovers(self, state: MotorState, intent: Intent) -> Sequence[Handover]:
+        """For an added skill: when it begins and ends. These come before the pilot's own rules."""
+        return ()
+
+    def goal(self, state: MotorState, intent: Intent) -> Goal:
+        """For an added skill: its goal in the coming tick."""
+        return state.goal
 
     def begin(self, state: MotorState) -> MotorState:
         """Take the body over as the last skill left it."""
@@ -84,6 +109,7 @@ class Motor:
 
     body: Body
     noise: SensorNoise = field(default_factory=SensorNoise)
+    tap: Tap | None = None
 
     def init(
         self, body: BodyState, motion: Motion, targets_rad: Array, key: PRNGKeyArray
@@ -108,6 +134,8 @@ class Motor:
         self, state: MotorState, targets: Targets, key: PRNGKeyArray, active: Active = True
     ) -> tuple[MotorState, Motion]:
         """One tick."""
+        if self.tap:
+            self.tap("body", active, (state.body, targets))
         body, motion = self.body.advance(state.body, targets, active)
         state = state.replace(
             body=body,

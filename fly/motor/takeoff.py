@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, Float
 from fly.body.rig import LEG_JOINTS
 from fly.motor import observations as shared
 from fly.motor.feedback import Feedback
+from fly.motor.intent import CRUISE_HEIGHT_CM
 from fly.motor.skill import Skill, Targets, Term, both_sides, held
 from fly.motor.state import Goal, MotorState
 from fly.motor.wingbeat import STROKE_SIZE
@@ -18,7 +19,6 @@ LEG_COMMON_RAD = 1.1
 LEG_OPPOSITE_RAD = 0.25
 UNFOLD_HEIGHT_CM = 0.2  # wings that beat on a standing fly strike the floor
 
-CRUISE_HEIGHT_CM = 2.0
 CALM_CRUISE_CM_S, URGENT_CRUISE_CM_S = 20.0, 35.0
 CLIMB_RATE_PER_S = 15.0  # wanted climb for each cm below the cruise height
 MAX_CLIMB_CM_S = 20.0

@@ -3,7 +3,7 @@
 import jax
 from jaxtyping import PRNGKeyArray
 
-from fly.motor.pilot import Intent, Pilot, PilotState, goal_for, next_skill
+from fly.motor.pilot import Intent, Pilot, PilotState, goal_for
 from fly.motor.state import MotorState
 
 
@@ -13,7 +13,7 @@ def until_handover(
     """The fly, with its new goal, as the pilot is about to begin `skill` or after `ticks`."""
 
     def tick(state: PilotState, key: PRNGKeyArray) -> tuple[PilotState, None]:
-        return pilot.step(state, intent, key, next_skill(state, intent) != skill)[0], None
+        return pilot.step(state, intent, key, pilot.next_skill(state, intent) != skill)[0], None
 
     fly = jax.lax.scan(tick, state, jax.random.split(key, ticks))[0].motor
     return fly.replace(goal=goal_for(jax.numpy.int32(skill), fly, intent))

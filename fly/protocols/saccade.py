@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from fly.body import BodyState, Motion
 from fly.body.state import wrapped
+from fly.controls import CONTROLS
 from fly.errors import require_choice, require_range
 from fly.loop import FlyState, Loop
 from fly.motor.readout import Steering
@@ -19,13 +20,10 @@ from fly.protocols.encounter import Move, in_cruise, outcome_of
 from fly.senses.looming import Sight
 from fly.world.sphere import FOLLOW_THROUGH_S, RADIUS_CM, Sphere
 
-# Whether the readout reaches the body, and what is done with the side that it picks.
-ARMS = {
-    "intact": (True, 1.0),
-    "toward": (True, -1.0),
-    "random_side": (True, 0.0),  # the brain says when, and a coin which way
-    "disconnected": (False, 1.0),
-}
+# What an arm does with the side that the readout picks. With 0 the brain says when, and a coin
+# which way.
+SIGNS = {"toward": -1.0, "random_side": 0.0}
+ARMS = *CONTROLS, *SIGNS
 SIDES = {"left": 1, "right": -1}
 PATH_POINTS = 48
 
@@ -47,9 +45,8 @@ class Condition:
         return f"sphere {self.side} {float(self.bearing_deg)} {float(self.speed_cm_s)}"
 
     def plan(self) -> tuple[np.float32, np.float32, Steering]:
-        connected, sign = ARMS[self.arm]
         bearing_rad = SIDES[self.side] * math.radians(self.bearing_deg)
-        steering = Steering(np.bool_(connected), np.float32(sign))
+        steering = Steering(np.float32(SIGNS.get(self.arm, 1)))
         return np.float32(bearing_rad), np.float32(self.speed_cm_s), steering
 
 
@@ -60,7 +57,9 @@ class _Record(struct.PyTreeNode):
     path_cm: Float[Array, "point 3"]  # of the head, evenly spaced in time
 
 
-def dodge(loop: Loop, plan: Any, key: PRNGKeyArray, active: Array) -> dict[str, Array]:
+def dodge(
+    loop: Loop, plan: Any, key: PRNGKeyArray, active: Array
+) -> tuple[FlyState, dict[str, Array]]:
     """One trial. It runs on through a hit, so that the clearance says how deep it was."""
     start_key, coin_key, fly_key = jax.random.split(key, 3)
     bearing_rad, speed_cm_s, steering = plan
@@ -96,11 +95,11 @@ def dodge(loop: Loop, plan: Any, key: PRNGKeyArray, active: Array) -> dict[str, 
 
     path_cm = jnp.zeros((PATH_POINTS, 3))
     first = _Record(jnp.float32(jnp.inf), jnp.array(False), Move.start(), path_cm)
-    fly, record = loop.run(start, intent, sight_at, first, watch, fly_key, steering, active)
+    fly, record = loop.run(start, intent, sight_at, first, watch, fly_key, active, steering)
 
     hit, move = (record.clearance_cm < 0) & ~fly.body.diverged, record.move
     left = jnp.cross(jnp.array([0.0, 0.0, 1.0]), goal.course)
-    return {
+    return fly, {
         "outcome": outcome_of(fly, hit, record.struck),
         "hit": hit,
         "clearance_cm": record.clearance_cm,

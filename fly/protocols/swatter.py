@@ -2,21 +2,19 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from fly import clock
 from fly.body import Motion
 from fly.body.state import wrapped
+from fly.controls import CONTROLS
 from fly.errors import require_choice, require_range
 from fly.loop import FlyState, Loop
 from fly.motor.pilot import Intent
-from fly.motor.readout import Steering
 from fly.motor.starts import standing
 from fly.protocols.encounter import Move, in_cruise, outcome_of
 from fly.protocols.takeoff import Jump
@@ -24,13 +22,8 @@ from fly.senses.looming import Sight
 from fly.trees import choose
 from fly.world.swatter import DIRECTIONS, RADIUS_CM, Swing
 
-# Each arm's path, and whether the readout reaches the body.
-ARMS = {
-    "intact": ("direct", True),
-    "disconnected": ("direct", False),
-    "receding": ("receding", True),
-    "passing": ("passing", True),
-}
+PATHS = "receding", "passing"  # the arms in which the disc is not aimed at the fly
+ARMS = *CONTROLS, *PATHS
 
 
 @dataclass(frozen=True)
@@ -47,9 +40,9 @@ class Condition:
     def stimulus(self) -> str:
         return f"swatter {self.direction} {float(self.speed_cm_s)}"
 
-    def plan(self) -> tuple[Swing, Steering]:
-        path, connected = ARMS[self.arm]
-        return Swing.plan(self.direction, self.speed_cm_s, path), Steering(np.bool_(connected))
+    def plan(self) -> Swing:
+        path = self.arm if self.arm in PATHS else "direct"
+        return Swing.plan(self.direction, self.speed_cm_s, path)
 
 
 class _Record(struct.PyTreeNode):
@@ -60,11 +53,10 @@ class _Record(struct.PyTreeNode):
 
 
 def swat(
-    loop: Loop, plan: Any, key: PRNGKeyArray, active: Array, flying: bool = False
-) -> dict[str, Array]:
+    loop: Loop, swing: Swing, key: PRNGKeyArray, active: Array, flying: bool = False
+) -> tuple[FlyState, dict[str, Array]]:
     """One trial. It ends at a hit, or a quarter of a second after the disc reaches its aim."""
     start_key, fly_key = jax.random.split(key)
-    swing, steering = plan
     if flying:
         start, intent = in_cruise(loop.pilot, start_key, active)
     else:
@@ -76,7 +68,7 @@ def swat(
     swing = swing.aimed_at(body.position_cm + lead_cm, body.heading_rad)
 
     def sight_at(time_s: Float[Array, ""]) -> Sight:
-        return Sight(swing.centre_cm(time_s), RADIUS_CM)
+        return Sight(swing.centre_cm(time_s), RADIUS_CM, is_disc=True)
 
     def watch(
         record: _Record, before: FlyState, after: FlyState, motion: Motion
@@ -90,7 +82,7 @@ def swat(
         return record, hit | now.diverged | (after.time_s >= swing.duration_s)
 
     first = _Record(jnp.array(False), jnp.array(False), Jump.start(), Move.start())
-    fly, record = loop.run(start, intent, sight_at, first, watch, fly_key, steering, active)
+    fly, record = loop.run(start, intent, sight_at, first, watch, fly_key, active)
 
     move = record.move
     jumped = fly.moves > 0 if flying else record.jump.airborne
@@ -102,14 +94,12 @@ def swat(
         "turn_deg": jnp.degrees(wrapped(move.heading_rad - body.heading_rad)),
         "urgency": fly.intent.urgency,
     }
-    return {
+    return fly, {
         "outcome": outcome_of(fly, record.hit, record.struck),
         "hit": record.hit,
         "jumped": jumped,
-        "duration_ms": 1000 * fly.time_s,
         "heading_deg": jnp.degrees(body.heading_rad),
         **{name: jnp.where(jumped, x, jnp.nan) for name, x in at_takeoff.items()},
-        **({"fired": jnp.packbits(fly.fired)} if loop.census else {}),
     }
 
 

@@ -19,6 +19,7 @@ from fly.runs.compilation import KEPT_PROGRAMS
 from fly.runs.console import progress
 from fly.runs.devices import batched, on_every_device, shared_out
 from fly.runs.folder import Run
+from fly.runs.journal import Journal
 from fly.runs.schedule import Schedule
 from fly.runs.settings import BrainSettings
 
@@ -61,16 +62,16 @@ class Activation:
         self._watched = everyone if watch_all else np.unique(np.concatenate(readouts))
         self._readouts = [np.searchsorted(self._watched, group) for group in readouts]
         brain = treatments.make_brain(self._watched, settings.neuron, settings.backend)
-        self._brain = on_every_device(brain)
+        self._brain, self._journal = on_every_device(brain), Journal()
+
+    def evidence(self) -> dict[str, str]:
+        """The stimulus is the experiment, and no link of the model."""
+        wiring = {"neuron -> neuron (the connectome's wiring)": self.treatments.connectome.evidence}
+        return wiring | self._settings.interventions().evidence()
 
     def start(self, run: Run) -> None:
-        connectome = self.treatments.connectome
-        evidence = {
-            "stimulus -> driven neurons": "engineered",
-            "neuron -> neuron (the connectome's wiring)": connectome.evidence,
-            **self._settings.interventions().evidence(),
-        }
-        run.start(evidence, connectome)
+        run.start(self.evidence(), self.treatments.connectome)
+        self._journal = run.journal
 
     def responses(
         self, periods: Sequence[int], on_spikes: OnSpikes | None = None, quietly: bool = False
@@ -86,11 +87,21 @@ class Activation:
             size = widened(size, fly_bytes)
         size = min(size, self.flies + -self.flies % jax.local_device_count())
 
+        journal = Journal() if on_spikes else self._journal.section()  # spikes are not kept there
+
         def parts() -> Iterator[tuple[int, NDArray]]:
             with progress("activating", self.flies * sum(periods), "steps", quietly) as done:
                 for numbers, active in chunks(self.flies, size):
                     variants, own = np.divmod(numbers, trials)
-                    counts = self._counts(variants, own, active, periods, on_spikes, done)
+                    if kept := journal.get(key := f"{numbers[0]}+{size}"):
+                        counts = np.zeros((len(periods), size, len(self._watched)), np.int32)
+                        counts.flat[kept["places"]] = kept["counts"]
+                        done(sum(periods) * int(active.sum()))
+                    else:
+                        counts = self._counts(variants, own, active, periods, on_spikes, done)
+                    if journal and not kept:
+                        places = np.flatnonzero(counts)
+                        journal.put(key, {"places": places, "counts": counts.flat[places]})
                     for variant in np.unique(variants).tolist():
                         yield variant, counts[:, active & (variants == variant)]
 

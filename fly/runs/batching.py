@@ -16,12 +16,15 @@ from numpy.typing import NDArray
 from fly.backend import sharing_cores, thread_count
 from fly.runs.compilation import program_of
 from fly.runs.devices import batched, on_every_device
+from fly.runs.journal import Journal
 
 MAX_TRIALS = 10_000_000  # in a run; their results are held in memory
 BODY_BYTES = 2_000_000  # a generous share for one fly's physics
 MAX_HOST_BYTES = 4 * 2**30  # a container's limit may be far below the host's free memory
 NATIVE_CHUNK = 32
 MAX_XLA_CHUNK = {"cpu": 64, "accelerator": 4096}
+
+Play = Callable[[Callable[[Any], Any], Any], Any]  # given the program and a chunk's rows
 
 
 def stream(name: str) -> np.uint32:
@@ -89,6 +92,10 @@ def _in_order(work: Callable[[Any], Any], jobs: Iterable[Any], workers: int) -> 
         pool.shutdown(cancel_futures=True)
 
 
+def once(program: Callable[[Any], Any], rows: Any) -> Any:
+    return program(rows)
+
+
 class Trials:
     """Runs `trial(shared, number, active)`, written for one fly, as one jitted, vmapped program.
 
@@ -107,20 +114,30 @@ class Trials:
         trials: int,
         done: Callable[[int], None] = lambda _: None,
         rows: Callable[[NDArray[np.int32]], Any] = lambda numbers: numbers,
+        journal: Journal | None = None,
+        play: Play = once,
     ) -> Any:
         """The trials' results as NumPy arrays, a row each.
 
         `done` is given 0 when the program has compiled, then each chunk's trials as it ends.
-        `rows` makes what a chunk's trials get in place of their numbers.
+        `rows` makes what a chunk's trials get in place of their numbers. With a `journal`,
+        results must be dicts, and a chunk that it holds is not run again.
         """
         shared, (numbers, active) = on_every_device(shared), next(chunks(trials, self._chunk))
         program = self._batch.lower(shared, rows(numbers), active).compile()
+        kept = (journal or Journal()).section()
         done(0)
 
         def work(chunk: tuple[NDArray, NDArray]) -> tuple[Any, int]:
             numbers, active = chunk
-            with sharing_cores():
-                return jax.device_get(program(shared, rows(numbers), active)), int(active.sum())
+            key = f"{numbers[0]}+{len(numbers)}"
+            if (result := kept.get(key)) is None:
+                with sharing_cores():
+                    result = play(
+                        lambda x: jax.device_get(program(shared, x, active)), rows(numbers)
+                    )
+                kept.put(key, result)
+            return result, int(active.sum())
 
         results = []
         for result, count in _in_order(work, chunks(trials, self._chunk), self._workers()):

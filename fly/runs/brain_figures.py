@@ -82,3 +82,18 @@ def raster(
     axes.set(xlim=(0, end_ms), ylim=(len(names), -1), xlabel="Time (ms); driven neurons in orange")
     axes.set_title(title, parse_math=False, fontsize="medium")
     return figure
+
+
+def in_space(title: str, positions: NDArray, rates_hz: NDArray) -> Figure:
+    """Every neuron that has a position, along two axes, with those that fire in colour."""
+    figure = Figure((11, 4.5), layout="constrained")
+    firing = np.argsort(rates_hz)[len(rates_hz) - np.count_nonzero(rates_hz) :]
+    for axes, upward in zip(figure.subplots(1, 2, sharex=True), (1, 2), strict=True):
+        x, y = positions[:, [0, upward]].T
+        axes.plot(x, y, ".", color="0.85", markersize=1 if len(x) > 5000 else 4, zorder=0)
+        dots = axes.scatter(x[firing], y[firing], 8, rates_hz[firing], cmap="plasma", vmin=0)
+        axes.set(xlabel="x", ylabel="xyz"[upward], aspect="equal")
+        axes.invert_yaxis()  # as in the volumes that connectomes are traced in
+    figure.colorbar(dots, label="Rate (Hz)", shrink=0.7)
+    figure.suptitle(f"{title}: activity in space", parse_math=False, fontsize="medium")
+    return figure

@@ -12,6 +12,15 @@ from tqdm import tqdm
 COMPILING = "compiling"
 _LOG_INTERVAL_S = 30  # between redraws when the bar goes to a file
 
+Shown = str | list[list[str]]  # a line, or a table with its header
+_transcripts: list[list[Shown]] = [[]]
+
+
+def new_transcript() -> list[Shown]:
+    """A list that gets what is printed from now until the next is begun."""
+    _transcripts[:] = [[]]
+    return _transcripts[0]
+
 
 @contextlib.contextmanager
 def progress(
@@ -38,15 +47,19 @@ def progress(
         yield advance
 
 
-def say(text: str) -> None:
-    """Print a line without breaking a bar."""
+def say(text: str, kept: bool = True) -> None:
+    """Print a line without breaking a bar. Unless it is `kept`, the report leaves it out."""
+    if kept:
+        _transcripts[0].append(text)
     tqdm.write(text)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False)
-    for row in rows:
-        table.add_row(*map(_cell, row))
+    cells = [[*map(_cell, row)] for row in rows]
+    _transcripts[0].append([[*header], *cells])
+    for row in cells:
+        table.add_row(*row)
     # Wide enough never to cut a number short.
     Console(markup=False, emoji=False, highlight=False, width=240).print(table)
 

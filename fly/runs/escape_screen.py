@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from fly.protocols.protocol import Columns
 from fly.protocols.swatter import Condition
 from fly.runs.console import say
-from fly.runs.screening import change_percent, pairs_needed, sign_test
-from fly.runs.statistics import Mean, Proportion
+from fly.runs.screening import pairs_needed, sign_test
+from fly.runs.statistics import Mean, Proportion, change_percent
 from fly.runs.sweeps import Sweeper
 
 log = logging.getLogger(__name__)

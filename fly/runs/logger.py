@@ -1,12 +1,20 @@
 """Where a run reports besides its folder: nowhere, or Weights & Biases."""
 
-from collections.abc import Mapping
+import contextlib
+import hashlib
+import logging
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fly.errors import InputError, require_choice
+import pyarrow.parquet
 
+from fly.errors import InputError, require_choice, require_range
+
+log = logging.getLogger(__name__)
+
+MAX_TABLE_ROWS = 10_000  # a longer table is in the artifact alone
 _EXACT_IN_JAVASCRIPT = 2**53
 
 
@@ -16,49 +24,131 @@ class LoggerConfig:
     project: str = "flyloop"
     entity: str | None = None
     mode: str | None = None  # None leaves it to WANDB_MODE
+    group: str | None = None  # None is the sweep
+    patience_s: float = 90.0  # with the server, at the start and at the end
 
     def __post_init__(self) -> None:
         require_choice("logger", self.name, ("none", "wandb"))
+        require_range("logger.patience_s", self.patience_s, 1, 86_400)
         if self.mode is not None:
             require_choice("logger.mode", self.mode, ("online", "offline"))
 
-
-class Logger:
-    """Logs a run's config, curve, figures and summary, if it is set to."""
-
-    def __init__(self, config: LoggerConfig, folder: Path, job: str, record: Mapping) -> None:
-        self._run: Any = None
-        if config.name == "none":
-            return
+    def client(self) -> Any:
         try:
             import wandb
         except ImportError:
-            raise InputError("logger=wandb needs the package wandb: pip install wandb") from None
-        try:
-            self._run = wandb.init(
-                project=config.project,
-                entity=config.entity,
-                mode=config.mode,  # type: ignore[arg-type]
-                dir=folder,
-                job_type=job,
-                config=_ids_as_text(record),
-            )
-        except wandb.Error as error:
-            raise InputError(f"W&B did not start: {error} Or use logger.mode=offline.") from None
-        self._image = wandb.Image
+            raise InputError("logger=wandb needs flyloop's extra `wandb`.") from None
+        return wandb
+
+
+class Logger:
+    """Logs nothing."""
+
+    @staticmethod
+    def start(config: LoggerConfig, folder: Path, record: Mapping, sweep: str | None) -> "Logger":
+        return Logger() if config.name == "none" else WandbLogger(config, folder, record, sweep)
+
+    def point(self, step: int, values: Mapping[str, Any]) -> None:
+        """Of a curve."""
+
+    def finish(self, summary: Mapping[str, Any]) -> None:
+        """With all that is in the folder."""
+
+    def close(self) -> None:
+        """If it has not finished, the run has failed."""
+
+
+class WandbLogger(Logger):
+    """The folder is the record and W&B a copy, so no failure of W&B's stops a run."""
+
+    def __init__(
+        self, config: LoggerConfig, folder: Path, record: Mapping, sweep: str | None
+    ) -> None:
+        self._wandb, self._folder, self._run = config.client(), folder, None
+        # The same for a resumed run, which so carries on its W&B run.
+        began = f"{folder.resolve()} {(folder / 'config.yaml').stat().st_mtime_ns}"
+        about = {name: x for name, x in record.items() if name != "config"}
+        options = {
+            "project": config.project,
+            "entity": config.entity,
+            "id": hashlib.sha256(began.encode()).hexdigest()[:12],
+            "dir": folder,
+            "job_type": record["experiment"],
+            "group": config.group or sweep,
+            "config": _ids_as_text({**record["config"], "record": about}),
+        }
+        waits = dict.fromkeys(
+            ["init_timeout", "finish_timeout", "login_timeout"], config.patience_s
+        )
+        with _survived("W&B is out of reach, so the run is logged offline, for `wandb sync`"):
+            resume = None if config.mode == "offline" else "allow"
+            self._run = self._wandb.init(**options, mode=config.mode, resume=resume, settings=waits)
+        if self._run is None:
+            with _survived("The run goes on without W&B"):
+                self._run = self._wandb.init(**options, mode="offline")
 
     def point(self, step: int, values: Mapping[str, Any]) -> None:
         if self._run:
-            self._run.log(dict(values), step=step)
-
-    def figure(self, path: Path) -> None:
-        if self._run:
-            self._run.log({path.stem: self._image(str(path))}, commit=False)
+            with _survived("W&B missed a point"):
+                self._run.log(dict(values), step=step)
 
     def finish(self, summary: Mapping[str, Any]) -> None:
-        if self._run:
+        if self._run is None:
+            return
+        with _survived("W&B did not get all of the results"):
             self._run.summary.update(_ids_as_text(summary))
-            self._run.finish()
+            self._run.log(self._media())
+            self._keep(self._run, "results", self._folder.glob("*.*"))
+            self._keep(self._run, "model", sorted(self._folder.glob("checkpoints/*"))[-1:])
+        self._end(0)
+
+    def close(self) -> None:
+        self._end(1)
+
+    def _end(self, status: int) -> None:
+        run, self._run = self._run, None
+        if run is not None:
+            with _survived("W&B did not finish; `wandb sync` sends the rest"):
+                run.finish(status)
+
+    def _media(self) -> dict[str, Any]:
+        wandb, media = self._wandb, {}
+        for file in sorted(self._folder.iterdir()):
+            if file.suffix == ".png":
+                media[f"figures/{file.stem}"] = wandb.Image(str(file))
+            elif file.suffix in (".gif", ".mp4"):
+                media[f"videos/{file.stem}"] = wandb.Video(str(file), format=file.suffix[1:])
+            elif file.suffix == ".parquet":
+                if pyarrow.parquet.read_metadata(file).num_rows > MAX_TABLE_ROWS:
+                    continue
+                table = pyarrow.parquet.read_table(file).to_pydict()
+                rows = [*map(list, zip(*map(_column_as_text, table.values()), strict=True))]
+                media[f"tables/{file.stem}"] = wandb.Table(columns=[*table], data=rows)
+        return media
+
+    def _keep(self, run: Any, kind: str, paths: Any) -> None:
+        artifact = self._wandb.Artifact(f"{kind}-{run.id}", kind)
+        for path in (paths := sorted(paths)):
+            # A finished folder stays as it is, so W&B needs no copy.
+            options = {"policy": "immutable", "skip_cache": True}
+            (artifact.add_dir if path.is_dir() else artifact.add_file)(str(path), **options)
+        if paths:
+            run.log_artifact(artifact)
+
+
+@contextlib.contextmanager
+def _survived(consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # W&B's client raises many kinds, and few of them are its own
+        log.warning("%s: %s", consequence, error)
+
+
+def _column_as_text(values: list) -> list:
+    """A column has one type, so if one of its ids must be text, all are."""
+    if any(isinstance(x, int) and x > _EXACT_IN_JAVASCRIPT for x in values):
+        return [None if x is None else str(x) for x in values]
+    return values
 
 
 def _ids_as_text(value: Any) -> Any:

@@ -7,10 +7,10 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
-import yaml
 
 from fly.errors import InputError, require_choice
-from fly.runs.folder import FORMAT_VERSION
+from fly.runs.record import flat
+from fly.runs.stored import load_run
 
 
 def find_runs(paths: Sequence[Path]) -> list[Path]:
@@ -28,10 +28,6 @@ def find_runs(paths: Sequence[Path]) -> list[Path]:
     if not found:
         raise InputError("runs must name one folder or more.")
     return list(found.values())
-
-
-def is_finished(folder: Path) -> bool:
-    return (folder / "summary.json").is_file()
 
 
 class Merger:
@@ -75,34 +71,21 @@ class Merger:
 
 
 def _read(folder: Path, table: str) -> tuple[dict, dict, pa.Schema]:
-    names = sorted(file.stem for file in folder.glob("*.parquet"))
-    require_choice(f"For {folder}, file", table, names)
+    run = load_run(folder)
+    require_choice(f"For {folder}, file", table, run.tables)
     try:
-        summary = json.loads((folder / "summary.json").read_bytes())
-        record = yaml.safe_load((folder / "config.yaml").read_bytes())
-        newer, config = record["format_version"] > FORMAT_VERSION, _flat(record["config"])
-        summary = {name: summary[name] for name in ("experiment", "evidence", "caveat")}
         schema = pyarrow.parquet.read_schema(folder / f"{table}.parquet")
-    except (ValueError, KeyError, TypeError, yaml.YAMLError) as error:
+    except ValueError as error:
         raise InputError(f"The run in {folder} is damaged: {error}") from None
-    if newer:
-        raise InputError(f"The run in {folder} needs a later flyloop.")
-    return summary, config, schema
-
-
-def _flat(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        flat |= (
-            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
-    return flat
+    return run.summary, flat(run.config), schema
 
 
 def _differences(configs: Sequence[Mapping[str, Any]]) -> dict[str, pa.Array]:
     """Values of one plain type keep it. Lists and mixtures become text, so no id is a float."""
     columns = {}
-    for key in dict.fromkeys(key for config in configs for key in config if key != "out"):
+    for key in dict.fromkeys(
+        key for config in configs for key in config if key not in ("out", "resume")
+    ):
         values = [config.get(key) for config in configs]
         values = [x[0] if isinstance(x, list) and len(x) == 1 else x for x in values]
         if any(value != values[0] for value in values):

@@ -59,16 +59,6 @@ def rate_test(changes: NDArray[np.floating], step: float) -> tuple[Mean, float]:
     return Mean.around(changes.mean(), sd, pairs), float(2 * scipy.stats.t.sf(t, pairs - 1))
 
 
-def change_percent(changes: NDArray) -> Mean:
-    """The change in a share of paired trials, with the interval of Bonett and Price (2012)."""
-    pairs = len(changes) + 2
-    up, down = ((changes > 0).sum() + 1) / pairs, ((changes < 0).sum() + 1) / pairs
-    reach = scipy.stats.norm.ppf(0.975) * math.sqrt((up + down - (up - down) ** 2) / pairs)
-    ends = np.clip([up - down - reach, up - down + reach], -1, 1)
-    mean = changes.mean()
-    return Mean(*(100 * float(x) for x in (mean, min(ends[0], mean), max(ends[1], mean))))
-
-
 def sign_test(changes: NDArray) -> float:
     """Exact and two-sided, without the ties. On outcomes of 0 or 1 it is McNemar's test."""
     ups, downs = (changes > 0).sum(), (changes < 0).sum()

@@ -1,17 +1,24 @@
 """The settings that commands share."""
 
 import operator
+import pkgutil
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator
 
+from fly import clock
 from fly.backend import resolve_backend
+from fly.body import make_body
 from fly.brain import LIF, Activate, Adaptation, Gap, Interventions, Scale, Sign
 from fly.connectome import Connectome, load_connectome
-from fly.errors import InputError, require_range
+from fly.errors import InputError, require_choice, require_range
+from fly.motor.pilot import Pilot
+from fly.motor.skill import Skill
 from fly.runs.batching import MAX_TRIALS
 from fly.runs.logger import LoggerConfig
+
+EVIDENCE = "measured", "engineered", "unmapped", "synthetic"  # the strongest first
 
 T = TypeVar("T")
 # `arms=intact` means `arms=[intact]`.
@@ -36,12 +43,18 @@ class RunSettings:
     backend: str
     chunk: int | None
     logger: LoggerConfig
+    resume: bool | None = None  # None resumes a job that Slurm has requeued
+    require_evidence: str | None = None
 
     def __post_init__(self) -> None:
         require_range("seed", self.seed, 0, 2**32 - 1)
         require_range("trials", self.trials, 1, MAX_TRIALS)
         if self.chunk is not None:
             require_range("chunk", self.chunk, 1, 65_536)
+        if self.require_evidence is not None:
+            require_choice("require_evidence", self.require_evidence, EVIDENCE[:2])
+        if self.logger.name == "wandb":
+            self.logger.client()
         object.__setattr__(self, "backend", resolve_backend(self.backend))
 
     def require_distinct(self, *names: str) -> None:
@@ -54,6 +67,31 @@ class RunSettings:
 @dataclass(frozen=True, kw_only=True)
 class MotorSettings(RunSettings):
     policy: dict[str, str | None]  # by skill; None is the shipped one
+    skills: ListOf[str] = field(default_factory=list)  # to add, as package.module.Class
+    physics_step_us: int = clock.STEP_US
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        clock.substeps(self.physics_step_us)
+
+    def pilot(self, flybody: str | None = None, learning: type[Skill] | None = None) -> Pilot:
+        """The skill that it is `learning` needs no policy yet."""
+        body, learnt = (
+            make_body(self.backend, flybody, self.physics_step_us),
+            [learning] if learning else [],
+        )
+        added = [*map(_skill_named, self.skills), *learnt]
+        return Pilot.load(body, self.policy, added, [kind.name for kind in learnt])
+
+
+def _skill_named(name: str) -> type[Skill]:
+    try:
+        kind = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"skills={name} can't be loaded: {error}.") from None
+    if not (isinstance(kind, type) and issubclass(kind, Skill)):
+        raise InputError(f"skills={name} is not a subclass of Skill.")
+    return kind
 
 
 @dataclass(frozen=True)

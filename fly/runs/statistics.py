@@ -1,5 +1,6 @@
 """Summaries of trials."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -63,6 +64,16 @@ class Mean(NamedTuple):
     def __str__(self) -> str:
         interval = "" if self.low is None else f" ({self.low:.1f} to {self.high:.1f})"
         return f"{self.mean:.1f}{interval}"
+
+
+def change_percent(changes: NDArray) -> Mean:
+    """The change in a share of paired trials, with the interval of Bonett and Price (2012)."""
+    pairs = len(changes) + 2
+    up, down = ((changes > 0).sum() + 1) / pairs, ((changes < 0).sum() + 1) / pairs
+    reach = scipy.stats.norm.ppf(0.975) * math.sqrt((up + down - (up - down) ** 2) / pairs)
+    ends = np.clip([up - down - reach, up - down + reach], -1, 1)
+    mean = changes.mean()
+    return Mean(*(100 * float(x) for x in (mean, min(ends[0], mean), max(ends[1], mean))))
 
 
 def half_interval(sd: ArrayLike, trials: int) -> NDArray[np.float64]:

@@ -1,83 +1,90 @@
 """Sweeps of a closed-loop protocol over conditions."""
 
 import functools
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 from numpy.typing import NDArray
 
-from fly.body import make_body
 from fly.brain import Interventions
-from fly.connectome import Connectome
-from fly.errors import require_range
-from fly.loop import Loop
-from fly.motor.pilot import Pilot
-from fly.motor.readout import Reflex
+from fly.connectome.selectors import required
+from fly.controls import Controls
+from fly.loop import FlyState, Loop
 from fly.protocols.encounter import OUTCOMES
-from fly.runs import trying
-from fly.runs.batching import MAX_TRIALS, Trials, chunk_size, stream, trial_key
+from fly.runs import traces
+from fly.runs.batching import Play, Trials, chunk_size, once, trial_key
 from fly.runs.compilation import KEPT_PROGRAMS
-from fly.runs.console import progress
-from fly.runs.folder import Run
-from fly.runs.settings import BrainSettings, MotorSettings
-from fly.senses.looming import EyeConfig
+from fly.runs.grid import ON_TAPE, Condition, Given, Grid, batch_of, record_and_play
+from fly.runs.journal import Journal
+from fly.tap import Tap
 
-Trial = Callable[[Loop, Any, PRNGKeyArray, Array], dict[str, Array]]
+if TYPE_CHECKING:
+    from xarray import Dataset
 
-
-class Condition(Protocol):
-    """A dataclass whose fields label its trials."""
-
-    def stimulus(self) -> str:
-        """Conditions with the same stimulus, such as the arms of one, share their random draws."""
-        ...
-
-    def plan(self) -> Any:
-        """The pytree that the trial gets."""
-        ...
+# Takes the loop, the condition's plan, a key and `active`. Gives the last state and a row.
+Trial = Callable[[Loop, Any, PRNGKeyArray, Array], tuple[FlyState, dict[str, Array]]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class LoopSettings(BrainSettings, MotorSettings):
-    eye: EyeConfig
+def _planned(trial: Trial) -> Callable:
+    def planned(shared: tuple[Loop, Array], given: Given, active: Array) -> dict[str, Array]:
+        loop, seed = shared
+        loop = loop.replace(control=given.control, treatment=given.treatment or loop.treatment)
+        fly, row = trial(loop, given.plan, trial_key(seed, given.stimulus, given.trial), active)
+        row = row | {"duration_ms": 1000 * fly.time_s}
+        if loop.census:
+            row["fired"] = jnp.packbits(fly.fired)
+        if fly.tape is not None:
+            row |= {"tape": fly.tape, "ticks": fly.tick, "digest": fly.digest}
+        return row
 
-    def loop(
-        self,
-        connectome: Connectome,
-        reflex: Reflex,
-        interventions: Interventions | Sequence[Interventions],
-        census: bool = False,
-    ) -> Loop:
-        pilot = Pilot.load(make_body(self.backend), self.policy)
-        return Loop.build(
-            connectome, pilot, reflex, None, self.neuron, self.eye, interventions, census
-        )
+    return planned
 
 
 @functools.lru_cache(KEPT_PROGRAMS)
 def _compiled(trial: Trial, backend: str, chunk: int, fly_bytes: int, _structure: Any) -> Trials:
-    def planned(shared: tuple, row: tuple, active: Array) -> dict[str, Array]:
-        (loop, seed), ((plan, stimulus), number, treatment) = shared, row
-        loop = loop if treatment is None else loop.replace(treatment=treatment)
-        return trial(loop, plan, trial_key(seed, stimulus, number), active)
+    return Trials(_planned(trial), backend, chunk, fly_bytes)
 
-    return Trials(planned, backend, chunk, fly_bytes)
+
+def _shared(loop: Loop, seed: int) -> tuple[Loop, np.uint32]:
+    """Each fly's treatment is an argument. The list of them would only make programs differ."""
+    return loop.replace(treatments=None), np.uint32(seed)
+
+
+def _play(batch: str, seed: int) -> Play:
+    return functools.partial(record_and_play, seed) if batch == ON_TAPE else once
 
 
 class Sweeper:
     """Sweeps of one loop, in chunks of one size."""
 
-    def __init__(self, trial: Trial, loop: Loop, flies: int, chunk: int | None = None) -> None:
-        backend, fly_bytes = loop.pilot.motor.body.backend, loop.brain.kernel.bytes_per_fly()
-        # Each fly's treatment is an argument. The list of them would only make programs differ.
-        self._treatments, self._loop = loop.treatments, loop.replace(treatments=None)
-        size = chunk_size(backend, flies, fly_bytes, chunk)
-        self._trials = _compiled(trial, backend, size, fly_bytes, jax.tree.structure(self._loop))
+    def __init__(
+        self,
+        trial: Trial,
+        loop: Loop,
+        flies: int,
+        chunk: int | None = None,
+        controls: Controls | None = None,
+    ) -> None:
+        self._trial, self._loop, self._controls = trial, loop, controls or Controls()
+        self._backend = loop.pilot.motor.body.backend
+        self._fly_bytes = loop.brain.kernel.bytes_per_fly()
+        self._chunk = chunk_size(self._backend, flies, self._fly_bytes, chunk)
+        self._loops: dict[str, Loop] = {}
+
+    def prepare(self, conditions: Sequence[Condition]) -> None:
+        """Make the brains that these arms need, so that a mistake shows before any trial runs."""
+        for batch in {batch_of(each.arm) for each in conditions} - {*self._loops}:
+            loop, controls = self._loop, self._controls
+            if batch == "silenced":
+                required(loop.treatments.connectome, controls.silence, "controls.silence")
+                loop = loop.under(Interventions(silence=controls.silence))
+            elif batch == "rewired":
+                loop = loop.under(Interventions(shuffle=controls.rewiring))
+            self._loops[batch] = loop
 
     def run(
         self,
@@ -85,25 +92,49 @@ class Sweeper:
         trials: int,
         seed: int = 0,
         done: Callable[[int], None] = lambda _: None,
+        journal: Journal | None = None,
     ) -> dict[str, NDArray]:
-        treatments = self._treatments
-        shape = len(treatments), len(conditions), trials
-        require_range("trials x conditions", total := math.prod(shape), 1, MAX_TRIALS)
-        each_plan = [(each.plan(), stream(each.stimulus())) for each in conditions]
-        plans = jax.tree.map(lambda *rows: np.array(rows), *each_plan)
+        grid = Grid(len(self._loop.treatments), conditions, trials)
+        self.prepare(conditions)
+        columns: dict[str, NDArray] = {}
+        for batch, rows in grid.batches().items():
+            loop = self._loops[batch]
+            shared, sizes = _shared(loop, seed), (self._chunk, self._fly_bytes)
+            program = _compiled(self._trial, self._backend, *sizes, jax.tree.structure(shared))
+            given = functools.partial(grid.given, loop, batch, among=rows)
+            found = program.run(shared, len(rows), done, given, journal, _play(batch, seed))
+            for name, values in found.items():
+                blank = np.ma.masked_all((grid.size, *values.shape[1:]), values.dtype)
+                columns.setdefault(name, blank)[rows] = values
+        whole = {name: x if np.ma.is_masked(x) else np.asarray(x) for name, x in columns.items()}
+        return grid.labels(np.arange(grid.size)) | _named(whole)
 
-        def rows(numbers: NDArray) -> tuple:
-            variant, condition, trial = np.unravel_index(numbers, shape)
-            treatment = treatments.batch(variant) if len(treatments) > 1 else None
-            return jax.tree.map(lambda x: x[condition], plans), trial.astype(np.int32), treatment
+    def traces(
+        self, conditions: Sequence[Condition], trials: int, seed: int, wanted: Sequence[int]
+    ) -> Iterator[tuple[int, "Dataset"]]:
+        """These rows of the sweep again, each with its trace."""
+        grid, tap = Grid(len(self._loop.treatments), conditions, trials), Tap()
+        self.prepare(conditions)
+        chunk = self._chunk // jax.local_device_count()
+        for batch, rows in grid.batches(np.array(wanted, int)).items():
+            loop = self._loops[batch]
+            tracer = traces.LoopTracer(loop, loop.under(Interventions(), census=True), tap)
+            shared = _shared(loop.replace(pilot=loop.pilot.tapped(tap)), seed)
+            given = functools.partial(grid.given, loop, batch)
+            options = rows.tolist(), self._backend, chunk, tap, _play(batch, seed)
+            for number, row, found in traces.watched(
+                _planned(self._trial), shared, given, *options
+            ):
+                labels = {name: x.item() for name, x in grid.labels(np.array([number])).items()}
+                trace = tracer.trace(row, labels.get("variant", 0))
+                results = {name: np.asarray(x).item() for name, x in _named(found).items()}
+                yield number, traces.labelled(trace, labels | results)
 
-        results = self._trials.run((self._loop, np.uint32(seed)), total, done, rows)
-        variant, condition, trial = np.unravel_index(np.arange(total), shape)
-        labels = {"variant": variant} if len(treatments) > 1 else {}
-        for name in vars(conditions[0]):
-            labels[name] = np.array([getattr(each, name) for each in conditions])[condition]
-        outcome = np.array(OUTCOMES)[results.pop("outcome")]
-        return {**labels, "trial": trial, "outcome": outcome, **results}
+
+def _named(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """With the outcome first, and in words."""
+    outcome = {name: np.array(OUTCOMES)[x] for name, x in columns.items() if name == "outcome"}
+    return {**outcome, **columns, **outcome}
 
 
 def sweep(
@@ -114,44 +145,24 @@ def sweep(
     seed: int = 0,
     chunk: int | None = None,
     done: Callable[[int], None] = lambda _: None,
+    controls: Controls | None = None,
 ) -> dict[str, NDArray]:
     """`trials` trials in each condition, as columns with a row for each trial.
 
     If the loop has several interventions, each is swept, and the column `variant` numbers them.
     """
-    flies = len(loop.treatments) * len(conditions) * trials
-    require_range("trials x conditions", flies, 1, MAX_TRIALS)
-    return Sweeper(trial, loop, flies, chunk).run(conditions, trials, seed, done)
+    flies = Grid(len(loop.treatments), conditions, trials).size
+    return Sweeper(trial, loop, flies, chunk, controls).run(conditions, trials, seed, done)
 
 
-def start_run(run: Run, loop: Loop) -> None:
-    connectome = loop.treatments.connectome
-    evidence = {
-        "object and pose -> looming neurons (a rule)": "engineered",
-        "looming -> descending neurons (the connectome's wiring)": connectome.evidence,
-        **loop.treatments.variants[0].evidence(),
-        "descending neurons -> whether, when and which way (a rule)": "engineered",
-        **trying.EVIDENCE,
-    }
-    run.start(evidence, connectome, loop.pilot.digests())
-
-
-def run_sweep(
+def trace(
     trial: Trial,
-    conditions: Sequence[Condition],
-    make_reflex: Callable[[Connectome], Reflex],
-    settings: LoopSettings,
-    run: Run,
-) -> dict[str, NDArray]:
-    """Start a command's run, sweep, and save the trials."""
-    flies = len(conditions) * settings.trials
-    require_range("trials x conditions", flies, 1, MAX_TRIALS)
-    connectome = settings.connectome.load()
-    loop = settings.loop(connectome, make_reflex(connectome), settings.interventions())
-    start_run(run, loop)
-    with progress(run.name, flies, "flies") as done:
-        trials = sweep(
-            trial, loop, conditions, settings.trials, settings.seed, settings.chunk, done
-        )
-    run.save_table("trials", trials)
-    return trials
+    loop: Loop,
+    condition: Condition,
+    number: int = 0,
+    seed: int = 0,
+    controls: Controls | None = None,
+) -> "Dataset":
+    """The poses, rates and spikes of one trial of a condition, under the first intervention."""
+    sweeper = Sweeper(trial, loop, 1, None, controls)
+    return next(sweeper.traces([condition], number + 1, seed, [number]))[1]

@@ -1,21 +1,26 @@
 """Batches of a protocol, and their scores, for training and evaluation alike."""
 
-from collections.abc import Callable, Iterator
+import abc
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Array
 from matplotlib.figure import Figure
 
-from fly.body import make_body
 from fly.motor.pilot import Pilot
 from fly.protocols.protocol import Columns, Protocol, Score
+from fly.runs import traces
 from fly.runs.batching import Trials, chunk_size, stream, trial_key
 from fly.runs.console import print_table, progress
 from fly.runs.folder import Run
+from fly.runs.journal import Journal
 from fly.runs.settings import MotorSettings, RunSettings
 from fly.runs.statistics import Proportion, median
+from fly.runs.tracing import Traceable, Traces, save_traces
+from fly.tap import Tap
 
 EVIDENCE = {
     "command -> legs and wings (learned policies and a state machine, not neurons)": "engineered",
@@ -24,8 +29,20 @@ EVIDENCE = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvalSettings(MotorSettings):
+class SkillTest(MotorSettings, Traceable, abc.ABC):
+    """The settings of a command that tests skills. A subclass names the protocol."""
+
     flybody: str | None
+
+    @abc.abstractmethod
+    def protocol(self) -> Protocol: ...
+
+    def fly_count(self) -> int:
+        return self.trials
+
+    def retrace(self, wanted: Sequence[int]) -> tuple[dict[str, str], Traces]:
+        pilot, protocol = self.pilot(self.flybody), self.protocol()
+        return pilot.digests(), Tryout(protocol, self, protocol.name).traces(pilot, wanted)
 
 
 class Tryout:
@@ -36,25 +53,43 @@ class Tryout:
             pilot, seed = shared
             return protocol.trial(pilot, trial_key(seed, stream(stream_name), number), active)
 
-        self._settings = settings
-        chunk = chunk_size(settings.backend, settings.trials, wanted=settings.chunk)
-        self._trials = Trials(trial, settings.backend, chunk)
+        self._settings, self._trial = settings, trial
+        self._chunk = chunk_size(settings.backend, settings.trials, wanted=settings.chunk)
+        self._trials = Trials(trial, settings.backend, self._chunk)
 
-    def run(self, pilot: Pilot, done: Callable[[int], None] = lambda _: None) -> Columns:
+    def run(
+        self,
+        pilot: Pilot,
+        done: Callable[[int], None] = lambda _: None,
+        journal: Journal | None = None,
+    ) -> Columns:
         shared = pilot, np.uint32(self._settings.seed)
-        return self._trials.run(shared, self._settings.trials, done)
+        return self._trials.run(shared, self._settings.trials, done, journal=journal)
+
+    def traces(self, pilot: Pilot, wanted: Sequence[int]) -> Traces:
+        tap, settings = Tap(), self._settings
+        shared = pilot.tapped(tap), np.uint32(settings.seed)
+        options = wanted, settings.backend, self._chunk // jax.local_device_count(), tap
+        for number, row, found in traces.watched(self._trial, shared, lambda x: x, *options):
+            trace = traces.body_trace(pilot.motor.body, tap, row)
+            yield number, traces.labelled(trace, {"trial": number, **found})
 
 
 def evaluate(
-    protocol: Protocol, settings: EvalSettings, run: Run, figure: Callable[[Columns], Figure]
+    settings: SkillTest, run: Run, figure: Callable[[Columns], Figure] | None = None
 ) -> None:
     """The whole of a command that tests skills."""
-    pilot = Pilot.load(make_body(settings.backend, settings.flybody), settings.policy)
+    settings.check_rows("traces", settings.traces)
+    pilot, protocol = settings.pilot(settings.flybody), settings.protocol()
     run.start(EVIDENCE, hashes=pilot.digests())
+    tryout = Tryout(protocol, settings, protocol.name)
     with progress(protocol.name, settings.trials, "flies") as done:
-        trials = Tryout(protocol, settings, protocol.name).run(pilot, done)
+        trials = tryout.run(pilot, done, run.journal)
     report(run, protocol, trials)
-    run.save_figure(protocol.name, figure(trials))
+    if figure is not None:
+        run.save_figure(protocol.name, figure(trials))
+    if settings.traces:
+        save_traces(run, tryout.traces(pilot, settings.traces), trials)
     run.finish({"body": "flybody" if settings.flybody else "rig", **score(protocol, trials)})
 
 

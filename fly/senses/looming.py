@@ -4,6 +4,7 @@ No spike rates have been measured for these cells, so every gain is engineered.
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import jax.numpy as jnp
 from flax import struct
@@ -15,6 +16,8 @@ from fly.brain.poisson import MAX_RATE_HZ
 from fly.connectome import Connectome, select
 from fly.connectome.roles import has_role, sides_of
 from fly.errors import require_range
+
+Input = Float[Array, "tuning=2 side=2"]  # Hz
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Sight(struct.PyTreeNode):
 
     centre_cm: Float[Array, "3"]
     radius_cm: Float[Array, ""] | float
+    is_disc: bool = struct.field(pytree_node=False, default=False)  # for pictures; else a sphere
 
     def size_rad(self, from_cm: Float[Array, "3"]) -> Float[Array, ""]:
         distance_cm = jnp.linalg.norm(self.centre_cm - from_cm)
@@ -53,6 +57,9 @@ class Sight(struct.PyTreeNode):
 
 class Eye(struct.PyTreeNode):
     """Drives the role `looming`. Those of its cells that are also `looming_size` follow size."""
+
+    tunings: ClassVar = "growth", "size"
+    shape: ClassVar = 2, 2  # of its `Input`
 
     neurons: Int[Array, " driven"]
     sides: Int[Array, " driven"]  # 0 left, 1 right
@@ -68,8 +75,8 @@ class Eye(struct.PyTreeNode):
 
     def look(
         self, last_size_rad: Float[Array, ""], sight: Sight, body: BodyState
-    ) -> tuple[Float[Array, ""], Float[Array, " driven"]]:
-        """The object's size now, and each neuron's rate for the tick that led up to now."""
+    ) -> tuple[Float[Array, ""], Input]:
+        """The object's size now, and the neurons' rates for the tick that led up to now."""
         config = self.config
         size_rad = sight.size_rad(body.position_cm)
         growth_rad_s = (size_rad - last_size_rad) / clock.TICK_S
@@ -80,8 +87,11 @@ class Eye(struct.PyTreeNode):
             * jnp.exp(-(off_best**2) / 2)
             * (growth_rad_s > config.min_growth_rad_s)
         )
-        seen = self._in_view(sight.centre_cm - body.position_cm, body.heading_rad)[self.sides]
-        return size_rad, config.max_rate_hz * seen * jnp.where(self.size_tuned, by_size, by_growth)
+        seen = self._in_view(sight.centre_cm - body.position_cm, body.heading_rad)
+        return size_rad, config.max_rate_hz * jnp.outer(jnp.array([by_growth, by_size]), seen)
+
+    def spread(self, input_hz: Input) -> Float[Array, " driven"]:
+        return input_hz[self.size_tuned.astype(int), self.sides]
 
     def _in_view(self, offset_cm: Float[Array, "3"], heading_rad: Array) -> Bool[Array, "2"]:
         x, y, z = offset_cm

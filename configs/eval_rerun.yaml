@@ -1,0 +1,6 @@
+defaults:
+  - run
+  - _self_
+
+run: ???  # a finished run's folder
+trials: 1  # not used

@@ -1,0 +1,130 @@
+"""One trial of a run in slow motion. `python -m eval.video run=DIR trial=K`."""
+
+import itertools
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from xarray import Dataset
+
+from configs.command import Command, launch
+from configs.job import as_recorded
+from fly import clock
+from fly.errors import InputError, require_choice, require_range
+from fly.runs.console import progress, say
+from fly.runs.film import LEAD_MS, Film, first_move_ms
+from fly.runs.folder import Run
+from fly.runs.record import other_inputs
+from fly.runs.settings import RunSettings
+from fly.runs.stored import StoredRun, load_run
+from fly.runs.tracing import Traceable, warn_if_unlike
+
+FRAME_MS = 40
+MAX_FRAMES = {"gif": 1000, "mp4": 100_000}  # a GIF is put together in memory
+LABELS = "arm", "direction", "side", "speed_cm_s", "outcome"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(RunSettings):
+    run: str
+    trial: int
+    format: str
+    start_ms: float | None
+    duration_ms: float
+    slowdown: float
+    width: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice("format", self.format, MAX_FRAMES)
+        require_range("slowdown", self.slowdown, 0.1, FRAME_MS / clock.STEP_MS)
+        require_range("width", self.width, 320, 3840)
+        require_range("start_ms", self.start_ms or 0, 0, 10**9)
+        most_ms = MAX_FRAMES[self.format] * FRAME_MS / self.slowdown
+        require_range(
+            f"At this slowdown, duration_ms of a {self.format}", self.duration_ms, 1, most_ms
+        )
+        if self.format == "mp4" and not shutil.which("ffmpeg"):
+            raise InputError("format=mp4 needs the program ffmpeg. Install it, or use format=gif.")
+
+    def steps(self, trace: Dataset) -> np.ndarray:
+        """Those that get a frame."""
+        start_ms = (
+            max(first_move_ms(trace) - LEAD_MS, 0) if self.start_ms is None else self.start_ms
+        )
+        last_ms = (trace.sizes["time_us"] - 1) * clock.STEP_MS
+        require_range("For this trial, start_ms", start_ms, 0, round(last_ms, 1))
+        times_ms = start_ms + np.arange(0, self.duration_ms, FRAME_MS / self.slowdown)
+        steps = np.rint(times_ms / clock.STEP_MS).astype(int)
+        return steps[steps < trace.sizes["time_us"]]
+
+
+def main(settings: Settings, run: Run) -> None:
+    run.refuse_unused(["seed", "trials", "backend", "chunk"], "on a video; trial= picks the trial")
+    source, row = load_run(settings.run), settings.trial
+    evidence, caveat = source.summary["evidence"], source.summary["caveat"]
+    run.require(evidence)
+    trace = source.trace(row) if row in source.traced else retraced(source, row)
+    steps = settings.steps(trace)
+    run.start(evidence, hashes=source.record["provenance"]["sha256"])
+    run.caveat = caveat
+    labels = [f"{name}={trace.attrs[name]}" for name in LABELS if name in trace.attrs]
+    title = ", ".join([f"{source.summary['experiment']} row {row}", *labels])
+    film = Film(trace, steps, settings.width, title, f"{settings.slowdown:g}x slower. {caveat}")
+    file = run.folder / f"video.{settings.format}"
+    with progress("filming", len(steps), "frames") as done:
+        frames = (done(1) or frame for frame in film.frames())  # type: ignore[func-returns-value]
+        (save_gif if settings.format == "gif" else save_mp4)(file, frames)
+    run.save_trace(row, trace)
+    say(f"{title}: {len(steps)} frames in {file}")
+    run.finish({"row": row, "frames": len(steps), "start_us": int(steps[0]) * clock.STEP_US})
+
+
+def retraced(source: StoredRun, row: int) -> Dataset:
+    """The run kept no trace of this trial, so run it again."""
+    with as_recorded(source.record, logger={}) as (_, recorded):
+        if not isinstance(recorded, Traceable):
+            raise InputError(
+                f"A run of {source.record['experiment']} has no trial to film. Use a run of a"
+                " closed-loop experiment or a skill's test, such as eval.swatter or eval.takeoff."
+            )
+        recorded.check_rows("trial", [row])
+        hashes, traces = recorded.retrace([row])
+    if changes := other_inputs(source.record, hashes):
+        raise InputError(f"Row {row} can't be run again: {'; '.join(changes)}.")
+    with progress("tracing", 1, "flies") as done:
+        ((_, trace),) = traces
+        done(1)
+    warn_if_unlike(row, trace, source.trials)
+    return trace
+
+
+def save_gif(file: Path, frames: Iterator[Image.Image]) -> None:
+    """With one palette, so that what stands still is stored once and doesn't flicker."""
+    first = next(frames).quantize(
+        255, Image.Quantize.MAXCOVERAGE, kmeans=1, dither=Image.Dither.NONE
+    )
+    others = (frame.quantize(palette=first, dither=Image.Dither.NONE) for frame in frames)
+    first.save(file, save_all=True, append_images=others, duration=FRAME_MS, loop=0)
+
+
+def save_mp4(file: Path, frames: Iterator[Image.Image]) -> None:
+    first = next(frames)
+    given = f"-f rawvideo -pix_fmt rgb24 -s {first.width}x{first.height} -r {1000 / FRAME_MS} -i -"
+    made = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -pix_fmt yuv420p -y"  # what browsers can play
+    command = ["ffmpeg", "-loglevel", "error", *given.split(), *made.split(), str(file.absolute())]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as encoder:
+        for frame in itertools.chain([first], frames):
+            encoder.stdin.write(frame.tobytes())  # type: ignore[union-attr]
+    if encoder.returncode:
+        raise OSError(f"ffmpeg could not write {file}")
+
+
+COMMAND = Command(Settings, main)
+
+if __name__ == "__main__":
+    launch("eval.video")

@@ -1,0 +1,29 @@
+"""Where neurons lie, if a connectome's annotations say."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fly.connectome.graph import Connectome
+
+AXES = "pos_x", "pos_y", "pos_z"  # FlyWire's
+JOINED = "position", "somalocation"  # BANC's and MaleCNS's, as "x, y, z"
+_NUMBER = r"[-+]?\d+\.?\d*(?:[eE][-+]?\d+)?"
+_POINT = r"^[\[( ]*" + "[, ]+".join(f"(?P<{axis}>{_NUMBER})" for axis in "xyz") + r"[\]) ]*$"
+
+
+def positions_of(connectome: Connectome) -> NDArray[np.float32] | None:
+    """A row for each neuron, in the source's own units; NaN if it is not three numbers."""
+    known = connectome.annotations
+    texts = [known[name] for name in JOINED if name in known]
+    if all(name in known for name in AXES):
+        # A spreadsheet that writes semicolons writes decimal commas.
+        axes = [pc.replace_substring(known[name].cast(pa.string()), ",", ".") for name in AXES]
+        texts.insert(0, pc.binary_join_element_wise(*axes, " "))
+    for text in texts:
+        axes = pc.extract_regex(text, _POINT).flatten()
+        places = np.stack([x.cast(pa.float32()).to_numpy(zero_copy_only=False) for x in axes], 1)
+        if np.isfinite(places).any():
+            return places
+    return None

@@ -1,0 +1,38 @@
+"""The time that signals take from the senses to the brain, and from the brain to a reflex."""
+
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from fly import clock
+from fly.errors import InputError, require_range
+
+MAX_LATENCY_US = 1_000_000
+
+
+@dataclass(frozen=True)
+class Latency:
+    sensory_us: int = 0
+    motor_us: int = 0
+
+    def __post_init__(self) -> None:
+        for name, time_us in vars(self).items():
+            require_range(f"latency.{name}", time_us, 0, MAX_LATENCY_US)
+            if not isinstance(time_us, int) or time_us % clock.STEP_US:
+                raise InputError(
+                    f"latency.{name} must be a multiple of the {clock.STEP_US} us step,"
+                    f" not {time_us}."
+                )
+
+    @property
+    def sensory_steps(self) -> int:
+        return self.sensory_us // clock.STEP_US
+
+    def no_input(self, shape: tuple[int, ...]) -> Float[Array, "tick *input"]:
+        """An empty sensory line: a row for each tick whose input can be on its way."""
+        return jnp.zeros((-(-self.sensory_steps // clock.STEPS_PER_TICK), *shape))
+
+    def no_spikes(self, neurons: int) -> Bool[Array, "step neuron"]:
+        """An empty motor line."""
+        return jnp.zeros((self.motor_us // clock.STEP_US, neurons), bool)

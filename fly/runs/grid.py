@@ -1,0 +1,109 @@
+"""The rows of a sweep: interventions x conditions x trials, and what each row's fly is given."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from fly import clock
+from fly.brain.treatments import Treatment
+from fly.controls import TAPE_TICKS, TAPED, Control
+from fly.errors import InputError, require_range
+from fly.loop import Loop
+from fly.runs.batching import MAX_TRIALS, stream
+
+PLAIN, ON_TAPE = "plain", "taped"
+
+
+class Condition(Protocol):
+    """A dataclass whose fields label its trials."""
+
+    @property
+    def arm(self) -> str:
+        """One of `CONTROLS`, or of the experiment's own."""
+        ...
+
+    def stimulus(self) -> str:
+        """Conditions with the same stimulus, such as the arms of one, share their random draws."""
+        ...
+
+    def plan(self) -> Any:
+        """The pytree that the trial gets."""
+        ...
+
+
+class Given(NamedTuple):
+    """For one fly."""
+
+    plan: Any
+    stimulus: Any
+    control: Control
+    shuffled: Any  # its tape is
+    trial: Any = None
+    treatment: Treatment | None = None  # if the flies differ in it
+
+
+def batch_of(arm: str) -> str:
+    """Arms that need another brain, or two passes, can't share a batch with the others."""
+    return ON_TAPE if arm in TAPED else arm if arm in ("rewired", "silenced") else PLAIN
+
+
+class Grid:
+    def __init__(self, variants: int, conditions: Sequence[Condition], trials: int) -> None:
+        self.shape, self._conditions = (variants, len(conditions), trials), conditions
+        self.size = math.prod(self.shape)
+        require_range("trials x conditions", self.size, 1, MAX_TRIALS)
+        each = [
+            Given(x.plan(), stream(x.stimulus()), Control.of(x.arm), x.arm == "time_shuffled")
+            for x in conditions
+        ]
+        self._given = jax.tree.map(lambda *rows: np.array(rows), *each)
+
+    def batches(self, rows: NDArray | None = None) -> dict[str, NDArray]:
+        """These rows, or all, by the batch that they run in."""
+        rows = np.arange(self.size) if rows is None else rows
+        names = np.array([batch_of(each.arm) for each in self._conditions])
+        conditions = np.unravel_index(rows, self.shape)[1]
+        found = {name: rows[(names == name)[conditions]] for name in dict.fromkeys(names.tolist())}
+        return {name: own for name, own in found.items() if own.size}
+
+    def given(self, loop: Loop, batch: str, rows: NDArray, among: NDArray | None = None) -> Given:
+        """`rows` are the grid's own, or else places `among` some of them."""
+        rows = rows if among is None else among[rows]
+        variant, condition, trial = np.unravel_index(rows, self.shape)
+        given = jax.tree.map(lambda x: x[condition], self._given)
+        blank = (
+            np.zeros((len(rows), TAPE_TICKS, *loop.eye.shape), "f4") if batch == ON_TAPE else None
+        )
+        return given._replace(
+            control=given.control.replace(tape=blank),
+            trial=trial.astype(np.int32),
+            treatment=loop.treatments.batch(variant) if self.shape[0] > 1 else None,
+        )
+
+    def labels(self, rows: NDArray) -> dict[str, NDArray]:
+        variant, condition, trial = np.unravel_index(rows, self.shape)
+        labels = {"variant": variant} if self.shape[0] > 1 else {}
+        for name in vars(self._conditions[0]):
+            labels[name] = np.array([getattr(each, name) for each in self._conditions])[condition]
+        return labels | {"trial": trial}
+
+
+def record_and_play(seed: int, call: Callable[[Given], dict], given: Given) -> dict[str, NDArray]:
+    """Run a chunk intact, then on the input that was recorded."""
+    recorded = call(given)
+    tape, ticks = np.array(recorded["tape"]), recorded["ticks"]
+    if ticks.max() > TAPE_TICKS:
+        limit_s = TAPE_TICKS * clock.TICK_S
+        raise InputError(f"The arms {' and '.join(TAPED)} take trials of up to {limit_s:.0f} s.")
+    for row in np.flatnonzero(given.shuffled):
+        random = np.random.RandomState([seed, given.stimulus[row], given.trial[row]])
+        random.shuffle(tape[row, : ticks[row]])
+    control = given.control.replace(playing=np.ones(len(tape), bool), tape=tape)
+    played = call(given._replace(control=control))
+    same = played["digest"] == recorded["digest"]
+    kept = {name: x for name, x in played.items() if name not in ("tape", "ticks", "digest")}
+    return kept | {"spikes_as_recorded": same}

@@ -1,0 +1,91 @@
+"""The parts of a run that are done, kept so that a stopped run can go on."""
+
+import contextlib
+import copy
+import io
+import itertools
+import sqlite3
+import threading
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fly.errors import InputError
+
+FORMAT_VERSION = 1
+FILE = "unfinished.sqlite"
+
+
+class Journal:
+    """Arrays by key. It locks its folder against other processes. With none, it keeps nothing."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._prefix, self._sections, self._lock = "", itertools.count(), threading.Lock()
+        self._file = None if folder is None else folder / FILE
+        if self._file is None:
+            return
+        with self._explained():
+            self._base = sqlite3.connect(self._file, timeout=1, check_same_thread=False)
+            self._base.execute("PRAGMA locking_mode = EXCLUSIVE")
+            self._base.execute("BEGIN EXCLUSIVE")
+            if self._base.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+                raise InputError(f"The run in {folder} needs a later flyloop.")
+            self._base.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            self._base.execute("CREATE TABLE IF NOT EXISTS parts (key TEXT PRIMARY KEY, npz BLOB)")
+            self._base.commit()
+
+    def __bool__(self) -> bool:
+        return self._file is not None
+
+    def section(self) -> "Journal":
+        """With keys of its own. A resumed run must ask for its sections in the same order."""
+        section = copy.copy(self)
+        section._prefix = f"{self._prefix}{next(self._sections)}/"
+        section._sections = itertools.count()
+        return section
+
+    def get(self, key: str) -> dict[str, NDArray] | None:
+        if not self:
+            return None
+        with self._lock, self._explained():
+            query = self._base.execute("SELECT npz FROM parts WHERE key = ?", [self._prefix + key])
+            found = query.fetchone()
+            return None if found is None else dict(np.load(io.BytesIO(found[0])))
+
+    def put(self, key: str, arrays: Mapping[str, Any]) -> None:
+        if not self:
+            return
+        np.savez_compressed(contents := io.BytesIO(), allow_pickle=False, **arrays)
+        row = self._prefix + key, contents.getvalue()
+        with self._lock, self._explained(), self._base:
+            self._base.execute("INSERT OR REPLACE INTO parts VALUES (?, ?)", row)
+
+    def clear(self) -> None:
+        with self._lock, self._explained(), self._base:
+            self._base.execute("DELETE FROM parts")
+
+    def close(self, remove: bool = False) -> None:
+        if self._file is not None:
+            self._base.close()
+            if remove:
+                self._file.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname == "SQLITE_BUSY":
+                raise InputError(f"Another process is at work on {self._file}.") from None
+            raise OSError(f"Can't write {self._file}: {error}.") from None
+        except (sqlite3.DatabaseError, zipfile.BadZipFile, zlib.error, ValueError) as error:
+            raise InputError(
+                f"{self._file} is damaged: {error}. Delete it, and the run does its work again."
+            ) from None

@@ -1,0 +1,27 @@
+"""A run as one web page that needs no other file."""
+
+import base64
+import mimetypes
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from fly.runs.console import Shown
+from fly.runs.record import Record, text_of
+
+PICTURES = ".png", ".gif", ".mp4"
+
+
+def report(folder: Path, record: Record, caveat: str, transcript: Sequence[Shown]) -> str:
+    """`transcript` is what the command printed."""
+    pictures = {
+        file.name: f"data:{mimetypes.guess_type(file.name)[0]};base64,"
+        + base64.b64encode(file.read_bytes()).decode()
+        for file in sorted(folder.iterdir())
+        if file.suffix in PICTURES
+    }
+    source = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
+    template = jinja2.Template(source, autoescape=True, trim_blocks=True)
+    parts = {"caveat": caveat, "transcript": transcript, "pictures": pictures}
+    return template.render(**record, **parts, record=text_of(record))

@@ -1,0 +1,88 @@
+"""Reading a finished run."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+import xarray
+
+from fly.errors import InputError, require_choice
+from fly.runs.folder import is_finished
+from fly.runs.record import Record, read_record
+from fly.runs.traces import FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """Tables and traces are read when they are asked for."""
+
+    folder: Path
+    record: Record = field(repr=False)  # config.yaml
+    summary: dict[str, Any] = field(repr=False)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return self.record["config"]
+
+    @property
+    def tables(self) -> list[str]:
+        return sorted(file.stem for file in self.folder.glob("*.parquet"))
+
+    @property
+    def traced(self) -> list[int]:
+        """The rows of `trials` that have a trace."""
+        return sorted(int(x.stem) for x in self.folder.glob("traces/*.nc") if x.stem.isdecimal())
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        return self.table("trials")
+
+    def table(self, name: str) -> pd.DataFrame:
+        """A column of integers with gaps stays one of integers, so no id becomes a float."""
+        table = self.arrow(name)
+        frame = table.to_pandas()
+        for key, column in zip(table.column_names, table.columns, strict=True):
+            if column.null_count and pa.types.is_integer(column.type):
+                frame[key] = pd.array(column.to_pylist(), "Int64")
+        return frame
+
+    def arrow(self, name: str) -> pa.Table:
+        require_choice(f"A table of {self.folder}", name, self.tables)
+        file = self.folder / f"{name}.parquet"
+        try:
+            return pyarrow.parquet.read_table(file)
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{file} is damaged: {error}") from None
+
+    def trace(self, row: int) -> xarray.Dataset:
+        """The poses, rates and spikes of one row of `trials`."""
+        file = self.folder / "traces" / f"{row}.nc"
+        if not file.is_file():
+            raise InputError(f"{self.folder} has no trace of row {row}. traces={row} records one.")
+        try:
+            trace = xarray.load_dataset(file, engine="h5netcdf", decode_times=False)
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(f"{file} is damaged: {error}") from None
+        if trace.attrs.get("format_version", 0) > FORMAT_VERSION:
+            raise InputError(f"{file} needs a later flyloop.")
+        return trace
+
+
+def load_run(folder: str | Path) -> StoredRun:
+    folder = Path(folder).expanduser()
+    record = read_record(folder)
+    if not is_finished(folder):
+        raise InputError(
+            f"The run in {folder} is unfinished. Its command finishes it with resume=true."
+        )
+    try:
+        summary = json.loads((folder / "summary.json").read_bytes())
+        if not {"experiment", "evidence", "caveat"} <= set(summary):
+            raise ValueError("summary.json lacks the experiment, its evidence or its caveat")
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The run in {folder} is damaged: {error}") from None
+    return StoredRun(folder.absolute(), record, summary)

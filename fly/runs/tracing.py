@@ -1,0 +1,69 @@
+"""Traces as a part of a command's run."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fly import clock
+from fly.connectome import Connectome
+from fly.connectome.positions import positions_of
+from fly.errors import require_range
+from fly.runs import brain_figures
+from fly.runs.console import progress
+from fly.runs.folder import Run
+from fly.runs.settings import ListOf
+from fly.runs.traces import MAX_TRACES
+
+if TYPE_CHECKING:
+    from xarray import Dataset
+
+log = logging.getLogger(__name__)
+
+Traces = Iterator[tuple[int, "Dataset"]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traceable:
+    """The settings of a command that can run any of its trials again."""
+
+    traces: ListOf[int] = field(default_factory=list)  # rows of trials.parquet
+
+    def fly_count(self) -> int:
+        raise NotImplementedError
+
+    def retrace(self, wanted: Sequence[int]) -> tuple[dict[str, str], Traces]:
+        """The hashes of the inputs as they are now, and these rows' traces, yet to be run."""
+        raise NotImplementedError
+
+    def check_rows(self, name: str, wanted: Sequence[int]) -> None:
+        require_range(f"The number of {name}", len(wanted), 0, MAX_TRACES)
+        for row in wanted:
+            require_range(f"{name}, a row of the run's trials,", row, 0, self.fly_count() - 1)
+
+
+def warn_if_unlike(row: int, trace: "Dataset", trials: Mapping[str, Any]) -> None:
+    """Another program or processor may round floats differently, and contact amplifies that."""
+    for name in {"outcome", "success", "duration_ms"} & {*trace.attrs} & {*trials}:
+        if (first := trials[name][row]) != (again := trace.attrs[name]):
+            log.warning("Run again, row %d has the %s %s, not %s.", row, name, again, first)
+
+
+def save_traces(
+    run: Run, traces: Traces, trials: Mapping[str, Any], connectome: Connectome | None = None
+) -> None:
+    """If the neurons have positions, the first trace's activity is drawn in space."""
+    places = None if connectome is None else positions_of(connectome)
+    with progress("tracing", len(run.settings.traces), "flies") as done:  # type: ignore[attr-defined]
+        for row, trace in traces:
+            warn_if_unlike(row, trace, trials)
+            run.save_trace(row, trace)
+            if connectome is not None and places is not None:
+                neurons = connectome.index.find(trace["spike_neuron_id"].values)
+                duration_s = trace.sizes["tick_us"] * clock.TICK_S
+                rates_hz = np.bincount(neurons, minlength=connectome.size) / duration_s
+                run.save_figure("space", brain_figures.in_space(f"Row {row}", places, rates_hz))
+                places = None
+            done(1)

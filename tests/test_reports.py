@@ -1,0 +1,111 @@
+"""What a run shows to others: its report, its activity in space, and W&B with the real client."""
+
+import json
+import socket
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import fly
+from eval.dashboard import LAYOUTS, workspace
+from fly.connectome import load_connectome
+from fly.connectome.positions import positions_of
+from fly.runs.logger import LoggerConfig, WandbLogger
+
+A, B = 720575940660219265, 720575940660219266
+LINE = f"eval.activate connectome=tables connectome.path=. stimulus.neurons={A} trials=2"
+
+
+@pytest.fixture(autouse=True)
+def pair(tmp_path):
+    rows = f"{A},1,a,1,2,3\n{B},1,<script>b</script>,4,5,6\n"
+    (tmp_path / "neurons.csv").write_text(f"id,sign,type,pos_x,pos_y,pos_z\n{rows}")
+    (tmp_path / "edges.csv").write_text(f"pre_id,post_id,synapses\n{A},{B},300\n")
+
+
+def test_a_report_keeps_users_text_as_text_and_draws_activity_in_space(run, tmp_path):
+    run(f"{LINE} out=r")
+    page = (tmp_path / "r/report.html").read_text()
+    assert "<script>" not in page
+    assert f"<td>{B}</td><td>&lt;script&gt;b&lt;/script&gt;</td>" in page
+    assert 'alt="space.png"' in page
+    assert fly.load_run("r").table("rates")["neuron_id"].tolist() == [A, B]
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("pos_x;pos_y;pos_z\n1;1;1,5;2;-3\n2;1;;;", True),
+        ('position\n1,1,"1.5, 2, -3"\n2,1,', True),
+        ('somaLocation\n1,1,"[1.5, 2e0, -3]"\n2,1,soma', True),
+        ("position\n1,1,anterior\n2,1,posterior", False),
+    ],
+)
+def test_positions_as_each_release_writes_them(tmp_path, text, found):
+    start = "id;sign;" if ";" in text else "id,sign,"
+    (tmp_path / "neurons.csv").write_text(start + text)
+    (tmp_path / "edges.csv").write_text("pre_id,post_id,synapses\n1,2,3\n")
+    expected = [[1.5, 2, -3], [np.nan] * 3] if found else None
+    np.testing.assert_equal(positions_of(load_connectome("tables", tmp_path)), expected)
+
+
+def log_of(folder):
+    (file,) = folder.glob("wandb/offline-run-*/*.wandb")
+    return file.read_bytes()
+
+
+def test_a_sweep_logs_a_run_for_each_job_offline(in_a_process, tmp_path):
+    result = in_a_process(f"{LINE} logger=wandb logger.mode=offline seed=0,1,2 out=tuesday -m")
+    assert (result.returncode, "W&B" in result.stderr.replace("wandb: W&B", "")) == (0, False)
+    for seed in range(3):
+        job = tmp_path / "tuesday" / str(seed)
+        assert fly.load_run(job).config["seed"] == seed
+        for part in (
+            f'"{A}"',
+            f"seed={seed}",
+            "eval.activate tuesday",
+            "figures/raster",
+            "results-",
+        ):
+            assert part.encode() in log_of(job)
+        (rates,) = job.glob("wandb/offline-run-*/files/media/table/tables/rates*")
+        assert [row[0] for row in json.loads(rates.read_text())["data"]] == [str(A), str(B)]
+
+
+def test_a_run_goes_on_when_the_server_is_out_of_reach(in_a_process, tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        server = {"WANDB_BASE_URL": f"http://127.0.0.1:{deaf.getsockname()[1]}"}
+        line = f"{LINE} logger=wandb logger.patience_s=2 out=r"
+        result = in_a_process(line, WANDB_API_KEY="0" * 40, **server)
+    assert (result.returncode, "logged offline" in result.stderr) == (0, True), result.stderr
+    assert b"figures/raster" in log_of(tmp_path / "r")
+
+
+def test_curves_videos_and_checkpoints_are_logged_and_a_failure_is_survived(
+    tmp_path, environment, monkeypatch, caplog
+):
+    for name in ("HOME", "WANDB_ERROR_REPORTING"):
+        monkeypatch.setenv(name, environment[name])
+    folder = tmp_path / "r"
+    (folder / "checkpoints/7").mkdir(parents=True)
+    for name in ("config.yaml", "checkpoints/7/weights.npz"):
+        (folder / name).write_text("a")
+    Image.new("RGB", (8, 8)).save(folder / "video.gif")
+    config = LoggerConfig("wandb", mode="offline")
+    logger = WandbLogger(config, folder, {"experiment": "train.hop", "config": {}}, None)
+    logger.point(5, {"reward": 0.8125})
+    logger.point(6, {"reward": object()})
+    logger.finish({})
+    config.client().teardown()
+    assert "W&B missed a point" in caplog.text
+    for part in (b"0.8125", b"videos/video", b"model-", b"weights.npz"):
+        assert part in log_of(folder)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_dashboard_is_a_valid_view_with_all_its_panels(layout):
+    view = workspace(layout, "lab", "flyloop")._to_model().model_dump_json(by_alias=True)
+    for _, keys in (panel for panels in LAYOUTS[layout].values() for panel in panels):
+        assert all(key in view for key in keys)

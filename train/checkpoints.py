@@ -1,0 +1,76 @@
+"""A learner on disk: the networks, the optimiser, every environment and the random key."""
+
+import dataclasses
+import errno
+import hashlib
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jax
+import orbax.checkpoint as ocp
+
+from fly.body.rig import Rig
+from fly.errors import InputError
+from fly.motor.policy import Layout
+from train.ppo import Learner
+
+FORMAT_VERSION = 1
+
+
+def _storable(learner: Learner) -> Learner:
+    return jax.device_get(learner.replace(key=jax.random.key_data(learner.key)))
+
+
+def _digest(state: Learner) -> str:
+    return hashlib.sha256(b"".join(x.tobytes() for x in jax.tree.leaves(state))).hexdigest()
+
+
+def _card(layout: Layout, rig: Rig) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "rig_sha256": rig.digest(),
+        "layout": json.dumps(dataclasses.asdict(layout)),
+    }
+
+
+def save_learner(folder: Path, learner: Learner, layout: Layout, rig: Rig) -> None:
+    """Into `folder`/learner. Whatever a stopped run left in `folder` goes."""
+    shutil.rmtree(folder, ignore_errors=True)
+    state = _storable(learner)
+    card = _card(layout, rig) | {"sha256": _digest(state)}
+    try:
+        with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
+            checkpointer.save(folder.resolve() / "learner", state, custom_metadata=card)
+    except ValueError as error:  # TensorStore's word for a failed write
+        cause = str(error).partition(" [")[0]
+        raise OSError(errno.EIO, f"Can't write {folder}: {cause}") from None
+
+
+def load_learner(folder: Path, like: Learner, layout: Layout, rig: Rig) -> Learner:
+    """With the shapes of `like`, and on its devices."""
+    path, wanted = folder.resolve() / "learner", _card(layout, rig)
+    try:
+        with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
+            card: Any = checkpointer.metadata(path).custom_metadata
+            for name, problem in [
+                ("format_version", "needs another flyloop"),
+                ("rig_sha256", "was made for another rig"),
+                ("layout", f"has other observations or actions than {layout.skill}"),
+            ]:
+                if card[name] != wanted[name]:
+                    raise InputError(f"The checkpoint in {folder} {problem}.")
+            state = checkpointer.restore(path, _storable(like))
+        if _digest(state) != card["sha256"]:
+            raise ValueError("its contents don't match their hash")
+    except InputError:
+        raise
+    except Exception as error:  # Orbax passes on whatever its readers raise
+        cause = str(error).partition("\n")[0].partition(" [")[0]
+        raise InputError(
+            f"The checkpoint in {folder} is damaged: {cause}. Delete that folder, and resume=true"
+            " goes on from the one before."
+        ) from None
+    state = state.replace(key=jax.random.wrap_key_data(state.key))
+    return jax.device_put(state, jax.tree.map(lambda x: x.sharding, like))
