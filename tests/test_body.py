@@ -145,6 +145,11 @@ def test_flapping_lifts_a_weight_in_air(backend):
     assert lift_in_weights(body_on(backend)) == pytest.approx(1, abs=0.15)
 
 
+def test_a_finer_physics_step_converges_on_the_same_lift():
+    usual, fine, finest = (lift_in_weights(make_body("native", step_us=x)) for x in (100, 25, 10))
+    assert 0 < abs(fine - finest) < abs(usual - finest) < 0.04
+
+
 @pytest.mark.parametrize("load", [-0.15, 0.15])
 def test_the_same_lift_accelerates_a_loaded_fly_as_newton_says(backend, load):
     body = body_on(backend)

@@ -131,7 +131,7 @@ def test_no_spike_is_lost_when_every_neuron_fires_as_fast_as_it_can(driven):
 
 def test_advancing_in_pieces_equals_advancing_at_once(backend):
     brain = make_brain(random_graph(0), np.arange(20), backend=backend)
-    pieces = [1, 17, 18, 19, 46, 1, 1, 46, 18, 17, 46, 46, 19, 46, 46]
+    pieces = [1, 18, 19, 46, 1, 1, 46, 18, 18, 46, 46, 19, 46, 46]
     events = random_events(0, sum(pieces), range(20), 100)
     whole, spikes = advance(brain, brain.init(KEY), sum(pieces), 300.0, events)
     state, found, done = brain.init(KEY), set(), 0

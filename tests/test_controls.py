@@ -92,16 +92,15 @@ def test_a_trace_is_the_trial_in_the_table(stored):
     assert abs(lift.sel(time_us=slice(0, 20_000)).mean()) < 0.01
     assert lift[-20 * clock.STEPS_PER_TICK :].mean() == pytest.approx(1, abs=0.1)
 
-    # The readout's closed form, from the giant fiber's spikes.
-    chosen = (trace["neuron_type"] == "DNp01") & (trace["neuron_side"] == "left")
-    own = trace["spike_neuron_id"] == trace["neuron_id"][chosen].item()
-    ticks, last = trace["spike_time_us"][own].values // clock.TICK_US, 70
+    # The readout's closed form, from the spikes of its two cells.
+    chosen = trace["neuron_type"].isin(["DNp04", "DNp11"]) & (trace["neuron_side"] == "left")
+    own = trace["spike_neuron_id"].isin(trace["neuron_id"][chosen])
+    ticks, last = trace["spike_time_us"][own].values // clock.TICK_US, 20
     kept = np.exp(-clock.TICK_MS / 50)
-    rate_hz = ((1 - kept) * kept ** (last - ticks[ticks <= last])).sum() / clock.TICK_S
-    assert rate_hz > 1
-    assert trace["rates_hz"].sel(group="giant fiber", side="left")[last] == pytest.approx(
-        rate_hz, 1e-4
-    )
+    rate_hz = ((1 - kept) * kept ** (last - ticks[ticks <= last])).sum() / clock.TICK_S / 2
+    assert rate_hz > 30
+    found_hz = trace["rates_hz"].sel(group="other escape", side="left")[last].item()
+    assert found_hz == pytest.approx(rate_hz, 1e-4)
     with pytest.raises(InputError, match="traces=1 records one"):
         stored.trace(1)
 

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from fly import clock
+from fly.backend import BATCH_AXIS
 from fly.body import Motion, make_body
 from fly.body.rig import LEG_JOINTS, LEGS
 from fly.body.state import wrapped
+from fly.errors import InputError
 from fly.motor import starts
 from fly.motor.feedback import SensorNoise, measure, sides_swapped
 from fly.motor.gait import PHASE_PER_TICK, STRIDE_HZ, Gait
@@ -145,18 +147,33 @@ def test_a_fly_on_its_back_gets_up_walks_flies_and_lands(pilot, backend):
     assert end.motor.body.rotation[2, 2] > 0.95
 
 
-def test_knocked_down_flies_finish_their_cycle(pilot, tried):
-    trials = tried(lifecycle.protocol(knockdown=True), pilot, 4)
+@pytest.fixture(scope="module")
+def cycles():
+    trial = lifecycle.protocol(knockdown=True).trial
+    batch = jax.jit(jax.vmap(trial, (None, 0, None), axis_name=BATCH_AXIS))
+    return lambda pilot: jax.device_get(batch(pilot, jax.random.split(KEY, 4), True))
+
+
+def test_knocked_down_flies_finish_their_cycle(pilot, cycles):
+    trials = cycles(pilot)
     assert trials["knocked_down"].all()
     assert trials["success"].all()
 
 
-def test_a_cycle_stops_at_the_stage_that_fails(pilot, tried):
+def test_a_cycle_stops_at_the_stage_that_fails(pilot, cycles):
     limp = jax.tree.map(jnp.zeros_like, pilot.policies["takeoff"])
-    trials = tried(
-        lifecycle.protocol(), pilot.replace(policies=pilot.policies | {"takeoff": limp}), 1
-    )
+    trials = cycles(pilot.replace(policies=pilot.policies | {"takeoff": limp}))
     assert [trials[stage][0] for stage in lifecycle.STAGES] == [True] + [False] * 6
+
+
+def test_an_added_skill_needs_a_policy_and_a_name_of_its_own(pilot):
+    hop, twin = (type("Hop", (type(pilot.skills[FLIGHT]),), {"name": x}) for x in ("hop", "flight"))
+    body = pilot.motor.body
+    with pytest.raises(InputError, match=r"needs a policy: \+policy.hop=DIR"):
+        Pilot.load(body, added=[hop])
+    with pytest.raises(InputError, match="Two skills have the name flight"):
+        Pilot.load(body, added=[twin])
+    assert Pilot.load(body, added=[hop], untrained=["hop"]).index("hop") == len(SKILL_NAMES)
 
 
 def test_the_unreduced_flybody_gets_up(flybody_path, tried):

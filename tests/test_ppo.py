@@ -1,4 +1,6 @@
 import dataclasses
+import json
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -69,3 +71,25 @@ def test_one_environment_that_turns_nan_is_counted_and_harms_no_other():
     state = after.params, after.optimizer, after.episodes
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state))
     assert (after.episodes != before.episodes).ravel().tolist() == [i == 3 for i in range(8)]
+
+
+def weights_after(iterations):
+    ppo = PPO(Mirror(), CONFIG)
+    learner, iterate = ppo.init(jax.random.key(0)), jax.jit(ppo.iterate)
+    for _ in range(iterations):
+        learner, _ = iterate(learner)
+    weights = np.hstack([x.ravel() for x in jax.tree.leaves(learner.policy)])
+    return weights.tolist(), len(learner.episodes.sharding.device_set)
+
+
+def test_ppo_learns_the_same_on_two_devices(in_a_process):
+    result = in_a_process(
+        "test_ppo", JAX_NUM_CPU_DEVICES="2", PYTHONPATH=str(Path(__file__).parent)
+    )
+    (two, devices), (one, _) = json.loads(result.stdout), weights_after(3)
+    assert devices == 2
+    np.testing.assert_allclose(two, one, atol=1e-4)
+
+
+if __name__ == "__main__":
+    print(json.dumps(weights_after(3)))

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import resource
 import shutil
 import signal
 import sqlite3
@@ -64,7 +65,7 @@ def test_a_killed_sweep_is_finished_by_resuming(run, kill, tmp_path, capsys):
 
 
 def test_a_killed_training_is_finished_by_resuming(run, kill, tmp_path, capsys):
-    line = "train.flight ppo.steps=128 ppo.envs=8 ppo.unroll=4 ppo.minibatches=2 task.starts=2"
+    line = "train.walking ppo.steps=128 ppo.envs=8 ppo.unroll=4 ppo.minibatches=2 task.starts=2"
     line += " trials=1 chunk=1 checkpoints=4 out=r"
     kill(line, lambda: any(tmp_path.glob("r/checkpoints/000000000096/*")))
     first = tmp_path / "r/checkpoints/000000000032/policy/weights.npz"
@@ -168,6 +169,20 @@ def test_a_checkpoint_that_is_damaged_or_does_not_fit_is_refused(tmp_path):
         with pytest.raises(InputError, match="is damaged") as refusal:
             load_learner(tmp_path / name, blank, layout, rig)
         assert "\n" not in str(refusal.value)
+
+
+def test_a_checkpoint_that_finds_the_disk_full_can_be_saved_again(tmp_path):
+    fit = Layout("hop", (("a", 1),), (("b", 1),)), load_rig()
+    learner = Learner(jax.random.normal(jax.random.key(0), (10**6,)), (), (), jax.random.key(5))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"Can't write.*File too large"):
+            save_learner(tmp_path / "c", learner, *fit)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    save_learner(tmp_path / "c", learner, *fit)
+    assert (load_learner(tmp_path / "c", learner, *fit).params == learner.params).all()
 
 
 def test_a_later_format_is_refused(run, tmp_path):

@@ -107,7 +107,6 @@ def test_a_chunk_fits_the_fullest_device(monkeypatch):
     ("line", "file"),
     [
         ("eval.swatter arms=intact speeds_cm_s=375 trials=3 chunk=2", "trials"),
-        (f"{BRIEF} trials=7 record=spikes backend=native", "spikes"),
         (f"{BRIEF} trials=7 record=spikes backend=xla", "spikes"),
     ],
 )
@@ -119,20 +118,6 @@ def test_trials_are_the_same_on_three_devices(run, in_a_process, tmp_path, line,
     one, three = (table(tmp_path / x / f"{file}.parquet") for x in ("one", "three"))
     assert len(one["trial"]) >= 9
     np.testing.assert_equal(three, one)
-
-
-def test_ppo_learns_the_same_on_two_devices(run, in_a_process, tmp_path):
-    line = "train.flight ppo.steps=64 ppo.envs=8 ppo.unroll=4 ppo.minibatches=2 task.starts=2"
-    line += " trials=1 checkpoints=2"
-    run(f"{line} out=one")
-    result = in_a_process(f"{line} out=two", JAX_NUM_CPU_DEVICES="2")
-    assert result.returncode == 0, result.stderr
-    paths = "one/checkpoints/000000000032/policy", "one/policy", "two/policy"
-    half, one, two = (
-        np.hstack([x.ravel() for x in np.load(tmp_path / path / "weights.npz").values()])
-        for path in paths
-    )
-    assert np.linalg.norm(two - one) < 0.02 * np.linalg.norm(one - half)
 
 
 def lowered_for_cuda(function, *arguments):

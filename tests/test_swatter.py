@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from fly import clock
+from fly.backend import limited_threads
 from fly.body import BodyState, make_body
 from fly.connectome import load_connectome
 from fly.connectome.selectors import mask_of
@@ -179,8 +180,13 @@ def test_a_trial_does_not_depend_on_its_batch(trials, chunk):
     )
 
 
+def test_a_sweep_is_the_same_on_one_thread():
+    with limited_threads(1):
+        np.testing.assert_equal(all_arms.__wrapped__(), all_arms())
+
+
 def test_the_backends_agree_on_the_closed_loop():
-    grid = [Condition(arm, "left", 150) for arm in ("intact", "disconnected")]
+    grid = [Condition(arm, "left", 375) for arm in ("intact", "disconnected")]
     native, xla = (sweep(swat, loop_on(backend), grid, 1) for backend in ("native", "xla"))
     assert native["jumped"].tolist() == xla["jumped"].tolist() == [True, False]
     assert native["outcome"].tolist() == xla["outcome"].tolist()

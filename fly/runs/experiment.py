@@ -46,7 +46,7 @@ class LoopSettings(BrainSettings, MotorSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Experiment(LoopSettings, Traceable, abc.ABC):
+class Experiment(LoopSettings, Traceable):
     """A subclass says what is swept. Each arm is compared with `intact` in its `measures`."""
 
     measures: ClassVar[Sequence[str]] = ()  # columns, or outcomes

@@ -90,7 +90,7 @@ class Film:
         away = first_cm - points[2]
         view = (
             (points.min(axis=0) + points.max(axis=0)) / 2,
-            np.arctan2(away[1], away[0]) + 1.9,
+            np.arctan2(away[1], away[0]) + 2.5,
             0.3,
         )
         across, down = 2 * np.abs(Camera(*view, 1, (1, 1)).pixels(points) - 0.5).max(axis=0)

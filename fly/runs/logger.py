@@ -85,7 +85,9 @@ class WandbLogger(Logger):
             self._run = self._wandb.init(**options, mode=config.mode, resume=resume, settings=waits)
         if self._run is None:
             with _survived("The run goes on without W&B"):
-                self._run = self._wandb.init(**options, mode="offline")
+                self._run = self._wandb.init(
+                    **options | {"id": None}, mode="offline"
+                )  # ours is taken
 
     def point(self, step: int, values: Mapping[str, Any]) -> None:
         if self._run:

@@ -1,5 +1,6 @@
 """Traces as a part of a command's run."""
 
+import abc
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -26,17 +27,17 @@ Traces = Iterator[tuple[int, "Dataset"]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Traceable:
+class Traceable(abc.ABC):
     """The settings of a command that can run any of its trials again."""
 
     traces: ListOf[int] = field(default_factory=list)  # rows of trials.parquet
 
-    def fly_count(self) -> int:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def fly_count(self) -> int: ...
 
+    @abc.abstractmethod
     def retrace(self, wanted: Sequence[int]) -> tuple[dict[str, str], Traces]:
         """The hashes of the inputs as they are now, and these rows' traces, yet to be run."""
-        raise NotImplementedError
 
     def check_rows(self, name: str, wanted: Sequence[int]) -> None:
         require_range(f"The number of {name}", len(wanted), 0, MAX_TRACES)

@@ -29,7 +29,7 @@ EVIDENCE = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class SkillTest(MotorSettings, Traceable, abc.ABC):
+class SkillTest(MotorSettings, Traceable):
     """The settings of a command that tests skills. A subclass names the protocol."""
 
     flybody: str | None
