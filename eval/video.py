@@ -72,7 +72,8 @@ def main(settings: Settings, run: Run) -> None:
     steps = settings.steps(trace)
     run.start(evidence, hashes=source.record["provenance"]["sha256"])
     run.caveat = caveat
-    labels = [f"{name}={trace.attrs[name]}" for name in LABELS if name in trace.attrs]
+    shown = {name: trace.attrs[name] for name in LABELS if name in trace.attrs}
+    labels = [f"{k}={x:.4g}" if isinstance(x, float) else f"{k}={x}" for k, x in shown.items()]
     title = ", ".join([f"{source.summary['experiment']} row {row}", *labels])
     film = Film(trace, steps, settings.width, title, f"{settings.slowdown:g}x slower. {caveat}")
     file = run.folder / f"video.{settings.format}"

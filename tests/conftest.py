@@ -10,11 +10,11 @@ import pytest
 from fly.backend import BATCH_AXIS
 from fly.body import make_body
 from fly.motor.pilot import Pilot
+from fly.runs.compilation import MAX_BYTES, cache_compilations
 
 # Most of the tests' time goes in compiling, and these halve it. Commands' processes inherit them.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1 --xla_cpu_use_fusion_emitters=false"
 jax.config.update("jax_numpy_rank_promotion", "raise")
-jax.config.update("jax_enable_compilation_cache", False)  # it would outlive a test's folder
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -43,6 +43,17 @@ def manc_path():
 @pytest.fixture(scope="session")
 def official_path():
     return shared("official-rows")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled(tmp_path_factory):
+    """One cache of programs for all the tests, their workers and their processes."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "compiled"
+    for name, value in [("dir", str(folder)), ("max_size", MAX_BYTES)]:
+        jax.config.update(f"jax_compilation_cache_{name}", value)
+        os.environ[f"JAX_COMPILATION_CACHE_{name.upper()}"] = str(value)
+    cache_compilations()
 
 
 @pytest.fixture(autouse=True)

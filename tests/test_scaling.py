@@ -79,14 +79,18 @@ def test_a_brain_with_other_wiring_is_not_taken_for_the_last(run, tmp_path):
     )
 
 
-def test_a_second_process_finds_its_programs_on_disk(in_a_process, cache):
+def test_a_second_process_finds_its_programs_on_disk(in_a_process, environment, cache, tmp_path):
+    """The program is the same, but its native kernel has other wiring."""
+    del environment["JAX_COMPILATION_CACHE_DIR"]
     written, read = [], []
-    for options in ("out=a", "out=b stimulus.rate_hz=300 silence=DNp01"):
-        assert in_a_process(f"{BRIEF} backend=xla {options}").returncode == 0
+    for options in ("out=a shuffle=0", "out=b shuffle=1"):
+        assert in_a_process(f"{BRIEF} duration_ms=200 {options}").returncode == 0
         written.append({x: x.stat().st_mtime_ns for x in cache.glob("compiled/*advance*-cache")})
         read.append({x.read_bytes() for x in cache.glob("compiled/*advance*-atime")})
     assert written[0] == written[1] != {}
     assert not read[0] & read[1]
+    first, second = (table(tmp_path / x / "rates.parquet")["rate_hz"] for x in "ab")
+    assert first != second
 
 
 def test_a_chunk_fits_the_fullest_device(monkeypatch):

@@ -21,7 +21,6 @@ def start_up(bench: Bench) -> Iterator[Measure]:
     _finish(f"{line} speeds_cm_s=375")  # fills the caches
     timers = {"start-up": lambda: _until_simulating(line)}
     start_s, help_s = bench.side_by_side(timers | {"help": timed(_finish, "eval.swatter --help")})
-    # Earlier versions keep no program that calls a native kernel.
     most_s = 15 if bench.settings.backend == "native" and jax.__version_info__ < (0, 12) else 10
     yield Measure(f"a second `{line}`", start_s, "s", "until it simulates", most=most_s)
     yield Measure("`eval.swatter --help`", help_s, "s", "until it ends", most=2)

@@ -1,6 +1,8 @@
 """Keeping JAX's compiled programs. Numba keeps its own, beside the source."""
 
+import functools
 import os
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -20,9 +22,53 @@ def program_of(function: Callable, backend: str) -> Any:
 
 def cache_compilations() -> None:
     """Unless the user has chosen a folder, or ours is read-only, as one shared by a lab may be."""
+    if jax.__version_info__[:2] == (0, 10):
+        _keep_native_programs()
     folder = cache_folder() / "compiled"
     nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
     if jax.config.values["jax_compilation_cache_dir"] is None and os.access(nearest, os.W_OK):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", MAX_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.01)
+
+
+@functools.cache
+def _keep_native_programs() -> None:
+    """JAX 0.10, the last for Python 3.11, caches no program that has a callback, as 0.12 does.
+
+    Its jaxlib can load one, so this adds that to what JAX does on a miss. The program names its
+    callbacks by their places in a list, which each process gives anew.
+    """
+    from jax._src import compilation_cache, compiler
+
+    on_a_miss: Any = compiler._compile_and_write_cache
+
+    def kept(backend: Any, module: Any, devices: Any, options: Any, calls: Any, *names: str) -> Any:
+        if not calls:
+            return on_a_miss(backend, module, devices, options, calls, *names)
+        name, key = names[0], f"{names[1]}-callbacks"  # which JAX itself never looks for
+        try:
+            loader = _WithCallbacks(backend, calls)
+            found, _ = compilation_cache.get_executable_and_time(key, options, loader, devices)
+        except Exception as error:  # as in JAX: a cache that fails only costs time
+            warnings.warn(f"Can't read the compiled {name}: {error}", stacklevel=1)
+            found = None
+        if found is None:
+            found = on_a_miss(backend, module, devices, options, calls, *names)
+            compiler._cache_write(key, 1.0, name, backend, found, host_callbacks=())
+        return found
+
+    compiler._compile_and_write_cache = kept  # type: ignore[assignment]
+
+
+class _WithCallbacks:
+    """A backend that gives these callbacks to the program that it loads."""
+
+    def __init__(self, backend: Any, callbacks: Any) -> None:
+        self._backend, self._callbacks = backend, callbacks
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._backend, name)
+
+    def deserialize_executable(self, *arguments: Any) -> Any:
+        return self._backend.deserialize_executable(*arguments, self._callbacks)

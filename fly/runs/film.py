@@ -46,7 +46,9 @@ class Film:
         self._figure = Figure((9.6, 5.4), width / 9.6)
         self._figure.text(0.01, 0.965, title, parse_math=False, fontsize=10)
         self._figure.text(0.01, 0.012, foot, parse_math=False, fontsize=7, color="0.35")
-        self._close = self._figure.add_axes((0.01, 0.05, 0.58, 0.89), xticks=[], yticks=[])
+        self._close = self._figure.add_axes(
+            (0.01, 0.05, 0.58, 0.89), xticks=[], yticks=[], frame_on=False
+        )
         self._clock = self._close.text(
             0.02, 0.955, "", transform=self._close.transAxes, animated=True
         )
