@@ -9,6 +9,7 @@ import pytest
 import scipy.stats
 
 from fly.runs import escape_screen, screening
+from fly.runs.statistics import change_percent
 
 HERE = "connectome=tables connectome.path=."
 
@@ -206,7 +207,7 @@ def test_the_interval_of_a_change_in_escapes_covers_the_truth(lost, gained):
     trials = np.random.default_rng(0).choice(
         [-1, 1, 0], (500, 30), p=[lost, gained, 1 - lost - gained]
     )
-    found = [screening.change_percent(changes) for changes in trials]
+    found = [change_percent(changes) for changes in trials]
     assert np.mean([x.low <= 100 * (gained - lost) <= x.high for x in found]) > 0.93
     assert np.mean([x.high - x.low for x in found]) < 50
 

@@ -1,5 +1,8 @@
 import ast
 import re
+import sys
+import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +69,21 @@ def test_imports_point_down(package):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 for other_depth, other in (place(prefix + name.name) for name in node.names):
                     assert other_depth < max(depth, 1) or other == part, f"{file} imports {other}"
+
+
+def test_all_that_the_source_imports_is_a_declared_dependency():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = (x for name, x in project["optional-dependencies"].items() if name != "dev")
+    declared = {re.match(r"[\w-]+", x)[0] for x in sum(extras, project["dependencies"])}
+    declared |= {"llvmlite", "omegaconf"}  # parts of Numba and Hydra
+    ours, providers = ("fly", "train", "eval", "configs"), metadata.packages_distributions()
+    for file in (file for package in ours for file in (ROOT / package).rglob("*.py")):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                name = getattr(node, "module", node.names[0].name).partition(".")[0]
+                if name not in (*ours, *sys.stdlib_module_names):
+                    names = {x.lower().replace("_", "-") for x in providers[name]}
+                    assert names & declared, f"{file} imports {name}"
 
 
 def test_the_examples_in_the_docs_run(capsys):
