@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt -e
+PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 OUT ?= outputs/first-run_$(shell date +%Y-%m-%d_%H-%M-%S)
 OUT := $(OUT)
 
-.PHONY: install run test lint wheel-check
+.PHONY: install run test test-all lint wheel-check
 
 install: .venv/installed
 
@@ -13,7 +14,10 @@ run: .venv/installed
 	$(BIN)/python -m eval.swatter trials=4 policy.takeoff="$(OUT)/takeoff" out="$(OUT)/swatter"
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(PYTEST) -m 'not slow'
+
+test-all: .venv/installed-dev
+	$(PYTEST)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -34,6 +34,7 @@ def test_ratios_come_from_the_saved_timings(run, tmp_path, capsys):
 
 
 @pytest.mark.skipif(not shutil.which("c++"), reason="Brian2's standalone mode needs a compiler")
+@pytest.mark.slow
 def test_brian2s_program_gives_our_spikes(run, tmp_path, monkeypatch):
     monkeypatch.setattr(brain, "LOADS", brain.LOADS[1:2])
     run(f"{BRIEF} parts=brian")
@@ -42,6 +43,7 @@ def test_brian2s_program_gives_our_spikes(run, tmp_path, monkeypatch):
     assert not checks[0]["detail"].startswith("of 0")
 
 
+@pytest.mark.slow
 def test_a_lost_spike_fails_the_run(run, tmp_path, monkeypatch):
     def lossy(brain, *trial):
         spikes = sorted(real(brain, *trial))

@@ -86,7 +86,10 @@ def test_the_swatters_folder_and_table(run, tmp_path, capsys):
     assert config["connectome"]["roles"] == ROLES["synthetic"]
 
 
-@pytest.mark.parametrize("name", ["flight", "landing", "walking", "righting", "lifecycle"])
+@pytest.mark.parametrize(
+    "name",
+    ["flight", "landing", pytest.param("walking", marks=pytest.mark.slow), "righting", "lifecycle"],
+)
 def test_every_shipped_skill_passes_its_whole_protocol(run, tmp_path, name):
     run(f"eval.{name} trials=1 chunk=1 out=r")
     assert read(tmp_path / "r/summary.json")["success_rate"] == 1

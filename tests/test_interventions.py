@@ -136,6 +136,7 @@ def test_flies_under_different_interventions_share_a_batch_and_give_brian2s_spik
 
 @pytest.mark.parametrize("tuning", [Tuning(7, 29, 3, False, tier_rows=48), ACCELERATOR_TUNING])
 @pytest.mark.parametrize("chosen", [[0, 1, 2, 4, 5], [3, 6]])
+@pytest.mark.slow
 def test_how_the_xla_kernel_cuts_up_its_work_changes_no_spike(tuning, chosen):
     variants, expected = zip(*(cases()[x] for x in chosen), strict=True)
     treatments = Treatments(network(), variants, DRIVEN)

@@ -50,6 +50,13 @@ def test_positions_as_each_release_writes_them(tmp_path, text, found):
     np.testing.assert_equal(positions_of(load_connectome("tables", tmp_path)), expected)
 
 
+def test_an_ambiguous_position_is_named_and_not_guessed(tmp_path, caplog):
+    rows = f"{A};1;1,234;2;3\n{B};1;4;5;6\n"
+    (tmp_path / "neurons.csv").write_text(f"id;sign;pos_x;pos_y;pos_z\n{rows}")
+    np.testing.assert_equal(positions_of(load_connectome("tables", tmp_path))[:, 0], [np.nan, 4])
+    assert f"{A} has '1,234 2 3'" in caplog.text
+
+
 def log_of(folder):
     (file,) = folder.glob("wandb/offline-run-*/*.wandb")
     return file.read_bytes()
@@ -73,6 +80,7 @@ def test_a_sweep_logs_a_run_for_each_job_offline(in_a_process, tmp_path):
         assert [row[0] for row in json.loads(rates.read_text())["data"]] == [str(A), str(B)]
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_when_the_server_is_out_of_reach(in_a_process, tmp_path):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

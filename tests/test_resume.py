@@ -64,6 +64,7 @@ def test_a_killed_sweep_is_finished_by_resuming(run, kill, tmp_path, capsys):
     assert SAME in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_killed_training_is_finished_by_resuming(run, kill, tmp_path, capsys):
     line = "train.walking ppo.steps=128 ppo.envs=8 ppo.unroll=4 ppo.minibatches=2 task.starts=2"
     line += " trials=1 chunk=1 checkpoints=4 out=r"

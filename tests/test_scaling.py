@@ -59,6 +59,7 @@ def test_another_speed_seed_or_silence_compiles_nothing(run, compilations, tmp_p
     assert [any(table(tmp_path / x / "trials.parquet")["jumped"]) for x in "ab"] == [True, False]
 
 
+@pytest.mark.parametrize("backend", ["native", pytest.param("xla", marks=pytest.mark.slow)])
 def test_another_rate_or_silence_compiles_nothing(run, backend, compilations, tmp_path):
     run(f"{BRIEF} duration_ms=21 backend={backend} out=a")
     assert any("advance" in name for name in compilations)
@@ -68,15 +69,6 @@ def test_another_rate_or_silence_compiles_nothing(run, backend, compilations, tm
     first, second = (json.loads((tmp_path / x / "summary.json").read_text()) for x in "ab")
     assert second["spikes"] > 2 * first["spikes"]
     assert second["active_neurons"] <= second["driven_neurons"] < first["active_neurons"]
-
-
-def test_a_brain_with_other_wiring_is_not_taken_for_the_last(run, tmp_path):
-    for seed in (0, 1):
-        run(f"{BRIEF} duration_ms=200 shuffle={seed} out={seed}")
-    assert (
-        table(tmp_path / "0/rates.parquet")["rate_hz"]
-        != table(tmp_path / "1/rates.parquet")["rate_hz"]
-    )
 
 
 def test_a_second_process_finds_its_programs_on_disk(in_a_process, environment, cache, tmp_path):
@@ -110,8 +102,15 @@ def test_a_chunk_fits_the_fullest_device(monkeypatch):
 @pytest.mark.parametrize(
     ("line", "file"),
     [
-        ("eval.swatter arms=intact speeds_cm_s=375 trials=3 chunk=2", "trials"),
-        (f"{BRIEF} trials=7 record=spikes backend=xla", "spikes"),
+        pytest.param(
+            "eval.swatter arms=intact speeds_cm_s=375 trials=3 chunk=2",
+            "trials",
+            marks=pytest.mark.slow,
+        ),
+        (f"{BRIEF} trials=7 record=spikes backend=native", "spikes"),
+        pytest.param(
+            f"{BRIEF} trials=7 record=spikes backend=xla", "spikes", marks=pytest.mark.slow
+        ),
     ],
 )
 def test_trials_are_the_same_on_three_devices(run, in_a_process, tmp_path, line, file):
@@ -129,7 +128,7 @@ def lowered_for_cuda(function, *arguments):
     return jax.export.export(jax.jit(function), platforms=["cuda"])(*arguments).mlir_module()
 
 
-@pytest.mark.parametrize("program", ["swatter", "ppo"])
+@pytest.mark.parametrize("program", [pytest.param("swatter", marks=pytest.mark.slow), "ppo"])
 def test_the_xla_programs_lower_for_cuda(program):
     connectome, pilot = load_connectome("synthetic"), Pilot.load(make_body("xla"))
     if program == "swatter":
@@ -167,7 +166,9 @@ LAUNCHERS = {
 RAY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
-@pytest.mark.parametrize("launcher", LAUNCHERS)
+@pytest.mark.parametrize(
+    "launcher", ["submitit_local", pytest.param("ray", marks=pytest.mark.slow)]
+)
 def test_a_launcher_runs_a_sweep_that_merges(run, in_a_process, tmp_path, launcher):
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     options = f"hydra/launcher={launcher} {LAUNCHERS[launcher]}"

@@ -171,7 +171,9 @@ def test_no_fly_jumps_with_a_link_silenced(selector):
     assert not trials["jumped"].any()
 
 
-@pytest.mark.parametrize(("trials", "chunk"), [(1, None), (8, None), (3, 1)])
+@pytest.mark.parametrize(
+    ("trials", "chunk"), [(1, None), (8, None), pytest.param(3, 1, marks=pytest.mark.slow)]
+)
 def test_a_trial_does_not_depend_on_its_batch(trials, chunk):
     alone = sweep(swat, loop_on("native"), [Condition("intact", "left", 60)], trials, chunk=chunk)
     among = rows(all_arms(), arm="intact", direction="left")
@@ -185,6 +187,7 @@ def test_a_sweep_is_the_same_on_one_thread():
         np.testing.assert_equal(all_arms.__wrapped__(), all_arms())
 
 
+@pytest.mark.slow
 def test_the_backends_agree_on_the_closed_loop():
     grid = [Condition(arm, "left", 375) for arm in ("intact", "disconnected")]
     native, xla = (sweep(swat, loop_on(backend), grid, 1) for backend in ("native", "xla"))
@@ -193,6 +196,7 @@ def test_the_backends_agree_on_the_closed_loop():
     assert xla["takeoff_ms"][0] == pytest.approx(native["takeoff_ms"][0], abs=0.5)
 
 
+@pytest.mark.slow
 def test_a_flying_fly_dodges_a_disc_that_would_hit_it():
     loop = Loop.build(CONNECTOME, loop_on("native").pilot, Saccade.build(CONNECTOME))
     grid = [Condition(arm, "left", 60) for arm in ("intact", "disconnected")]

@@ -14,7 +14,12 @@ from train.walking import WalkingTask
 
 @pytest.mark.parametrize(
     "kind",
-    [TakeoffTask, FlightTask, LandingTask, WalkingTask, RightingTask],
+    [
+        TakeoffTask,
+        WalkingTask,
+        RightingTask,
+        *(pytest.param(x, marks=pytest.mark.slow) for x in (FlightTask, LandingTask)),
+    ],
     ids=lambda x: x.__name__,
 )
 def test_a_task_pays_its_shipped_policy_more_than_doing_nothing(pilot, kind):
