@@ -18,6 +18,7 @@ CONTROLS = (
     "rewired",  # each neuron keeps its degrees, but has other partners
     "silenced",
     "replay",  # the input that the intact fly got, in place of the senses
+    "no_transmission",  # no neuron hears another
 )
 TAPED = "time_shuffled", "replay"
 TAPE_TICKS = 8192  # 37 s

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from fly import clock
 from fly.errors import InputError, require_range
@@ -29,10 +29,12 @@ class Latency:
     def sensory_steps(self) -> int:
         return self.sensory_us // clock.STEP_US
 
-    def no_input(self, shape: tuple[int, ...]) -> Float[Array, "tick *input"]:
+    def no_input(
+        self, shape: tuple[int, ...], tick_steps: int = clock.STEPS_PER_TICK
+    ) -> Float[Array, "tick *input"]:
         """An empty sensory line: a row for each tick whose input can be on its way."""
-        return jnp.zeros((-(-self.sensory_steps // clock.STEPS_PER_TICK), *shape))
+        return jnp.zeros((-(-self.sensory_steps // tick_steps), *shape))
 
-    def no_spikes(self, neurons: int) -> Bool[Array, "step neuron"]:
+    def no_spikes(self, neurons: int) -> Float[Array, "step neuron"]:
         """An empty motor line."""
-        return jnp.zeros((self.motor_us // clock.STEP_US, neurons), bool)
+        return jnp.zeros((self.motor_us // clock.STEP_US, neurons))

@@ -31,23 +31,58 @@ FLYWIRE: Roles = {
     "odour_local": "class:ALLN",
     "odour_projection": "class:ALPN",
     "runaway": ["lLN1_a", "lLN1_bc"],
-    **dict.fromkeys(["jump", "wing_power", "wing_steering", "leg_motor"]),
+    "food_odour": [f"ORN_{name}" for name in ("DM1", "DM2", "DM4", "DP1m", "VA2", "VM2")],
+    "light": "subclass:ocellar",
+    "visual": "class:visual",
+    "wind": "class:mechanosensory",
+    "looming_speed": "LC4",
+    "steer": "DNa02",
+    "flight": "DNg02%",
+    "stride": "DNg100",
+    "pump": "subclass:ingestion_motor_neuron",
+    **dict.fromkeys(["leg_touch", "wing_sense", "haltere_sense"]),
+    **dict.fromkeys(["jump", "wing_power", "wing_steering", "wing_turn", "leg_motor"]),
 }
+_MANC_WINGS: Roles = {
+    "jump": "TTMn",
+    "wing_power": ["DLMn a, b", "DLMn c-f", "DVMn 1a-c", "DVMn 2a, b", "DVMn 3a, b"],
+    "wing_steering": ["b1 MN", "b2 MN", "b3 MN", "i1 MN"],
+    "wing_turn": "b2 MN",
+}
+_LEG_MUSCLES = "%flexor", "%extensor", "%rotator", "%leg", "ltm%", "Fe %", "Ta %", "Stern%", "Terg%"
 _WITH_CORD: Roles = {
     **FLYWIRE,
     **dict.fromkeys(["proboscis", "feeding", "mn9"], "MN9"),
-    **dict.fromkeys(["bitter", "ir94e", "jo_ce", "jo_f", "abn1"]),
+    **dict.fromkeys(["bitter", "ir94e", "jo_ce", "jo_f", "abn1", "light", "visual", "wind"]),
+    "pump": ["MN10", "MN11D", "MN11V", "MN12D"],
     "jump": "TTMn",
 }
 _TASTE = "cell_function_detailed:%{}%@body_part_sensory:labellum"
 
 ROLES: Mapping[str, Roles] = {
     "flywire": FLYWIRE,
+    "tables": {  # a brain with FlyWire's names, or a cord with MANC's
+        **FLYWIRE,
+        **_MANC_WINGS,
+        "leg_motor": [f"muscle:{name}" for name in (*_LEG_MUSCLES, "Pleural%")],
+    },
     "synthetic": {
         **FLYWIRE,
         **dict.fromkeys(["feeding", "mn9"], "CB0701"),
         "runaway": "odour_local",
         **dict.fromkeys(["water", "ir94e", "jo_ce", "jo_f", "abn1"]),
+        "food_odour": "odour_receptor",
+        # These are in the extended graph only.
+        **dict.fromkeys(["light", "visual"], "ocellar"),
+        **dict.fromkeys(["wing_steering", "wing_turn"], "b2 MN"),
+        "wind": "wind",
+        "pump": "CB0700",
+        "leg_touch": "leg_bristle",
+        "wing_sense": "wing_sensor",
+        "haltere_sense": "haltere_sensor",
+        "jump": "TTMn",
+        "wing_power": ["DLMn c-f", "DVMn 1a-c"],
+        "leg_motor": ["flexor MN", "extensor MN"],
     },
     "banc": {
         **_WITH_CORD,
@@ -57,6 +92,7 @@ ROLES: Mapping[str, Roles] = {
         "odour_projection": "class:antennal_lobe_projection_neuron",
         "wing_power": ["DLM1-4", "DLM5", "DVM1a-c", "DVM2a-b", "DVM3a-b"],
         "wing_steering": [f"{name}@class:wing_motor_neuron" for name in ("b1", "b2", "b3", "i1")],
+        "wing_turn": "b2@class:wing_motor_neuron",
         "leg_motor": "class:leg_motor_neuron",
     },
     "malecns": {
@@ -64,8 +100,7 @@ ROLES: Mapping[str, Roles] = {
         "descending": "superclass:descending_neuron",
         "sugar": ["LB3b", "LB3c"],
         "water": "LB3a",
-        "wing_power": ["DLMn a, b", "DLMn c-f", "DVMn 1a-c", "DVMn 2a, b", "DVMn 3a, b"],
-        "wing_steering": ["b1 MN", "b2 MN", "b3 MN", "i1 MN"],
+        **_MANC_WINGS,
         "leg_motor": [f"superclass:vnc_motor@subclass:{leg}" for leg in ("fl", "ml", "hl")],
     },
 }

@@ -49,7 +49,7 @@ def test_each_control_does_what_it_says(stored):
     assert set(intact["outcome"]) == {"escaped"}
     for arm, rows in by_arm.items():
         assert rows["heading_deg"].equals(intact["heading_deg"]), arm
-    for arm in ("disconnected", "silenced"):
+    for arm in ("disconnected", "silenced", "no_transmission"):
         assert (by_arm[arm]["hit"] & ~by_arm[arm]["jumped"]).all()
     assert by_arm["open_loop"]["takeoff_ms"].equals(intact["takeoff_ms"])
     assert by_arm["replay"]["takeoff_ms"].equals(intact["takeoff_ms"])
@@ -122,8 +122,8 @@ def test_a_video_shows_a_fly_whose_wings_beat(stored, run, tmp_path):
         assert ((red > 110) & (green < 60) & (blue < 60)).sum() > 20  # an eye
     assert (np.abs(frames[0] - frames[4])[40:170, 60:230].max(axis=2) > 20).sum() > 1000
     assert "data:image/gif" in (tmp_path / "v/report.html").read_text()
-    with pytest.raises(SystemExit, match="trial, a row of the run's trials, must be from 0 to 13"):
-        run(f"eval.video run={stored.folder} trial=14")
+    with pytest.raises(SystemExit, match="trial, a row of the run's trials, must be from 0 to 15"):
+        run(f"eval.video run={stored.folder} trial=16")
 
 
 def test_an_mp4_is_made_or_says_what_to_install(stored, run, tmp_path, monkeypatch):
@@ -189,7 +189,7 @@ def test_input_reaches_the_brain_after_the_sensory_latency(pilot, latency_us):
     for tick in range(5):
         brain, line, spikes = think(brain, line, jnp.full((2, 2), 10_000.0 * (tick == 1)))
         step, neuron = spikes.listed()
-        steps += [*(tick * 46 + step[neuron == loop.eye.neurons[0]])]
+        steps += [*(tick * 46 + step[neuron == loop.senses.neurons[0]])]
     first = 46 + latency_us // 100 + 1
     assert steps == [*range(first, first + 46, 2)]
 

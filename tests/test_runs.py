@@ -14,9 +14,10 @@ from fly.runs.statistics import Proportion
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = [
-    ("fly.errors", "fly.clock", "fly.backend", "fly.trees", "fly.roles"),
+    ("fly.errors", "fly.clock", "fly.backend", "fly.trees", "fly.roles", "fly.pulse"),
     ("fly.connectome", "fly.tap", "fly.latency", "fly.controls"),
     ("fly.world", "fly.brain", "fly.body"),
+    ("fly.parts",),
     ("fly.senses", "fly.motor"),
     ("fly.loop",),
     ("fly.protocols",),

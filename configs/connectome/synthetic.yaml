@@ -5,3 +5,4 @@ defaults:
 
 source: synthetic
 path: null
+extended: false  # add steering, more senses and a nerve cord

@@ -1,6 +1,6 @@
 # A folder with the tables neurons and edges, a FlyWire Codex download, or a converted store.
 defaults:
-  - roles: flywire
+  - roles: tables
   - _self_
 
 source: tables

@@ -43,6 +43,10 @@ class BodyState(struct.PyTreeNode):
         """After an impulse. `cm_s` is in the world's frame and `rad_s` in the thorax's."""
         return self.replace(qvel=self.qvel.at[:6].add(jnp.concatenate([cm_s, rad_s])))
 
+    def moved_to(self, place_cm: Float[Array, "2"]) -> "BodyState":
+        """The same state over another point of the floor. For setting up a trial."""
+        return self.replace(qpos=self.qpos.at[:2].set(place_cm))
+
     def turned(self, angle_rad: Float[Array, ""]) -> "BodyState":
         """The same state in a world turned about the vertical. For setting up a trial."""
         c, s = jnp.cos(angle_rad / 2), jnp.sin(angle_rad / 2)

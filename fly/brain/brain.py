@@ -68,6 +68,9 @@ class Brain(struct.PyTreeNode):
     junctions: int = struct.field(pytree_node=False)
     size: int = struct.field(pytree_node=False)
 
+    def bytes_per_fly(self) -> int:
+        return self.kernel.bytes_per_fly()
+
     def init(
         self, key: PRNGKeyArray, silenced: Bool[ArrayLike, " neuron"] | None = None
     ) -> BrainState:

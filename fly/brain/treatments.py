@@ -47,16 +47,15 @@ class Treatment(NamedTuple):
         return (start <= now) & (now < stop) & ((now - start) % period < pulse)
 
     def with_input(
-        self, places: Array, rates_hz: Float[Array, "part place"], change_step: int = 0
+        self, places: Array, rates_hz: Float[Array, "part place"], change_step: int, tick: int
     ) -> "Treatment":
         """With more input to these places among the driven neurons.
 
-        With one part it is steady. With two, the second begins `change_step` into each tick.
+        With one part it is steady. With two, the second begins `change_step` into each `tick`.
         """
         if len(rates_hz) == 1:
             return self._replace(rates_hz=jnp.asarray(self.rates_hz).at[0, places].add(rates_hz[0]))
         added_hz = jnp.zeros((2, self.rates_hz.shape[1])).at[:, places].set(rates_hz)
-        tick = clock.STEPS_PER_TICK
         parts = (
             [0, MAX_STEPS, change_step, tick],
             [change_step, MAX_STEPS, tick - change_step, tick],
@@ -68,7 +67,8 @@ class Treatment(NamedTuple):
 class Treatments:
     """A `Treatment` for each of `variants`, all of one shape, and the brain that they need.
 
-    `sensory` are the positions of neurons that get other input, in every variant.
+    `sensory` are the positions of neurons that get other input, in every variant. So do the
+    `prompted`, which are as any neuron while they get none.
     """
 
     def __init__(
@@ -76,6 +76,7 @@ class Treatments:
         connectome: Connectome,
         variants: Sequence[Interventions],
         sensory: NDArray[np.integer] | None = None,
+        prompted: Sequence[int] = (),
     ) -> None:
         seeds = {each.shuffle for each in variants}
         if len(seeds) != 1:
@@ -85,7 +86,7 @@ class Treatments:
         self._sensory = np.zeros(0, int) if sensory is None else sensory
         activated = dict.fromkeys(x.neurons for each in variants for x in each.activate)
         driven = [self._sensory, *(self._select(neurons, "activate") for neurons in activated)]
-        self.driven = np.unique(np.concatenate(driven))
+        self.driven = np.unique(np.concatenate([*driven, np.array(prompted, int)]))
         for each in variants:
             self._select(each.silence)
         self._channels = max(len({ALWAYS, *map(_timing, each.activate)}) for each in variants)

@@ -17,15 +17,21 @@ SOURCES = ("synthetic", *RELEASES, "tables")
 
 
 def load_connectome(
-    source: str = "synthetic", path: str | Path | None = None, roles: Roles | None = None
+    source: str = "synthetic",
+    path: str | Path | None = None,
+    roles: Roles | None = None,
+    extended: bool = False,
 ) -> Connectome:
-    """One of `SOURCES`. `path` is a folder of its files; `roles` add to or replace its own."""
+    """One of `SOURCES`. `path` is a folder of its files; `roles` add to or replace its own.
+
+    If `extended`, the synthetic graph also has steering, more senses and a nerve cord.
+    """
     require_choice("The connectome", source, SOURCES)
     folder = None if path is None else Path(path).expanduser()
     if source == "synthetic":
         if folder:
             raise InputError("connectome.path is set, so add connectome=tables to read it.")
-        connectome = synthetic_connectome()
+        connectome = synthetic_connectome(extended)
     elif folder and not folder.is_dir():
         raise InputError(f"{folder} is not a folder. connectome.path names the one with the files.")
     elif folder and (folder / MANIFEST).exists():
@@ -39,5 +45,5 @@ def load_connectome(
         connectome = converted("codex", identify(files), lambda: read_codex(*files))
     else:
         connectome = read_tables(folder)
-    usual = ROLES.get(source, ROLES["flywire"])
+    usual = ROLES[source]
     return dataclasses.replace(connectome, roles={**usual, **(roles or {})})

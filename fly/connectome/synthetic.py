@@ -30,7 +30,7 @@ CELLS = {
     "odour_projection": (10, 10),
     "DN_unconnected": (1, 1),
 }
-INHIBITORY = ("inhibitory", "bitter_relay")
+INHIBITORY = ("inhibitory", "bitter_relay", "cord_inhibitor")
 CLASSES = {"odour_receptor": "olfactory", "odour_local": "ALLN", "odour_projection": "ALPN"}
 
 # Sender, receiver, whether it crosses the midline, chance of a connection, mean synapses. Made up.
@@ -60,21 +60,64 @@ WIRING = (
     ("odour_local", "odour_projection", False, 0.3, 2),
 )
 
+# The extended graph adds these after the others, whose ids and connections stay as they are.
+MOTOR = {  # each type's muscle, as MANC names it
+    "TTMn": "TTM",
+    "DLMn c-f": "DLM c-f",
+    "DVMn 1a-c": "DVM 1a-c",
+    "b2 MN": "b2",
+    "flexor MN": "Ti flexor",
+    "extensor MN": "Ti extensor",
+}
+PER_LEG = "flexor MN", "extensor MN", "cord_exciter", "cord_relay", "cord_inhibitor"
+MORE_CELLS = {
+    **dict.fromkeys(["DNa02", "DNg100", "TTMn", "b2 MN", "CB0700"], (1, 1)),
+    **dict.fromkeys(["DNg02", "DLMn c-f", "DVMn 1a-c"], (4, 4)),
+    **dict.fromkeys(["ocellar", "leg_bristle", "wing_sensor", "haltere_sensor", "wind"], (8, 8)),
+    **dict.fromkeys(["cord_power", "sense_relay"], (6, 6)),
+    **dict.fromkeys(PER_LEG, (3, 3)),
+}
+MORE_WIRING = (
+    ("taste_relay", "CB0700", False, 1.0, 8),
+    ("odour_projection", "DNa02", False, 1.0, 4),
+    ("ocellar", "sense_relay", False, 0.5, 4),
+    ("leg_bristle", "sense_relay", False, 0.5, 4),
+    ("wing_sensor", "sense_relay", False, 0.5, 4),
+    ("haltere_sensor", "sense_relay", False, 0.5, 4),
+    ("wind", "sense_relay", False, 0.5, 4),
+    ("DNp01", "TTMn", False, 1.0, 5),
+    ("DNp04", "cord_power", False, 1.0, 20),
+    ("DNp04", "b2 MN", False, 1.0, 8),
+    ("DNg02", "cord_power", False, 1.0, 40),
+    ("cord_power", "DLMn c-f", False, 1.0, 30),
+    ("cord_power", "DVMn 1a-c", False, 1.0, 30),
+    ("DNg100", "cord_exciter", False, 1.0, 100),
+    ("cord_exciter", "cord_relay", False, 1.0, 200),
+    ("cord_relay", "cord_inhibitor", False, 1.0, 200),
+    ("cord_inhibitor", "cord_exciter", False, 1.0, 400),
+    ("cord_exciter", "extensor MN", False, 1.0, 150),
+    ("cord_inhibitor", "flexor MN", False, 1.0, 150),
+)
 
-def synthetic_connectome() -> Connectome:
+
+def synthetic_connectome(extended: bool = False) -> Connectome:
     """Always the same graph."""
     random = np.random.RandomState(783)  # unlike Generator's, its stream never changes
     cells = [
         (name, side)
-        for name, counts in CELLS.items()
+        for name, counts in (CELLS | MORE_CELLS if extended else CELLS).items()
         for side, count in zip(("left", "right"), counts, strict=True)
         for _ in range(count)
     ]
     types, sides = np.array(cells).T
     edges = []
-    for sender, receiver, crosses, chance, mean in WIRING:
+    legs = np.zeros(len(cells), "U2")
+    for name in PER_LEG * extended:
+        legs[types == name] = ["T1", "T2", "T3"] * 2
+    for sender, receiver, crosses, chance, mean in WIRING + MORE_WIRING * extended:
         pre, post = np.meshgrid(np.flatnonzero(types == sender), np.flatnonzero(types == receiver))
         made = ((sides[pre] != sides[post]) == crosses) & (pre != post)
+        made &= (legs[pre] == legs[post]) | (legs[pre] == "")
         made &= random.random_sample(pre.shape) < chance
         edges.append([pre[made], post[made], 1 + random.poisson(mean - 1, made.sum())])
     inhibits = np.isin(types, INHIBITORY)
@@ -88,8 +131,10 @@ def synthetic_connectome() -> Connectome:
         "superclass": np.where(np.char.startswith(types, "DN"), "descending", ""),
         "class": [CLASSES.get(name, "") for name in types],
     }
+    if extended:
+        annotations |= {"muscle": [MOTOR.get(name, "") for name in types], "neuromere": legs}
     return Connectome(
-        name="synthetic",
+        name="synthetic, extended" if extended else "synthetic",
         evidence="synthetic",
         ids=np.arange(1, len(cells) + 1, dtype=np.int64),
         signs=np.where(inhibits, -1, 1).astype(np.int8),

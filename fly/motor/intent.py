@@ -19,3 +19,5 @@ class Intent(struct.PyTreeNode):
     urgency: Scalar = np.float32(0)
     touchdown_cm_s: Scalar = np.float32(4)
     skill: Scalar = np.int32(0)  # the `code` of an added skill that is wanted; 0 for none
+    proboscis: Scalar = np.float32(0)  # the activation of its muscles, from 0 to 1
+    pump: Scalar = np.float32(0)  # likewise

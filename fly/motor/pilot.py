@@ -5,16 +5,18 @@ import functools
 import math
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
-from fly.body import Body, Motion
+from fly import clock
+from fly.body import Body, BodyState, Motion
 from fly.errors import InputError, require_choice
 from fly.motor import flight, landing, righting, takeoff, walking
+from fly.motor.feedback import Feedback
 from fly.motor.intent import Intent
 from fly.motor.policy import Policy, load_policy
 from fly.motor.skill import Active, Motor, Skill
@@ -40,12 +42,22 @@ class PilotState(struct.PyTreeNode):
     memories: tuple[Any, ...]
     skill: Int[Array, ""]  # of the last tick
 
+    @property
+    def body(self) -> BodyState:
+        return self.motor.body
+
+    @property
+    def felt(self) -> Feedback:
+        return self.motor.sensed
+
     def as_seen_by(self, skill: int) -> MotorState:
         return self.motor.replace(memory=self.memories[skill])
 
 
 class Pilot(struct.PyTreeNode):
     """Every skill with its policy. It decides from what the fly senses, never from the truth."""
+
+    tick_steps: ClassVar[int] = clock.STEPS_PER_TICK
 
     policies: dict[str, Policy]
     motor: Motor = struct.field(pytree_node=False)
@@ -83,12 +95,28 @@ class Pilot(struct.PyTreeNode):
     def names(self) -> list[str]:
         return [skill.name for skill in self.skills]
 
+    @property
+    def rig_body(self) -> Body:
+        return self.motor.body
+
+    @property
+    def backend(self) -> str:
+        return self.motor.body.backend
+
+    @property
+    def tap(self) -> Tap | None:
+        return self.motor.tap
+
     def index(self, name: str) -> int:
         require_choice("A skill", name, self.names)
         return self.names.index(name)
 
     def tapped(self, tap: Tap) -> "Pilot":
         return self.replace(motor=dataclasses.replace(self.motor, tap=tap))
+
+    def sparing(self) -> "Pilot":
+        """With no physics for a fly that has come to rest."""
+        return self.replace(motor=dataclasses.replace(self.motor, spares_rest=True))
 
     def digests(self) -> dict[str, str]:
         policies = {f"{name}_policy": policy.digest() for name, policy in self.policies.items()}

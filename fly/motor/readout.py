@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,8 +13,6 @@ from numpy.typing import NDArray
 from fly import clock
 from fly.connectome import Connectome
 from fly.connectome.roles import sides_of
-from fly.motor.feedback import Feedback
-from fly.motor.intent import Intent
 from fly.motor.state import Scalar
 
 Rates = Float[Array, "group side=2"]
@@ -23,10 +21,12 @@ Rates = Float[Array, "group side=2"]
 class Readout(struct.PyTreeNode):
     """The mean rate of each group of neurons on each side, filtered exponentially."""
 
+    by_step: ClassVar[bool] = False  # `update` takes a tick's spikes as a count, not step by step
+
     neurons: Int[Array, " watched"]
     shares: Float[Array, "group side watched"]  # each neuron's weight in its group's mean
     names: tuple[str, ...] = struct.field(pytree_node=False)  # of the groups
-    filter_ms: float = struct.field(pytree_node=False)
+    filters_ms: tuple[float, ...] = struct.field(pytree_node=False)  # likewise; 0 is no filter
 
     @classmethod
     def of(
@@ -38,14 +38,31 @@ class Readout(struct.PyTreeNode):
         members = np.array([np.isin(neurons, group) for group in groups.values()])
         members = members[:, None] & (sides == np.arange(2)[:, None])
         shares = members / np.maximum(members.sum(axis=-1, keepdims=True), 1)
-        return cls(jnp.asarray(neurons), jnp.asarray(shares), tuple(groups), filter_ms)
+        filters_ms = (filter_ms,) * len(groups)
+        return cls(jnp.asarray(neurons), jnp.asarray(shares), tuple(groups), filters_ms)
+
+    @classmethod
+    def joined(cls, *parts: "Readout") -> "Readout":
+        """All their groups, in order."""
+        neurons = np.unique(np.concatenate([part.neurons for part in parts]))
+        shares = [np.zeros((*part.shares.shape[:2], len(neurons))) for part in parts]
+        for part, own in zip(parts, shares, strict=True):
+            own[..., np.searchsorted(neurons, part.neurons)] = part.shares
+        names = tuple(name for part in parts for name in part.names)
+        filters_ms = tuple(each for part in parts for each in part.filters_ms)
+        return cls(jnp.asarray(neurons), jnp.asarray(np.concatenate(shares)), names, filters_ms)
 
     def init(self) -> Rates:
         return jnp.zeros(self.shares.shape[:2])
 
-    def update(self, rates_hz: Rates, spikes: Int[Array, " watched"]) -> Rates:
-        now_hz = self.shares @ spikes / clock.TICK_S
-        return now_hz + (rates_hz - now_hz) * math.exp(-clock.TICK_MS / self.filter_ms)
+    def update(self, rates_hz: Rates, spikes: Array, tick_s: float = clock.TICK_S) -> Rates:
+        now_hz = self.shares @ spikes / tick_s
+        kept = [[math.exp(-1000 * tick_s / x) if x else 0] for x in self.filters_ms]
+        return now_hz + (rates_hz - now_hz) * np.array(kept, np.float32)
+
+    def shown(self, rates_hz: Rates) -> Rates:
+        """What a trace keeps of its state."""
+        return rates_hz
 
 
 class Steering(struct.PyTreeNode):
@@ -61,12 +78,15 @@ class Steering(struct.PyTreeNode):
 class Reflex(Protocol):
     """A rule from rates to an intent. It knows the fly's own body, and nothing of the world."""
 
-    readout: Readout
+    @property
+    def readout(self) -> Any:
+        """A `Readout`, or the like."""
+        ...
 
     def init(self) -> Any: ...
 
     def react(
-        self, memory: Any, rates_hz: Rates, felt: Feedback, intent: Intent, steering: Steering
-    ) -> tuple[Any, Intent, Bool[Array, ""]]:
+        self, memory: Any, rates_hz: Rates, felt: Any, intent: Any, steering: Steering
+    ) -> tuple[Any, Any, Bool[Array, ""]]:
         """The new memory and intent, and whether a move begins now."""
         ...

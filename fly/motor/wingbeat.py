@@ -40,6 +40,12 @@ def wing_targets(
     return openness * beating + (1 - openness) * FOLDED_RAD[None]
 
 
+def amplitudes_rad(stroke: Float[Array, "8"]) -> Float[Array, "side=2"]:
+    return (
+        HOVER_RAD[0] + COMMON_RAD[0] * stroke[0] + OPPOSITE_RAD[0] * stroke[4] * np.array([1, -1])
+    )
+
+
 def tilt_from_hover_rad(rotation: Float[Array, "3 3"]) -> Float[Array, ""]:
     """The angle between the body's attitude and the hover attitude, yaw aside."""
     up = math.sin(HOVER_PITCH_RAD) * rotation[2, 0] + math.cos(HOVER_PITCH_RAD) * rotation[2, 2]

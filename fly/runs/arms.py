@@ -1,5 +1,6 @@
 """Each arm of a sweep against `intact`. Arms share their random draws, so trials are paired."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,10 +21,10 @@ def compare(trials: Columns, conditions: Sequence[Condition], measures: Sequence
 
     A measure is a column or an outcome. A change in a share is in percentage points.
     """
-    intact = {each.stimulus(): i for i, each in enumerate(conditions) if each.arm == "intact"}
+    intact = _by_stimulus(conditions, "intact")
     found: Row = {}
     for arm in dict.fromkeys(each.arm for each in conditions):
-        own = {each.stimulus(): i for i, each in enumerate(conditions) if each.arm == arm}
+        own = _by_stimulus(conditions, arm)
         paired = [name for name in own if name in intact and arm != "intact"]
         found[arm] = {"trials": int((trials["arm"] == arm).sum())}
         for measure in measures:
@@ -35,6 +36,16 @@ def compare(trials: Columns, conditions: Sequence[Condition], measures: Sequence
             if changes:
                 result["change"] = _change(np.hstack([*changes.values()]), share)
                 result["change_by_stimulus"] = {k: _change(x, share) for k, x in changes.items()}
+    return found
+
+
+def _by_stimulus(conditions: Sequence[Condition], arm: str) -> dict[str, int]:
+    """The places of an arm's conditions. Those that share a stimulus are numbered, in order."""
+    found, seen = {}, Counter[str]()
+    for place, each in enumerate(conditions):
+        if each.arm == arm:
+            seen[name := each.stimulus()] += 1
+            found[name if seen[name] == 1 else f"{name} #{seen[name]}"] = place
     return found
 
 

@@ -13,6 +13,7 @@ import psutil
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 from numpy.typing import NDArray
 
+from fly import pulse
 from fly.backend import sharing_cores, thread_count
 from fly.runs.compilation import program_of
 from fly.runs.devices import batched, on_every_device
@@ -89,7 +90,9 @@ def _in_order(work: Callable[[Any], Any], jobs: Iterable[Any], workers: int) -> 
             yield begun.popleft().result()
             begun.extend(pool.submit(work, job) for job in itertools.islice(jobs, 1))
     finally:
+        pulse.stopping.set()
         pool.shutdown(cancel_futures=True)
+        pulse.stopping.clear()
 
 
 def once(program: Callable[[Any], Any], rows: Any) -> Any:
@@ -136,7 +139,8 @@ class Trials:
                     result = play(
                         lambda x: jax.device_get(program(shared, x, active)), rows(numbers)
                     )
-                kept.put(key, result)
+                if not pulse.stopping.is_set():
+                    kept.put(key, result)
             return result, int(active.sum())
 
         results = []

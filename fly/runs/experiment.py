@@ -1,7 +1,8 @@
 """What the commands of closed-loop experiments share: settings, controls, traces and records."""
 
 import abc
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,15 +16,16 @@ from fly.errors import InputError, require_choice, require_range
 from fly.latency import Latency
 from fly.loop import Loop
 from fly.motor.readout import Reflex
+from fly.parts import Mover, Senses
 from fly.runs import arms, trying
 from fly.runs.batching import MAX_TRIALS
 from fly.runs.console import progress, say
 from fly.runs.folder import Run
-from fly.runs.grid import Condition
+from fly.runs.grid import Condition, own_interventions
 from fly.runs.settings import BrainSettings, MotorSettings
 from fly.runs.sweeps import Sweeper, Trial
 from fly.runs.tracing import Traceable, Traces, save_traces
-from fly.senses.looming import EyeConfig
+from fly.senses.looming import Eye, EyeConfig
 
 if TYPE_CHECKING:
     from xarray import Dataset
@@ -46,11 +48,13 @@ class LoopSettings(BrainSettings, MotorSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Experiment(LoopSettings, Traceable):
-    """A subclass says what is swept. Each arm is compared with `intact` in its `measures`."""
+class Study(BrainSettings, Traceable):
+    """Trials of a loop of any parts. Each arm is compared with `intact` in its `measures`."""
 
     measures: ClassVar[Sequence[str]] = ()  # columns, or outcomes
     own_arms: ClassVar[Sequence[str]] = ()  # besides the controls
+    native_chunk: ClassVar[int | None] = None  # if the usual one is too wide for its few flies
+    latency: Latency = field(default_factory=Latency)
     controls: Controls = field(default_factory=Controls)
 
     @abc.abstractmethod
@@ -60,17 +64,30 @@ class Experiment(LoopSettings, Traceable):
     def conditions(self) -> Sequence[Condition]: ...
 
     @abc.abstractmethod
-    def reflex(self, connectome: Connectome) -> Reflex: ...
+    def parts(self, connectome: Connectome) -> tuple[Senses, Reflex, Mover]: ...
+
+    @abc.abstractmethod
+    def evidence(self, loop: Loop) -> dict[str, str]:
+        """The label of each link between world, brain and body."""
+
+    def graph(self) -> Connectome:
+        return self.connectome.load()
+
+    def progress(self, label: str) -> AbstractContextManager[Callable[[int], None]]:
+        return progress(label, self.fly_count(), "flies")
 
     def fly_count(self) -> int:
         return len(self.conditions()) * self.trials
 
     def sweeper(self) -> tuple[Loop, Sweeper]:
         require_range("trials x conditions", self.fly_count(), 1, MAX_TRIALS)
-        connectome = self.connectome.load()
-        loop = self.loop(connectome, self.reflex(connectome), self.interventions())
-        sweeper = Sweeper(self.trial(), loop, self.fly_count(), self.chunk, self.controls)
-        sweeper.prepare(self.conditions())
+        connectome, conditions, common = self.graph(), self.conditions(), self.interventions()
+        variants = [common + each for each in own_interventions(conditions)] or [common]
+        senses, reflex, mover = self.parts(connectome)
+        loop = Loop.assemble(connectome, senses, self.neuron, reflex, mover, variants, self.latency)
+        chunk = self.chunk or (self.native_chunk if self.backend == "native" else None)
+        sweeper = Sweeper(self.trial(), loop, self.fly_count(), chunk, self.controls)
+        sweeper.prepare(conditions)
         return loop, sweeper
 
     def retrace(self, wanted: Sequence[int]) -> tuple[dict[str, str], Traces]:
@@ -82,12 +99,31 @@ class Experiment(LoopSettings, Traceable):
         return sweeper.traces(self.conditions(), self.trials, self.seed, wanted)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Experiment(LoopSettings, Study):
+    """A study of a fly with an eye and its skills. A subclass says what is swept."""
+
+    @abc.abstractmethod
+    def reflex(self, connectome: Connectome) -> Reflex: ...
+
+    def parts(self, connectome: Connectome) -> tuple[Senses, Reflex, Mover]:
+        reflex = self.reflex(connectome)
+        return Eye.build(connectome, self.eye), reflex, self.pilot()
+
+    def evidence(self, loop: Loop) -> dict[str, str]:
+        return evidence_of(loop)
+
+
+def wiring_of(loop: Loop, link: str) -> dict[str, str]:
+    """The labels of the connectome's `link`, and of what is done to it."""
+    wiring = {f"{link} (the connectome's wiring)": loop.treatments.connectome.evidence}
+    return wiring | loop.treatments.variants[0].evidence()
+
+
 def evidence_of(loop: Loop) -> dict[str, str]:
-    wiring = loop.treatments.connectome.evidence
     return {
         "object and pose -> looming neurons (a rule)": "engineered",
-        "looming -> descending neurons (the connectome's wiring)": wiring,
-        **loop.treatments.variants[0].evidence(),
+        **wiring_of(loop, "looming -> descending neurons"),
         "descending neurons -> whether, when and which way (a rule)": "engineered",
         **trying.EVIDENCE,
     }
@@ -97,7 +133,7 @@ def start_run(run: Run, loop: Loop) -> None:
     run.start(evidence_of(loop), loop.treatments.connectome, loop.pilot.digests())
 
 
-def run_sweep(settings: Experiment, run: Run) -> dict[str, NDArray]:
+def run_sweep(settings: Study, run: Run) -> dict[str, NDArray]:
     """Start a command's run, sweep, and save the trials and their traces."""
     conditions = settings.conditions()
     for each in conditions:
@@ -107,8 +143,8 @@ def run_sweep(settings: Experiment, run: Run) -> dict[str, NDArray]:
             run.refuse_unused([name], f"without the arm {arm}")
     settings.check_rows("traces", settings.traces)
     loop, sweeper = settings.sweeper()
-    start_run(run, loop)
-    with progress(run.name, settings.fly_count(), "flies") as done:
+    run.start(settings.evidence(loop), loop.treatments.connectome, loop.pilot.digests())
+    with settings.progress(run.name) as done:
         trials = sweeper.run(conditions, settings.trials, settings.seed, done, run.journal)
     run.save_table("trials", trials)
     if settings.traces:
@@ -118,7 +154,7 @@ def run_sweep(settings: Experiment, run: Run) -> dict[str, NDArray]:
 
 
 def finish_sweep(
-    settings: Experiment,
+    settings: Study,
     run: Run,
     trials: dict[str, NDArray],
     results: dict[str, Any] | None = None,

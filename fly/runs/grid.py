@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from fly import clock
+from fly.brain import Interventions
 from fly.brain.treatments import Treatment
 from fly.controls import TAPE_TICKS, TAPED, Control
 from fly.errors import InputError, require_range
@@ -16,6 +16,7 @@ from fly.loop import Loop
 from fly.runs.batching import MAX_TRIALS, stream
 
 PLAIN, ON_TAPE = "plain", "taped"
+OTHER_BRAINS = "rewired", "silenced", "no_transmission"
 
 
 class Condition(Protocol):
@@ -48,12 +49,24 @@ class Given(NamedTuple):
 
 def batch_of(arm: str) -> str:
     """Arms that need another brain, or two passes, can't share a batch with the others."""
-    return ON_TAPE if arm in TAPED else arm if arm in ("rewired", "silenced") else PLAIN
+    return ON_TAPE if arm in TAPED else arm if arm in OTHER_BRAINS else PLAIN
+
+
+def own_interventions(conditions: Sequence[Condition]) -> list[Interventions]:
+    """If conditions have `interventions()`, the distinct ones. Their loop is built with these."""
+    found = (each.interventions() for each in conditions if hasattr(each, "interventions"))
+    return [*dict.fromkeys(found)]
 
 
 class Grid:
     def __init__(self, variants: int, conditions: Sequence[Condition], trials: int) -> None:
-        self.shape, self._conditions = (variants, len(conditions), trials), conditions
+        self._variants: NDArray | None = None  # by condition, if each has its own
+        if own := own_interventions(conditions):
+            if len(own) != variants:
+                raise InputError("These conditions need a loop with their own interventions.")
+            places = {each: place for place, each in enumerate(own)}
+            self._variants = np.array([places[own_interventions([x])[0]] for x in conditions])
+        self.shape, self._conditions = (1 if own else variants, len(conditions), trials), conditions
         self.size = math.prod(self.shape)
         require_range("trials x conditions", self.size, 1, MAX_TRIALS)
         each = [
@@ -70,18 +83,22 @@ class Grid:
         found = {name: rows[(names == name)[conditions]] for name in dict.fromkeys(names.tolist())}
         return {name: own for name, own in found.items() if own.size}
 
-    def given(self, loop: Loop, batch: str, rows: NDArray, among: NDArray | None = None) -> Given:
-        """`rows` are the grid's own, or else places `among` some of them."""
-        rows = rows if among is None else among[rows]
-        variant, condition, trial = np.unravel_index(rows, self.shape)
+    def variants(self, rows: NDArray) -> NDArray:
+        """The places of these rows' treatments among their loop's."""
+        variant, condition, _ = np.unravel_index(rows, self.shape)
+        return variant if self._variants is None else self._variants[condition]
+
+    def given(self, loop: Loop, batch: str, rows: NDArray) -> Given:
+        _, condition, trial = np.unravel_index(rows, self.shape)
         given = jax.tree.map(lambda x: x[condition], self._given)
         blank = (
-            np.zeros((len(rows), TAPE_TICKS, *loop.eye.shape), "f4") if batch == ON_TAPE else None
+            np.zeros((len(rows), TAPE_TICKS, *loop.input_shape), "f4") if batch == ON_TAPE else None
         )
+        treatments = loop.treatments
         return given._replace(
             control=given.control.replace(tape=blank),
             trial=trial.astype(np.int32),
-            treatment=loop.treatments.batch(variant) if self.shape[0] > 1 else None,
+            treatment=treatments.batch(self.variants(rows)) if len(treatments) > 1 else None,
         )
 
     def labels(self, rows: NDArray) -> dict[str, NDArray]:
@@ -97,7 +114,7 @@ def record_and_play(seed: int, call: Callable[[Given], dict], given: Given) -> d
     recorded = call(given)
     tape, ticks = np.array(recorded["tape"]), recorded["ticks"]
     if ticks.max() > TAPE_TICKS:
-        limit_s = TAPE_TICKS * clock.TICK_S
+        limit_s = TAPE_TICKS * recorded["duration_ms"].max() / ticks.max() / 1000
         raise InputError(f"The arms {' and '.join(TAPED)} take trials of up to {limit_s:.0f} s.")
     for row in np.flatnonzero(given.shuffled):
         random = np.random.RandomState([seed, given.stimulus[row], given.trial[row]])

@@ -35,6 +35,17 @@ def _given(rule: Any) -> Any:
 Rule = Annotated[T | None, BeforeValidator(_given)]
 
 
+def only_model(name: str) -> BeforeValidator:
+    """For a command's `neuron`. Input and thresholds are in one model's units."""
+
+    def check(given: Any) -> Any:
+        if isinstance(given, dict) and (other := given.get("model", "shiu")) != name:
+            raise InputError(f"This command runs neuron={name}, not neuron={other}.")
+        return given
+
+    return BeforeValidator(check)
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunSettings:
     out: str
@@ -99,9 +110,10 @@ class ConnectomeSettings:
     source: str
     path: str | None = None
     roles: dict[str, Any] = field(default_factory=dict)
+    extended: bool = False
 
     def load(self) -> Connectome:
-        return load_connectome(self.source, self.path, self.roles)
+        return load_connectome(self.source, self.path, self.roles, self.extended)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +123,7 @@ class GraphSettings(RunSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class BrainSettings(GraphSettings):
-    neuron: LIF = field(default_factory=LIF)
+    neuron: Annotated[LIF, only_model("shiu")] = field(default_factory=LIF)
     preset: Interventions = field(default_factory=Interventions)
     silence: Any = None  # checked by `select`: a typed field would turn a float into an id
     activate: Rule[Activate] = None

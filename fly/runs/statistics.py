@@ -61,9 +61,12 @@ class Mean(NamedTuple):
     def fields(self, name: str, unit: str) -> dict[str, float | None]:
         return dict(zip([f"{name}{x}_{unit}" for x in ("", "_low", "_high")], self, strict=True))
 
+    def text(self, places: int = 1) -> str:
+        interval = "" if self.low is None else f" ({self.low:.{places}f} to {self.high:.{places}f})"
+        return f"{self.mean:.{places}f}{interval}"
+
     def __str__(self) -> str:
-        interval = "" if self.low is None else f" ({self.low:.1f} to {self.high:.1f})"
-        return f"{self.mean:.1f}{interval}"
+        return self.text()
 
 
 def change_percent(changes: NDArray) -> Mean:

@@ -58,6 +58,10 @@ def _play(batch: str, seed: int) -> Play:
     return functools.partial(record_and_play, seed) if batch == ON_TAPE else once
 
 
+def _among(grid: Grid, loop: Loop, batch: str, rows: NDArray, places: NDArray) -> Given:
+    return grid.given(loop, batch, rows[places])
+
+
 class Sweeper:
     """Sweeps of one loop, in chunks of one size."""
 
@@ -70,8 +74,7 @@ class Sweeper:
         controls: Controls | None = None,
     ) -> None:
         self._trial, self._loop, self._controls = trial, loop, controls or Controls()
-        self._backend = loop.pilot.motor.body.backend
-        self._fly_bytes = loop.brain.kernel.bytes_per_fly()
+        self._backend, self._fly_bytes = loop.pilot.backend, loop.brain.bytes_per_fly()
         self._chunk = chunk_size(self._backend, flies, self._fly_bytes, chunk)
         self._loops: dict[str, Loop] = {}
 
@@ -84,6 +87,8 @@ class Sweeper:
                 loop = loop.under(Interventions(silence=controls.silence))
             elif batch == "rewired":
                 loop = loop.under(Interventions(shuffle=controls.rewiring))
+            elif batch == "no_transmission":
+                loop = loop.under(Interventions(cut=True))
             self._loops[batch] = loop
 
     def run(
@@ -101,11 +106,12 @@ class Sweeper:
             loop = self._loops[batch]
             shared, sizes = _shared(loop, seed), (self._chunk, self._fly_bytes)
             program = _compiled(self._trial, self._backend, *sizes, jax.tree.structure(shared))
-            given = functools.partial(grid.given, loop, batch, among=rows)
+            given = functools.partial(_among, grid, loop, batch, rows)
             found = program.run(shared, len(rows), done, given, journal, _play(batch, seed))
             for name, values in found.items():
-                blank = np.ma.masked_all((grid.size, *values.shape[1:]), values.dtype)
-                columns.setdefault(name, blank)[rows] = values
+                if name not in columns:
+                    columns[name] = np.ma.masked_all((grid.size, *values.shape[1:]), values.dtype)
+                columns[name][rows] = values
         whole = {name: x if np.ma.is_masked(x) else np.asarray(x) for name, x in columns.items()}
         return grid.labels(np.arange(grid.size)) | _named(whole)
 
@@ -118,7 +124,7 @@ class Sweeper:
         chunk = self._chunk // jax.local_device_count()
         for batch, rows in grid.batches(np.array(wanted, int)).items():
             loop = self._loops[batch]
-            tracer = traces.LoopTracer(loop, loop.under(Interventions(), census=True), tap)
+            tracer = traces.LoopTracer(loop, tap)
             shared = _shared(loop.replace(pilot=loop.pilot.tapped(tap)), seed)
             given = functools.partial(grid.given, loop, batch)
             options = rows.tolist(), self._backend, chunk, tap, _play(batch, seed)
@@ -126,7 +132,7 @@ class Sweeper:
                 _planned(self._trial), shared, given, *options
             ):
                 labels = {name: x.item() for name, x in grid.labels(np.array([number])).items()}
-                trace = tracer.trace(row, labels.get("variant", 0))
+                trace = tracer.trace(row, grid.variants(np.array([number]))[0])
                 results = {name: np.asarray(x).item() for name, x in _named(found).items()}
                 yield number, traces.labelled(trace, labels | results)
 
@@ -151,7 +157,7 @@ def sweep(
 
     If the loop has several interventions, each is swept, and the column `variant` numbers them.
     """
-    flies = Grid(len(loop.treatments), conditions, trials).size
+    flies = len(loop.treatments) * len(conditions) * max(trials, 1)
     return Sweeper(trial, loop, flies, chunk, controls).run(conditions, trials, seed, done)
 
 

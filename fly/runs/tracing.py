@@ -61,7 +61,7 @@ def save_traces(
         for row, trace in traces:
             warn_if_unlike(row, trace, trials)
             run.save_trace(row, trace)
-            if connectome is not None and places is not None:
+            if connectome is not None and places is not None and "spike" in trace.dims:
                 neurons = connectome.index.find(trace["spike_neuron_id"].values)
                 duration_s = trace.sizes["tick_us"] * clock.TICK_S
                 rates_hz = np.bincount(neurons, minlength=connectome.size) / duration_s

@@ -3,8 +3,9 @@
 No spike rates have been measured for these cells, so every gain is engineered.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 from flax import struct
@@ -16,8 +17,7 @@ from fly.brain.poisson import MAX_RATE_HZ
 from fly.connectome import Connectome, select
 from fly.connectome.roles import has_role, sides_of
 from fly.errors import require_range
-
-Input = Float[Array, "tuning=2 side=2"]  # Hz
+from fly.parts import Input, World
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,6 @@ class Eye(struct.PyTreeNode):
     """Drives the role `looming`. Those of its cells that are also `looming_size` follow size."""
 
     tunings: ClassVar = "growth", "size"
-    shape: ClassVar = 2, 2  # of its `Input`
 
     neurons: Int[Array, " driven"]
     sides: Int[Array, " driven"]  # 0 left, 1 right
@@ -72,6 +71,10 @@ class Eye(struct.PyTreeNode):
         sides = sides_of(connectome, neurons, "the role looming")
         size_tuned = has_role(connectome, neurons, "looming_size")
         return cls(jnp.asarray(neurons), jnp.asarray(sides), jnp.asarray(size_tuned), config)
+
+    @property
+    def sensory(self) -> Int[Array, " driven"]:
+        return self.neurons
 
     def look(
         self, last_size_rad: Float[Array, ""], sight: Sight, body: BodyState
@@ -99,3 +102,19 @@ class Eye(struct.PyTreeNode):
         outward = jnp.array([azimuth, -azimuth])
         beside = (outward > -self.config.overlap_rad) & (outward <= self.config.rear_limit_rad)
         return beside | (jnp.hypot(x, y) < self.config.overhead_ratio * z)
+
+
+class Looming(World):
+    """One object on a set path. The state is its size when the eye last looked."""
+
+    def __init__(self, eye: Eye, sight_at: Callable[[Float[Array, ""]], Sight]) -> None:
+        self._eye, self._sight_at = eye, sight_at
+
+    def begin(self, body: BodyState) -> Float[Array, ""]:
+        return self._sight_at(jnp.float32(0)).size_rad(body.position_cm)
+
+    def sense(self, state: Array, body: BodyState, felt: Any, tick: Array) -> tuple[Array, Input]:
+        return self._eye.look(state, self.shown(state, tick), body)
+
+    def shown(self, state: Array, tick: Array) -> Sight:
+        return self._sight_at(tick * clock.TICK_S)

@@ -1,0 +1,28 @@
+"""Time series of a fixed size, however long the trial."""
+
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Float, Int
+
+
+class Samples(struct.PyTreeNode):
+    """The values at the end of each span of `every` ticks. NaN once the trial has ended."""
+
+    values: Float[Array, "sample name"]
+    names: tuple[str, ...] = struct.field(pytree_node=False)
+    every: int = struct.field(pytree_node=False)
+
+    @classmethod
+    def blank(cls, names: Sequence[str], ticks: int, most: int | None = None) -> "Samples":
+        every = -(-ticks // (most or ticks))
+        return cls(jnp.full((-(-ticks // every), len(names)), jnp.nan), tuple(names), every)
+
+    def note(self, tick: Int[Array, ""], values: Sequence[Array]) -> "Samples":
+        """`tick` counts from 0."""
+        row = jnp.hstack(values, dtype=jnp.float32)
+        return self.replace(values=self.values.at[tick // self.every].set(row))
+
+    def columns(self) -> dict[str, Array]:
+        return dict(zip(self.names, self.values.T, strict=True))
