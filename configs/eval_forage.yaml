@@ -6,7 +6,7 @@ trials: 16  # for each steering and arm
 steering: [told, smell, raw]
 arms: [intact, no_odour, swapped, no_transmission]
 start_cm: [3, 6]  # the least and the most, from the first food
-limit_s: 8
+limit_s: 10
 table:
   foods_cm: [[0, 0]]
   tastes: [sweet]

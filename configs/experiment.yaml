@@ -1,5 +1,5 @@
 # What every closed-loop experiment has. Its arms= may list these controls: intact, disconnected,
-# open_loop, time_shuffled, rewired, silenced, replay.
+# open_loop, time_shuffled, rewired, silenced, replay, no_transmission.
 defaults:
   - loop
   - _self_

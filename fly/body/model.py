@@ -1,6 +1,6 @@
 """From the rig's table to a MuJoCo model, with the floor, the air, servos and sensors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import mujoco
@@ -16,8 +16,8 @@ WING_FLUID_COEFFICIENTS = (1.0, 0.5, 1.5, 1.7, 1.0)
 FLOOR_FRICTION = 1.0  # above flybody's 0.6, in place of the adhesion that MJX lacks
 
 
-def build_model(rig: Rig) -> mujoco.MjModel:
-    """The rig, on a floor, in still air."""
+def build_model(rig: Rig, edit: Callable[[mujoco.MjSpec], None] | None = None) -> mujoco.MjModel:
+    """The rig, on a floor, in still air. `edit` may change it last of all."""
     spec = mujoco.MjSpec()
     spec.compiler.degree = False
     for segment in rig.segments:
@@ -25,7 +25,11 @@ def build_model(rig: Rig) -> mujoco.MjModel:
     thorax = spec.body("thorax")
     thorax.add_freejoint(name="free")
     thorax.add_site(name="thorax")
-    return finish(spec, rig, [(mujoco.mjtObj.mjOBJ_GEOM, f"foot_{leg}") for leg in LEGS])
+    model = finish(spec, rig, [(mujoco.mjtObj.mjOBJ_GEOM, f"foot_{leg}") for leg in LEGS])
+    if edit is None:
+        return model
+    edit(spec)
+    return spec.compile()
 
 
 def _add_segment(spec: mujoco.MjSpec, segment: Segment) -> None:

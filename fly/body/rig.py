@@ -15,11 +15,10 @@ SHIPPED = Path(__file__).with_name("rig.json")
 CREDIT = "Computed from flybody (Vaxenburg et al. 2025, Apache-2.0) by fly.body.reduce."
 
 SIDES = ("left", "right")
-LEGS = tuple(f"{pair}_{side}" for side in SIDES for pair in ("T1", "T2", "T3"))
+PAIRS_OF_LEGS, LEG_AXES = ("T1", "T2", "T3"), ("coxa", "coxa_twist", "femur", "tibia")
+LEGS = tuple(f"{pair}_{side}" for side in SIDES for pair in PAIRS_OF_LEGS)
 WING_JOINTS = tuple(f"wing_{axis}_{side}" for side in SIDES for axis in ("yaw", "roll", "pitch"))
-LEG_JOINTS = tuple(
-    f"{joint}_{leg}" for leg in LEGS for joint in ("coxa", "coxa_twist", "femur", "tibia")
-)
+LEG_JOINTS = tuple(f"{joint}_{leg}" for leg in LEGS for joint in LEG_AXES)
 JOINTS = WING_JOINTS + LEG_JOINTS  # the order of servo targets
 
 Vector = tuple[float, ...]

@@ -1,5 +1,7 @@
 """What a body is at one moment, and what it did over one tick."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from flax import struct
 from jax.scipy.spatial.transform import Rotation
@@ -66,11 +68,14 @@ class Motion(struct.PyTreeNode):
     spin_rad_s: Float[Array, "step 3"]  # in the thorax's frame
     feet_down: Bool[Array, "step 6"]
     struck: Bool[Array, " step"]  # something other than a foot touches the floor
+    probes: Any = None  # by step: the sensors that a variant of the rig adds
 
     @classmethod
-    def from_sensors(cls, sensors: Float[Array, "step 13"]) -> "Motion":
-        contacts, feet = sensors[:, 6], sensors[:, 7:]
-        return cls(sensors[:, :3], sensors[:, 3:6], feet > 0, contacts > feet.sum(axis=1))
+    def from_sensors(cls, sensors: Float[Array, "step sensor"]) -> "Motion":
+        contacts, feet = sensors[:, 6], sensors[:, 7:13]
+        touches = feet > 0, contacts > feet.sum(axis=1)
+        probes = sensors[:, 13:] if sensors.shape[1] > 13 else None
+        return cls(sensors[:, :3], sensors[:, 3:6], *touches, probes)
 
     @property
     def grounded(self) -> Bool[Array, " step"]:

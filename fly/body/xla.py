@@ -27,6 +27,37 @@ def _mjx_settings() -> Iterator[None]:
         yield
 
 
+def _euler_step(model: mjx.Model, data: mjx.Data) -> mjx.Data:
+    data = mjx.forward(model, data)
+    # On a CPU a batched Cholesky factorisation blocks a pool thread until others have done its
+    # work, so two at once can deadlock two cores. This makes Euler's wait its turn.
+    return mjx.euler(model.replace(dof_damping=model.dof_damping + 0 * data.qacc), data)
+
+
+class PlainPhysics:
+    """Steps any model as MJX has it. It is called as `XlaPhysics` is, but takes no load."""
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        self._model, self._blank = (
+            mjx.put_model(model, impl="jax"),
+            mjx.make_data(model, impl="jax"),
+        )
+        is_euler = model.opt.integrator == mujoco.mjtIntegrator.mjINT_EULER
+        self._step = _euler_step if is_euler else mjx.step
+
+    def __call__(
+        self, qpos: Array, qvel: Array, _load: Array, ctrl: Array, _active: Array
+    ) -> tuple[Array, Array, Array]:
+        def step(carry: Carry, ctrl: Array) -> tuple[Carry, Array]:
+            data = self._blank.replace(qpos=carry[0], qvel=carry[1], qacc_warmstart=carry[2])
+            data = self._step(self._model, data.replace(ctrl=ctrl))
+            return (data.qpos, data.qvel, data.qacc_warmstart), data.sensordata
+
+        with _mjx_settings():
+            (qpos, qvel, _), sensors = jax.lax.scan(step, (qpos, qvel, jnp.zeros_like(qvel)), ctrl)
+        return qpos, qvel, sensors
+
+
 class XlaPhysics:
     """Steps one fly through one tick."""
 
@@ -45,11 +76,7 @@ class XlaPhysics:
         def step(carry: Carry, ctrl: Array) -> tuple[Carry, Array]:
             qpos, qvel, warm = carry
             data = self._blank.replace(qpos=qpos, qvel=qvel, qacc_warmstart=warm, ctrl=ctrl)
-            data = mjx.forward(vacuum, self._in_air(vacuum, data))
-            # On a CPU a batched Cholesky factorisation blocks a pool thread until others have done
-            # its work, so two at once can deadlock two cores. This makes Euler's wait its turn.
-            damping = vacuum.dof_damping + 0 * data.qacc
-            data = mjx.euler(vacuum.replace(dof_damping=damping), data)
+            data = _euler_step(vacuum, self._in_air(vacuum, data))
             return (data.qpos, data.qvel, data.qacc_warmstart), data.sensordata
 
         with _mjx_settings():

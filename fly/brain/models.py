@@ -13,8 +13,11 @@ class OtherModel(abc.ABC):
     """A frozen config of a model other than `LIF`."""
 
     @abc.abstractmethod
-    def brain(self, treatments: Treatments, watched: NDArray, backend: str, tick_steps: int) -> Any:
-        """A pytree with the `size`, `bytes_per_fly`, `init_as` and `advance` of a `Brain`."""
+    def brain(self, treatments: Treatments, watched: NDArray, backend: str, steps: int) -> Any:
+        """A pytree with the `size`, `bytes_per_fly`, `init_as` and `advance` of a `Brain`.
+
+        A tick has so many `steps`.
+        """
 
 
 Model = LIF | OtherModel

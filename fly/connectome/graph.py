@@ -42,6 +42,13 @@ class Connectome:
             return np.full(self.size, "", object)
         return self.annotations[name].to_numpy(zero_copy_only=False)
 
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """An annotation as numbers; NaN where there is none."""
+        try:
+            return np.array([text or "nan" for text in self.annotation(name)], float)
+        except ValueError as error:
+            raise InputError(f"The annotation `{name}` must hold numbers: {error}.") from None
+
     def counts(self) -> dict[str, int]:
         synapses = int(self.synapses.data.sum(dtype=np.int64))
         return {"neurons": self.size, "connections": self.synapses.nnz, "synapses": synapses}

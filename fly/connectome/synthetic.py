@@ -96,7 +96,7 @@ MORE_WIRING = (
     ("cord_relay", "cord_inhibitor", False, 1.0, 200),
     ("cord_inhibitor", "cord_exciter", False, 1.0, 400),
     ("cord_exciter", "extensor MN", False, 1.0, 150),
-    ("cord_inhibitor", "flexor MN", False, 1.0, 150),
+    ("cord_relay", "flexor MN", False, 1.0, 150),
 )
 
 

@@ -60,6 +60,11 @@ class Readout(struct.PyTreeNode):
         kept = [[math.exp(-1000 * tick_s / x) if x else 0] for x in self.filters_ms]
         return now_hz + (rates_hz - now_hz) * np.array(kept, np.float32)
 
+    def pooled(self, rates_hz: Rates) -> Float[Array, " group"]:
+        """The mean over each group's neurons, whichever side they are on."""
+        sizes = (self.shares > 0).sum(axis=2)
+        return (rates_hz * sizes).sum(axis=1) / jnp.maximum(sizes.sum(axis=1), 1)
+
     def shown(self, rates_hz: Rates) -> Rates:
         """What a trace keeps of its state."""
         return rates_hz

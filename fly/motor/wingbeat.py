@@ -46,6 +46,13 @@ def amplitudes_rad(stroke: Float[Array, "8"]) -> Float[Array, "side=2"]:
     )
 
 
+def stroke_of(amplitudes_rad: Float[Array, "side=2"]) -> Float[Array, "8"]:
+    """A hover's, but for these amplitudes."""
+    left, right = amplitudes_rad
+    common = ((left + right) / 2 - HOVER_RAD[0]) / COMMON_RAD[0]
+    return jnp.zeros(STROKE_SIZE).at[0].set(common).at[4].set((left - right) / 2 / OPPOSITE_RAD[0])
+
+
 def tilt_from_hover_rad(rotation: Float[Array, "3 3"]) -> Float[Array, ""]:
     """The angle between the body's attitude and the hover attitude, yaw aside."""
     up = math.sin(HOVER_PITCH_RAD) * rotation[2, 0] + math.cos(HOVER_PITCH_RAD) * rotation[2, 2]

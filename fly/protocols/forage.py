@@ -42,7 +42,7 @@ class Forage:
 
     setting: Setting
     start_cm: tuple[float, float] = (3, 6)
-    limit_s: float = 8.0
+    limit_s: float = 10.0
 
     def __call__(
         self, loop: Loop, plan: tuple[Access, Guide], key: PRNGKeyArray, active: Array

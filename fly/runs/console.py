@@ -2,7 +2,8 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -62,6 +63,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         table.add_row(*row)
     # Wide enough never to cut a number short.
     Console(markup=False, emoji=False, highlight=False, width=240).print(table)
+
+
+def print_rows(columns: Mapping[str, Any], names: Sequence[str], chosen: Any) -> list[dict]:
+    """Print the `chosen` rows of these columns, and give them with None for NaN."""
+    rows = [
+        {name: None if x != x else x for name, x in zip(names, row, strict=True)}
+        for row in zip(*(columns[name][chosen].tolist() for name in names), strict=True)
+    ]
+    print_table(names, [[*row.values()] for row in rows])
+    return rows
 
 
 def _cell(value: object) -> str:

@@ -1,0 +1,112 @@
+"""How far do the jump muscles alone throw a fly? `python -m eval.jump`."""
+
+import itertools
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from configs.command import Command, launch
+from fly import clock
+from fly.body.variants import jumping_body
+from fly.connectome import Connectome
+from fly.errors import require_range
+from fly.loop import Loop
+from fly.motor.direct import Direct
+from fly.motor.muscles import motor_neurons
+from fly.motor.twitch import JumpMuscles, TwitchConfig
+from fly.protocols.jump import Condition, Help, Jump
+from fly.protocols.protocol import Columns
+from fly.runs.console import print_rows, say
+from fly.runs.experiment import Study, finish_sweep, run_sweep, wiring_of
+from fly.runs.folder import Run
+from fly.runs.settings import ListOf
+from fly.senses.channels import Channels
+
+REAL_RANGE_MM = 28.6  # of a wingless jump (Zumstein et al. 2004)
+SHOWN = (
+    *("arm", "side", "junction", "posture", "left_spikes", "right_spikes", "lift_off_ms"),
+    *("speed_cm_s", "elevation_deg", "azimuth_deg", "spin_rad_s", "foot_un", "foot_peak_un", "range_mm"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Study):
+    measures: ClassVar = ("jumped",)
+    arms: ListOf[str]
+    sides: ListOf[str]
+    junctions: ListOf[bool]
+    postures: ListOf[str]
+    twitch: TwitchConfig
+    help: Help
+    damping_share: float
+    physics_step_us: int
+
+    def trial(self) -> Jump:
+        return Jump(self.help)
+
+    def conditions(self) -> list[Condition]:
+        """Postures after the first are tried with the first side and junction only."""
+        self.require_distinct("arms", "sides", "junctions", "postures")
+        rows = [*itertools.product(self.sides, self.junctions, self.postures[:1])]
+        rows += [(self.sides[0], self.junctions[0], posture) for posture in self.postures[1:]]
+        return [Condition(arm, *row) for arm in self.arms for row in rows]
+
+    def parts(self, connectome: Connectome) -> tuple[Channels, JumpMuscles, Direct]:
+        require_range("damping_share", self.damping_share, 0, 100)
+        body = jumping_body(self.backend, self.damping_share, self.physics_step_us)
+        muscles = JumpMuscles.build(connectome, body, self.twitch)
+        return Channels.of(connectome, {}), muscles, Direct.of(body)
+
+    def evidence(self, loop: Loop) -> dict[str, str]:
+        return {
+            **wiring_of(loop, "giant fiber -> TTMn"),
+            "a TTMn spike -> a twitch (its peak and its time are measured)": "engineered",
+            "the twitch -> a torque on the middle femur; servos hold the rest": "engineered",
+            f"the middle legs' damping, {self.damping_share:g} x flybody's": "engineered",
+        }
+
+
+def figure(trials: Columns) -> Figure:
+    fig = Figure((12, 4.2), layout="constrained")
+    force, height, reach = fig.subplots(1, 3)
+    rows = np.flatnonzero((trials["trial"] == 0) & (trials["arm"] == trials["arm"][0]))
+    time_ms = clock.STEP_MS * np.arange(trials["heights_cm"].shape[1])
+    for place, row in enumerate(rows):
+        junction = "" if trials["junction"][row] else ", no junction"
+        label, colour = f"{trials['side'][row]}, {trials['posture'][row]}{junction}", f"C{place}"
+        force.plot(time_ms, trials["foot_forces_un"][row], colour)
+        height.plot(time_ms, 10 * trials["heights_cm"][row], colour)
+        reach.barh(label, np.nan_to_num(trials["range_mm"][row]), color=colour)
+    reach.axvline(REAL_RANGE_MM, color="k", ls="--", label="a real fly with no wings")
+    reach.legend(loc="lower right")
+    reach.invert_yaxis()
+    reach.set_xlabel("Range with no air (mm)")
+    force.set(xlabel="Time (ms)", ylabel="Force on a middle foot (uN)", xlim=(0, 15))
+    height.set(xlabel="Time (ms)", ylabel="Height of the centre of mass (mm)")
+    return fig
+
+
+def main(settings: Settings, run: Run) -> None:
+    trials, table = run_sweep(settings, run), motor_neurons(settings.graph())
+    run.save_table("motor_neurons", table)
+    rows = print_rows(trials, SHOWN, trials["trial"] == 0)
+    say(
+        f"A real fly with no wings jumps {REAL_RANGE_MM} mm. These middle legs have"
+        f" {settings.damping_share:g} x flybody's damping."
+    )
+    counts = {name: int((table[name] != "").sum()) for name in ("muscle", "action")}
+    say(
+        f"Of {len(table['muscle']):,} motor neurons, {counts['muscle']:,} have a target and"
+        f" {counts['action']:,} a joint of the rig. motor_neurons.parquet lists them."
+    )
+    run.save_figure("jump", figure(trials))
+    context = {"real_range_mm": REAL_RANGE_MM, "damping_share": settings.damping_share}
+    finish_sweep(settings, run, trials, {**context, "conditions": rows})
+
+
+COMMAND = Command(Settings, main)
+
+if __name__ == "__main__":
+    launch("eval.jump")

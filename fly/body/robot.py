@@ -1,0 +1,108 @@
+"""A robot from an MJCF file, in metres, on a floor between four walls."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from flax import struct
+from jaxtyping import Array, ArrayLike, Bool, Float
+
+from fly.body.native import NativePhysics
+from fly.body.state import heading_of, rotation_matrix
+from fly.errors import InputError
+
+_PLANE = mujoco.mjtGeom.mjGEOM_PLANE
+
+
+class RobotState(struct.PyTreeNode):
+    """A diverged robot keeps its last sound state."""
+
+    qpos: Float[Array, " nq"]
+    qvel: Float[Array, " nv"]
+    diverged: Bool[Array, ""]
+
+    @property
+    def place_m(self) -> Float[Array, "2"]:
+        return self.qpos[:2]
+
+    @property
+    def rotation(self) -> Float[Array, "3 3"]:
+        return rotation_matrix(self.qpos[3:7])
+
+    @property
+    def heading_rad(self) -> Float[Array, ""]:
+        return heading_of(self.rotation)
+
+    @property
+    def upright(self) -> Bool[Array, ""]:
+        return self.rotation[2, 2] > 0.5
+
+
+class Robot:
+    """Its first joint is free, with x ahead and z up, and each actuator has a joint of its own."""
+
+    def __init__(self, mjcf: Path, step_s: float, half_size_m: float, backend: str) -> None:
+        try:
+            self.model = model = _walled(mujoco.MjSpec.from_file(str(mjcf)), step_s, half_size_m)
+        except ValueError as error:
+            raise InputError(
+                f"{mjcf} can't be read as MJCF: {' '.join(str(error).split())}"
+            ) from None
+        joints = model.actuator_trnid[:, 0]
+        if not model.njnt or model.jnt_type[0] != mujoco.mjtJoint.mjJNT_FREE:
+            raise InputError(f"The first joint in {mjcf} must be the trunk's free joint.")
+        on_joints = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT).all()
+        scalar = [int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)]
+        if (
+            not (model.nu and on_joints and np.isin(model.jnt_type[joints], scalar).all())
+            or model.na
+        ):
+            raise InputError(f"{mjcf} needs actuators, each on a hinge or slide, with no dynamics.")
+        self.angle_places, self.speed_places = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
+        limited = model.jnt_limited[joints, None].astype(bool)
+        self.limits = np.where(limited, model.jnt_range[joints], [-np.inf, np.inf]).T
+        self.digest = hashlib.sha256(mjcf.read_bytes()).hexdigest()
+        self._kernel: Any
+        if backend == "native":
+            self._kernel = NativePhysics(model)
+        else:
+            from fly.body.xla import PlainPhysics  # MJX takes seconds to import
+
+            try:
+                self._kernel = PlainPhysics(model)
+            except NotImplementedError as error:
+                raise InputError(f"MJX can't run {mjcf}: {error} Try backend=native.") from None
+
+    def init(self, height_m: float, angles: ArrayLike, heading_rad: ArrayLike) -> RobotState:
+        half = jnp.asarray(heading_rad) / 2
+        root = jnp.array([0, 0, height_m, jnp.cos(half), 0, 0, jnp.sin(half)])
+        qpos = jnp.float32(self.model.qpos0).at[:7].set(root).at[self.angle_places].set(angles)
+        return RobotState(qpos, jnp.zeros(self.model.nv), jnp.array(False))
+
+    def advance(
+        self,
+        state: RobotState,
+        controls: Float[Array, "step actuator"],
+        active: Bool[ArrayLike, ""],
+    ) -> RobotState:
+        active = ~state.diverged & active
+        qpos, qvel, _ = self._kernel(state.qpos, state.qvel, jnp.float32(0), controls, active)
+        sound = jnp.isfinite(qpos).all() & jnp.isfinite(qvel).all()
+        qpos, qvel = (
+            jnp.where(active & sound, *x) for x in [(qpos, state.qpos), (qvel, state.qvel)]
+        )
+        return RobotState(qpos, qvel, state.diverged | (active & ~sound))
+
+
+def _walled(spec: mujoco.MjSpec, step_s: float, half_size_m: float) -> mujoco.MjModel:
+    spec.option.timestep, world = step_s, spec.worldbody
+    if not any(geom.type == _PLANE for geom in world.geoms):
+        world.add_geom(type=_PLANE, size=(0, 0, 1))
+    for inward in np.array([[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]], float):
+        quat = np.zeros(4)
+        mujoco.mju_quatZ2Vec(quat, inward)
+        world.add_geom(type=_PLANE, size=(0, 0, 1), pos=-half_size_m * inward, quat=quat)
+    return spec.compile()

@@ -1,0 +1,96 @@
+"""Leaky rate units, for circuits of populations. They run in float64."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Float, PRNGKeyArray, UInt32
+from numpy.typing import NDArray
+
+from fly.brain.models import OtherModel
+from fly.brain.stepped import Stepped
+from fly.brain.synapses import XlaSynapses, signed_counts
+from fly.brain.treatments import Treatments
+from fly.connectome.circuit import input_synapses
+from fly.errors import require_range
+
+Words = UInt32[Array, "n 2"]  # the bits of float64s, so that callers need no x64 mode
+
+
+@dataclass(frozen=True)
+class Rate(OtherModel):
+    """r += (1 - exp(-step / tau)) (max(0, tanh(input + gain W r)) - r).
+
+    W holds the signed shares of each unit's input synapses.
+    """
+
+    model: str = "rate"
+    tau_ms: float = 20.0
+    gain: float = 3.0
+    step_ms: float = 2.0
+
+    def __post_init__(self) -> None:
+        for name in ("tau_ms", "step_ms"):
+            require_range(f"neuron.{name}", getattr(self, name), 0.1, 10_000)
+        require_range("neuron.gain", self.gain, 0, 10_000)
+
+    def brain(self, treatments: Treatments, watched: NDArray, backend: str, steps: int) -> Stepped:
+        counts, totals = (
+            signed_counts(treatments, self.model),
+            input_synapses(treatments.unshuffled),
+        )
+        edges = counts.tocsc().tocoo()
+        words = (self.gain * edges.data / np.maximum(totals, 1)[edges.col]).view(np.uint32)
+        synapses = XlaSynapses.of(counts).replace(weights=jnp.asarray(words.reshape(-1, 2)))
+        cells = _Units(synapses, len(totals), -math.expm1(-self.step_ms / self.tau_ms))
+        return Stepped.of(cells, self.step_ms, treatments, watched, "xla", steps)
+
+
+class _Units(struct.PyTreeNode):
+    synapses: XlaSynapses  # with `Words` for weights
+    size: int = struct.field(pytree_node=False)
+    share: float = struct.field(pytree_node=False)  # of the way to its goal that a rate goes
+
+    def init(self, key: PRNGKeyArray) -> Words:
+        return jnp.zeros((self.size, 2), jnp.uint32)
+
+    def run(self, state: Words, given: Array, driven: Array, watched: Array) -> tuple[Words, Array]:
+        return _in_float64(_Units._run)(self, state, given, driven, watched)
+
+    def _run(
+        self, state: Words, given: Array, driven: Array, watched: Array
+    ) -> tuple[Words, Array]:
+        synapses = self.synapses.replace(weights=_floats(self.synapses.weights))
+
+        def update(rates: Array, given: Array) -> tuple[Array, None]:
+            total = synapses(rates).at[driven].add(jnp.float64(given))
+            return rates + self.share * (jnp.maximum(jnp.tanh(total), 0) - rates), None
+
+        rates, _ = jax.lax.scan(update, _floats(state), given)
+        return jax.lax.bitcast_convert_type(rates, jnp.uint32), jnp.float32(rates[watched])
+
+
+def _floats(words: Words) -> Float[Array, " n"]:
+    return jax.lax.bitcast_convert_type(words, jnp.float64)
+
+
+def _in_float64(function: Callable) -> Callable:
+    """`vmap` of a loop traces its body again, later, when x64 mode would be off."""
+
+    @jax.custom_batching.custom_vmap
+    def wrapped(*arguments: Any) -> Any:
+        with jax.enable_x64():
+            return function(*arguments)
+
+    @wrapped.def_vmap
+    def batch(size: int, batched: list, *arguments: Any) -> Any:
+        axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, tuple(batched))
+        results = _in_float64(jax.vmap(function, axes, axis_size=size))(*arguments)
+        return results, jax.tree.map(lambda _: True, results)
+
+    return wrapped

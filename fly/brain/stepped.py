@@ -1,0 +1,95 @@
+"""A brain whose neurons are all updated together, several times in a tick."""
+
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+from numpy.typing import NDArray
+
+from fly import clock
+from fly.brain.brain import Spikes
+from fly.brain.kernel import Strengths, Traits
+from fly.brain.treatments import Treatments
+from fly.errors import InputError
+from fly.trees import choose
+
+BYTES_PER_NEURON, BYTES_PER_EDGE = 64, 8  # generous; the native kernel needs none for edges
+
+
+class Cells(Protocol):
+    """A model's equations, and its constants as a pytree."""
+
+    def init(self, key: PRNGKeyArray) -> Any: ...
+
+    def run(
+        self, state: Any, given: Float[Array, "update driven"], driven: Array, watched: Array
+    ) -> tuple[Any, Float[Array, " watched"]]:
+        """The state after these updates, and the activity to report."""
+        ...
+
+
+class Activity(Spikes):
+    """Graded output, as the spikes that a readout would take for a rate of that size."""
+
+    def by_step(self, steps: int) -> Float[Array, "step watched"]:
+        return jnp.zeros((steps, len(self.counts))).at[-1].set(self.counts)
+
+
+class SteppedState(struct.PyTreeNode):
+    neurons: Any
+    step: Int[Array, ""]
+
+
+class Stepped(struct.PyTreeNode):
+    cells: Cells
+    driven: Int[Array, " driven"]
+    watched: Int[Array, " watched"]
+    size: int = struct.field(pytree_node=False)
+    every: int = struct.field(pytree_node=False)  # the clock's steps in an update
+    fly_bytes: int = struct.field(pytree_node=False)
+
+    @classmethod
+    def of(
+        cls,
+        cells: Cells,
+        step_ms: float,
+        treatments: Treatments,
+        watched: NDArray,
+        backend: str,
+        tick_steps: int,
+    ) -> "Stepped":
+        graph, every = treatments.connectome, clock.whole_steps("neuron.step_ms", step_ms)
+        if tick_steps % every:
+            raise InputError(
+                f"neuron.step_ms={step_ms} does not fit this body's tick of"
+                f" {tick_steps * clock.STEP_MS:g} ms."
+            )
+        edges = graph.synapses.nnz * (backend != "native")
+        sizes = graph.size, every, BYTES_PER_NEURON * graph.size + BYTES_PER_EDGE * edges
+        return cls(cells, jnp.asarray(treatments.driven), jnp.asarray(watched), *sizes)
+
+    def bytes_per_fly(self) -> int:
+        return self.fly_bytes
+
+    def init_as(self, key: PRNGKeyArray, traits: Traits, strengths: Strengths) -> SteppedState:
+        """Its interventions are in its weights already."""
+        return SteppedState(self.cells.init(key), jnp.int32(0))
+
+    def advance(
+        self,
+        state: SteppedState,
+        steps: int,
+        given: Float[Array, "channel driven"],
+        gates: Bool[Array, "step channel"],
+        active: Bool[ArrayLike, ""] = True,
+        raster: bool = False,
+    ) -> tuple[SteppedState, Activity]:
+        """An update gets the channels of input that are open at its start."""
+        due = (gates[:: self.every, :, None] * given[None]).sum(axis=1)
+        neurons, output = self.cells.run(state.neurons, due, self.driven, self.watched)
+        after = choose(jnp.asarray(active), SteppedState(neurons, state.step + steps), state)
+        output *= active
+        bits = jax.lax.bitcast_convert_type(output, jnp.uint32)[None]
+        return after, Activity(output * (steps * clock.STEP_S), bits)

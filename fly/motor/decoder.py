@@ -1,0 +1,79 @@
+"""From the shares of neurons that fire to a robot's command, with the gains of microfly."""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool
+
+from fly.connectome import Connectome, select
+from fly.errors import InputError
+from fly.motor.readout import Rates, Readout, Steering
+from fly.motor.servos import TICK_MS, Command
+
+FILTER_MS = -TICK_MS / math.log(1 - 0.3)  # each tick has a weight of 0.3
+FORWARD_M_S, TURN_RAD_S = 0.24, 0.7
+LEAST_ODOUR, ODOUR_SPAN, FULL_DESCENDING = 0.008, 0.04, 0.0006
+POOL_GAIN = 80.0
+
+
+def _sided(connectome: Connectome, role: str) -> np.ndarray:
+    """A few neurons of these large groups lie on the midline, and are left out."""
+    return select(connectome, [f"role:{role}@side:{side}" for side in ("left", "right")])
+
+
+class LobeDecoder(struct.PyTreeNode):
+    """Projection neurons steer and, with the descending neurons, set the speed."""
+
+    readout: Readout
+
+    @classmethod
+    def build(cls, connectome: Connectome) -> "LobeDecoder":
+        groups = {role: _sided(connectome, role) for role in ("odour_projection", "descending")}
+        return cls(Readout.of(connectome, groups, FILTER_MS))
+
+    def init(self) -> tuple[()]:
+        return ()
+
+    def react(
+        self, memory: tuple[()], rates: Rates, felt: tuple[()], intent: Command, steering: Steering
+    ) -> tuple[tuple[()], Command, Bool[Array, ""]]:
+        (left, right), (odour, descending) = rates[0], rates.sum(axis=1)
+        contrast, goes = (left - right) / jnp.maximum(odour, 0.02), odour >= LEAST_ODOUR
+        goes &= descending > 0
+        drive = jnp.minimum(descending / FULL_DESCENDING, 1)
+        drive *= jnp.minimum((odour - LEAST_ODOUR) / ODOUR_SPAN, 1)
+        command = intent.replace(
+            forward_m_s=goes * FORWARD_M_S * drive * (1 - jnp.minimum(jnp.abs(contrast) / 2, 0.15)),
+            turn_rad_s=goes * TURN_RAD_S * steering.turn(jnp.tanh(5 * contrast)),
+        )
+        return memory, command, goes & (intent.forward_m_s == 0)
+
+
+class PoolDecoder(struct.PyTreeNode):
+    """Descending neurons are dealt into two opposed pools for each servo. It means nothing more."""
+
+    readout: Readout
+    gain_rad: float = struct.field(pytree_node=False)
+
+    @classmethod
+    def build(cls, connectome: Connectome, servos: int, gain_rad: float) -> "PoolDecoder":
+        neurons, count = _sided(connectome, "descending"), 2 * servos
+        if len(neurons) < count:
+            raise InputError(
+                f"{servos} servos need {count} descending neurons, not {len(neurons)}."
+            )
+        pools = {f"pool {place}": neurons[place::count] for place in range(count)}
+        return cls(Readout.of(connectome, pools, FILTER_MS), gain_rad)
+
+    def init(self) -> tuple[()]:
+        return ()
+
+    def react(
+        self, memory: tuple[()], rates: Rates, felt: tuple[()], intent: Command, steering: Steering
+    ) -> tuple[tuple[()], Command, Bool[Array, ""]]:
+        first, second = self.readout.pooled(rates).reshape(-1, 2).T
+        offsets_rad = self.gain_rad * jnp.tanh(POOL_GAIN * (first - second))
+        begins = offsets_rad.any() & ~intent.offsets_rad.any()
+        return memory, intent.replace(offsets_rad=offsets_rad), begins
