@@ -14,8 +14,8 @@ twitch:
   rise_ms: 8.2
 help:
   # Coxa, coxa twist, femur and tibia of the front, middle and hind legs.
-  crouch_rad: [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]
-  extension_rad: 1.0  # of the middle tibiae's servos, at the twitch's peak
+  crouch_rad: [0.74, -0.61, -0.15, 0.4, 0.34, -0.54, 0.04, -0.04, 0.45, -0.02, -0.18, 0.19]
+  extension_rad: 0.74  # of the middle tibiae's servos, at the twitch's peak
 latency:
   motor_us: 800  # from a TTMn spike to the muscle
 controls:

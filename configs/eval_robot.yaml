@@ -1,6 +1,7 @@
 defaults:
   - study
   - robot: microduck
+  - decoder: sensitive
   - override neuron: discrete
   - _self_
 

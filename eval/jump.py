@@ -27,7 +27,15 @@ from fly.senses.channels import Channels
 REAL_RANGE_MM = 28.6  # of a wingless jump (Zumstein et al. 2004)
 SHOWN = (
     *("arm", "side", "junction", "posture", "left_spikes", "right_spikes", "lift_off_ms"),
-    *("speed_cm_s", "elevation_deg", "azimuth_deg", "spin_rad_s", "foot_un", "foot_peak_un", "range_mm"),
+    *(
+        "speed_cm_s",
+        "elevation_deg",
+        "azimuth_deg",
+        "spin_rad_s",
+        "foot_un",
+        "foot_peak_un",
+        "range_mm",
+    ),
 )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from matplotlib.figure import Figure
 
 from configs.command import Command, launch
+from fly.errors import require_range
 from fly.protocols import lifecycle
 from fly.protocols.protocol import Columns, Protocol
 from fly.runs.folder import Run
@@ -14,9 +15,11 @@ from fly.runs.trying import SkillTest, evaluate
 @dataclass(frozen=True, kw_only=True)
 class Settings(SkillTest):
     knockdown: bool
+    load: float | None = None
 
     def protocol(self) -> Protocol:
-        return lifecycle.protocol(self.knockdown)
+        require_range("load", self.load or 0, -0.5, 10)
+        return lifecycle.protocol(self.knockdown, self.load)
 
 
 def figure(trials: Columns) -> Figure:

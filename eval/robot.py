@@ -12,7 +12,7 @@ from fly.brain.discrete import Discrete
 from fly.connectome import Connectome
 from fly.errors import require_choice, require_range
 from fly.loop import Loop
-from fly.motor.decoder import LobeDecoder, PoolDecoder
+from fly.motor.decoder import DecoderConfig, LobeDecoder, PoolDecoder
 from fly.motor.servos import RobotConfig, Servos
 from fly.protocols.protocol import Columns
 from fly.protocols.robot import HALF_SIZE_M, Condition, Room, robot_senses
@@ -46,6 +46,7 @@ class Settings(Study):
     neuron: Annotated[Discrete, only_model("discrete")]  # type: ignore[assignment]
     robot: RobotConfig
     room: Room
+    decoder: DecoderConfig
     control: str
     gain_rad: float
     arms: ListOf[str]
@@ -65,7 +66,7 @@ class Settings(Study):
         if self.control == "direct":
             pools = PoolDecoder.build(connectome, len(self.robot.pose), self.gain_rad)
             return robot_senses(connectome), pools, servos
-        return robot_senses(connectome), LobeDecoder.build(connectome), servos
+        return robot_senses(connectome), LobeDecoder.build(connectome, self.decoder), servos
 
     def evidence(self, loop: Loop) -> dict[str, str]:
         return {
@@ -92,8 +93,8 @@ def figure(trials: Columns) -> Figure:
 
 
 def main(settings: Settings, run: Run) -> None:
-    unused = "robot.policy" if settings.control == "direct" else "gain_rad"
-    run.refuse_unused([unused], f"with control={settings.control}")
+    unused = ["robot.policy", "decoder"] if settings.control == "direct" else ["gain_rad"]
+    run.refuse_unused(unused, f"with control={settings.control}")
     trials, rows, lines = run_sweep(settings, run), [], []
     for label, own in groups(trials, ["scene", "arm"]):
         means = {name: Mean.of(own[name].astype(float)) for name in PLACES}

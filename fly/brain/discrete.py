@@ -1,17 +1,23 @@
 """A toy spiking neuron in discrete time, as the robot demonstration microfly has it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numba
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jax.experimental.buffer_callback import buffer_callback
+from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 from numpy.typing import NDArray
 
+from fly import clock
+from fly.backend import fly_rows
+from fly.brain import poisson
 from fly.brain.models import OtherModel
 from fly.brain.stepped import Stepped
-from fly.brain.synapses import Synapses, signed_counts, synapses_of
+from fly.brain.synapses import NativeSynapses, Synapses, signed_counts, synapses_of
 from fly.brain.treatments import Treatments
 from fly.connectome.circuit import input_synapses
 from fly.errors import require_range
@@ -41,40 +47,103 @@ class Discrete(OtherModel):
         require_range("neuron.step_ms", self.step_ms, 0.1, 10_000)
 
     def brain(self, treatments: Treatments, watched: NDArray, backend: str, steps: int) -> Stepped:
-        synapses = synapses_of(signed_counts(treatments, self.model), backend)
+        counts = signed_counts(treatments, self.model)
         gains = self.gain / np.maximum(input_synapses(treatments.connectome), 1)
-        cells = _Cells(synapses, jnp.float32(gains), self)
+        synapses, driven = synapses_of(counts, backend), jnp.asarray(treatments.driven)
+        cells = _Cells(synapses, jnp.float32(gains), driven, self)
         return Stepped.of(cells, self.step_ms, treatments, watched, backend, steps)
 
 
 class _State(struct.PyTreeNode):
     v: Float[Array, " neuron"]
     wait: Int[Array, " neuron"]  # refractory + 1 in the update of a spike, then down to 0
-    key: PRNGKeyArray
+    update: Int[Array, ""]
+    salt: UInt32[Array, ""]
+    words: UInt32[Array, " driven"]
 
 
 class _Cells(struct.PyTreeNode):
     synapses: Synapses  # of whole counts, whose sums don't depend on their order
     gains: Float[Array, " neuron"]
+    driven: Int[Array, " driven"]
     config: Discrete = struct.field(pytree_node=False)
 
     def init(self, key: PRNGKeyArray) -> _State:
-        return _State(jnp.zeros_like(self.gains), jnp.zeros_like(self.gains, jnp.int8), key)
+        draws = poisson.step_salt(key), poisson.neuron_words(key, self.driven)
+        return _State(0 * self.gains, jnp.zeros_like(self.gains, jnp.int8), jnp.int32(0), *draws)
 
     def run(
         self, state: _State, given: Array, driven: Array, watched: Array
     ) -> tuple[_State, Array]:
+        words = poisson.step_words(state.salt, state.update + jnp.arange(len(given)))
+        draws = poisson.mix(words[:, None] ^ state.words[None])
+        kicked = draws < poisson.chances(self.config.chance * given / clock.STEP_S)
+        step = self._native if isinstance(self.synapses, NativeSynapses) else self._xla
+        v, wait, spikes = step(state.v, state.wait, kicked)
+        after = state.replace(v=v, wait=wait, update=state.update + len(given))
+        return after, spikes[watched] / len(given)
+
+    def _xla(self, v: Array, wait: Array, kicked: Array) -> tuple[Array, Array, Array]:
         config, fresh = self.config, jnp.int8(self.config.refractory + 1)
-        key, draw_key = jax.random.split(state.key)
-        kicks = config.kick * jax.random.bernoulli(draw_key, config.chance * given)
 
-        def update(cells: tuple[Array, Array], kicks: Array) -> tuple[tuple[Array, Array], Array]:
-            v, wait = cells
+        def update(cells: tuple[Array, ...], kicked: Array) -> tuple[Any, None]:
+            v, wait, spikes = cells
             v = config.decay * v + self.gains * self.synapses(wait == fresh)
-            wait = jnp.maximum(wait - 1, 0)
-            v = v.at[driven].add(kicks, indices_are_sorted=True, unique_indices=True)
-            wait = jnp.where((v >= 1) & (wait == 0), fresh, wait)
-            return (jnp.where(wait > 0, 0, v), wait), wait[watched] == fresh
+            v, wait = v.at[self.driven].add(config.kick * kicked), jnp.maximum(wait - 1, 0)
+            fires = (v >= 1) & (wait == 0)
+            wait = jnp.where(fires, fresh, wait)
+            return (jnp.where(wait > 0, 0, v), wait, spikes + fires), None
 
-        (v, wait), fired = jax.lax.scan(update, (state.v, state.wait), kicks)
-        return _State(v, wait, key), fired.mean(axis=0)
+        return jax.lax.scan(update, (v, wait, jnp.zeros_like(v, jnp.int16)), kicked)[0]
+
+    def _native(self, v: Array, wait: Array, kicked: Array) -> tuple[Array, Array, Array]:
+        config, graph = self.config, self.synapses.graph  # type: ignore[union-attr]
+        figures = np.float32(config.decay), np.float32(config.kick), np.int8(config.refractory + 1)
+
+        def run(_context: Any, results: Any, flag: Any, *given: Any) -> None:
+            for rows in zip(*fly_rows(flag, [*results, *given]), strict=True):
+                _update(*graph, *figures, *rows)
+
+        kinds = v.dtype, wait.dtype, jnp.int16
+        results = tuple(jax.ShapeDtypeStruct(v.shape, kind) for kind in kinds)
+        call = buffer_callback(run, results, vmap_method="broadcast_all")
+        return call(v[0], v, wait, kicked, self.gains, self.driven)
+
+
+@numba.njit(cache=True, nogil=True)
+def _update(
+    offsets: NDArray,
+    receivers: NDArray,
+    weights: NDArray,
+    decay: float,
+    kick: float,
+    fresh: int,
+    v: NDArray,
+    wait: NDArray,
+    spikes: NDArray,
+    first_v: NDArray,
+    first_wait: NDArray,
+    kicked: NDArray,
+    gains: NDArray,
+    driven: NDArray,
+) -> None:
+    """One fly's tick. The loops over all neurons have no branch, so they vectorise."""
+    sums, zero = np.zeros_like(v), np.float32(0)
+    for neuron in range(len(v)):
+        v[neuron], wait[neuron], spikes[neuron] = first_v[neuron], first_wait[neuron], 0
+    for now in kicked:
+        for sender in range(len(v)):
+            if wait[sender] == fresh:
+                for edge in range(offsets[sender], offsets[sender + 1]):
+                    sums[receivers[edge]] += weights[edge]
+        for neuron in range(len(v)):
+            v[neuron], sums[neuron] = decay * v[neuron] + gains[neuron] * sums[neuron], zero
+        for place in range(len(driven)):
+            v[driven[place]] += kick if now[place] else zero
+        for neuron in range(len(v)):
+            left = max(wait[neuron] - 1, 0)
+            fires = (v[neuron] >= 1) & (left == 0)
+            wait[neuron] = fresh if fires else left
+            # A v that decays for ever would become subnormal, which is slow.
+            v[neuron] = zero if fires | (left > 0) | (abs(v[neuron]) < 1e-20) else v[neuron]
+            spikes[neuron] += fires

@@ -59,8 +59,8 @@ class NativeSynapses:
 
     def __init__(self, weights: scipy.sparse.csr_array) -> None:
         parts = (weights.indptr, "u8"), (weights.indices, "u4"), (weights.data, "f4")
-        self._graph = tuple(np.ascontiguousarray(x, kind) for x, kind in parts)
-        self._fingerprint = tuple(hashlib.sha256(x.data).digest() for x in self._graph)
+        self.graph = tuple(np.ascontiguousarray(x, kind) for x, kind in parts)
+        self._fingerprint = tuple(hashlib.sha256(x.data).digest() for x in self.graph)
 
     def __hash__(self) -> int:
         return hash(self._fingerprint)
@@ -73,8 +73,8 @@ class NativeSynapses:
         return buffer_callback(self._run, result, vmap_method="broadcast_all")(jnp.float32(output))
 
     def _run(self, _context: Any, sums: Any, outputs: Any) -> None:
-        size = len(self._graph[0]) - 1
-        _add_up(*self._graph, *(np.asarray(x).reshape(-1, size) for x in (outputs, sums)))
+        size = len(self.graph[0]) - 1
+        _add_up(*self.graph, *(np.asarray(x).reshape(-1, size) for x in (outputs, sums)))
 
 
 @numba.njit(cache=True, nogil=True)

@@ -121,7 +121,9 @@ class Servos(PlainMover):
 
     def _observe(self, state: ServoState, intent: Command, size: int) -> Array:
         body, robot = state.body, self.robot
-        ahead_m_s = (intent.forward_m_s > 0) * jnp.maximum(intent.forward_m_s, self.config.least_m_s)
+        ahead_m_s = (intent.forward_m_s > 0) * jnp.maximum(
+            intent.forward_m_s, self.config.least_m_s
+        )
         command = body.upright * jnp.array([ahead_m_s, 0, intent.turn_rad_s])
         offsets = body.qpos[robot.angle_places] - jnp.float32(self.config.pose)
         trunk = body.qvel[3:6], -body.rotation[2]

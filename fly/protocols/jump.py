@@ -29,11 +29,11 @@ AIRBORNE_STEPS = 20  # with no contact: the fly has left, and its velocity is me
 
 @dataclass(frozen=True)
 class Help:
-    """What a jump may have besides its muscles. The crouch was found by a search for range."""
+    """What a jump may have besides its muscles."""
 
     # Coxa, coxa twist, femur and tibia of a front, a middle and a hind leg; both sides alike.
-    crouch_rad: tuple[float, ...] = (0.0,) * 12
-    extension_rad: float = 1.0
+    crouch_rad: tuple[float, ...]
+    extension_rad: float
 
     def __post_init__(self) -> None:
         if len(self.crouch_rad) != 12:
@@ -70,7 +70,7 @@ class Condition:
 class Jump:
     """A trial. Times count from the event that fires the giant fiber."""
 
-    help: Help = Help()  # noqa: RUF009
+    help: Help
 
     def __call__(
         self, loop: Loop, plan: tuple[Array, Array], key: PRNGKeyArray, active: Array

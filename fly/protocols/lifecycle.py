@@ -81,9 +81,11 @@ def _judge(life: Life, motion: Motion, limit: Array) -> tuple[Array, Array]:
     return passed & ~spoilt, (due & ~passed) | spoilt | (life.knock.ticks > DOWN_TICKS)
 
 
-def trial(pilot: Pilot, key: PRNGKeyArray, active: Array, knockdown: bool) -> dict[str, Array]:
+def trial(
+    pilot: Pilot, key: PRNGKeyArray, active: Array, knockdown: bool, load: float | None = None
+) -> dict[str, Array]:
     load_key, start_key, walk_key, knock_key, noise_key = jax.random.split(key, 5)
-    start = standing(pilot.motor, start_key, draw_load(load_key), active)
+    start = standing(pilot.motor, start_key, draw_load(load_key) if load is None else load, active)
     walk_s = jax.random.uniform(walk_key, minval=SHORTEST_WALK_S, maxval=SECONDS[WALK])
     limits = jnp.ceil(jnp.array(SECONDS).at[WALK].set(walk_s) / clock.TICK_S)
 
@@ -131,11 +133,11 @@ def trial(pilot: Pilot, key: PRNGKeyArray, active: Array, knockdown: bool) -> di
     }
 
 
-def protocol(knockdown: bool = False) -> Protocol:
+def protocol(knockdown: bool = False, load: float | None = None) -> Protocol:
     names = (*STAGES, "knocked_down", "got_up") if knockdown else STAGES
     scores = (Score(name, name.replace("_", " ")) for name in names)
     return Protocol(
         "lifecycle",
-        functools.partial(trial, knockdown=knockdown),
+        functools.partial(trial, knockdown=knockdown, load=load),
         (*scores, Score("success", "the whole cycle"), DIVERGED),
     )
