@@ -1,3 +1,4 @@
+import itertools
 import os
 import runpy
 import subprocess
@@ -7,6 +8,7 @@ from pathlib import Path
 import jax
 import pytest
 
+import fly
 from fly.backend import BATCH_AXIS
 from fly.body import make_body
 from fly.motor.pilot import Pilot
@@ -38,6 +40,11 @@ def partial_path():
 @pytest.fixture(scope="session")
 def manc_path():
     return shared("manc-descending")
+
+
+@pytest.fixture(scope="session")
+def microduck_path():
+    return shared("microduck")
 
 
 @pytest.fixture(scope="session")
@@ -77,6 +84,18 @@ def run(tmp_path, monkeypatch):
         runpy.run_module(module, run_name="__main__", alter_sys=True)
 
     return run
+
+
+@pytest.fixture
+def result(run, tmp_path):
+    """Runs a command in this process, and reads its folder."""
+    numbers = itertools.count()
+
+    def result(line):
+        run(f"{line} out={(folder := tmp_path / f'result{next(numbers)}')}")
+        return fly.load_run(folder)
+
+    return result
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ LAG_S = 0.05
 
 def follow(extension: Float[Array, ""], activation: ArrayLike) -> Float[Array, ""]:
     """A tick later. Both are from 0 to 1."""
-    return activation + (extension - activation) * math.exp(-clock.TICK_S / LAG_S)
+    return jnp.asarray(activation) + (extension - activation) * math.exp(-clock.TICK_S / LAG_S)
 
 
 def angles_rad(extension: ArrayLike) -> Float[Array, "2"]:

@@ -1,4 +1,4 @@
-"""The rig on a tether, and the rig with jump muscles. Each has probes of its own in its `Motion`."""
+"""The rig on a tether, and the rig with jump muscles. Each adds probes to its `Motion`."""
 
 import functools
 
@@ -37,7 +37,7 @@ def tethered_body(backend: str) -> Body:
 
 @functools.lru_cache(4)
 def jumping_body(backend: str, damping_share: float = RIG_DAMPING_SHARE, step_us: int = 10) -> Body:
-    """The targets of `JUMP_JOINTS` are torques in dyn cm. Its probes: the force on each mid foot."""
+    """The targets of `JUMP_JOINTS` are torques in dyn cm. Its probes: the middle feet's forces."""
 
     def edit(spec: mujoco.MjSpec) -> None:
         spec.option.timestep = clock.STEP_S / clock.substeps(step_us)

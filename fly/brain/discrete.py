@@ -102,7 +102,7 @@ class _Cells(struct.PyTreeNode):
 
         def run(_context: Any, results: Any, flag: Any, *given: Any) -> None:
             for rows in zip(*fly_rows(flag, [*results, *given]), strict=True):
-                _update(*graph, *figures, *rows)
+                _update(*(*graph, *figures, *rows))
 
         kinds = v.dtype, wait.dtype, jnp.int16
         results = tuple(jax.ShapeDtypeStruct(v.shape, kind) for kind in kinds)

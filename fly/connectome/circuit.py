@@ -81,7 +81,9 @@ def _chosen(
         chosen |= {*senders.row[np.lexsort([senders.row, -senders.data])[:most]]}
     edges = counts.tocoo()
     costs = HOP_COST - np.log(edges.data / totals[edges.col])
-    graph = scipy.sparse.csr_array((costs, tuple(np.int32(edges.coords))), edges.shape)
+    graph = scipy.sparse.csr_array(
+        (costs, (edges.row.astype("i4"), edges.col.astype("i4"))), edges.shape
+    )
     for source in inputs:
         before = dijkstra(graph, indices=source, return_predecessors=True)[1]
         for node in outputs:

@@ -112,7 +112,8 @@ class Forager(struct.PyTreeNode):
         config, hz = self.config, dict(zip(self.readout.names, rates_hz, strict=True))
         walks = hz["walk"].mean() >= jnp.where(memory.walks, config.stand_hz, config.walk_hz)
         # Either side's motor neurons are enough to move the proboscis.
-        activation = {x: 1 - jnp.exp(-hz[x].max() / config.muscle_hz) for x in hz}
+        muscles = [name for name in ("proboscis", "pump") if name in hz]
+        activation = {x: 1 - jnp.exp(-hz[x].max() / config.muscle_hz) for x in muscles}
         proboscis = activation["proboscis"] * felt.appetite
         turn = steering.turn(self._turn(hz, getattr(steering, "source", 0)))
         pace = felt.vigour * (1 - SLOWING * jnp.abs(turn))
@@ -156,6 +157,6 @@ class Forager(struct.PyTreeNode):
         """From -1 to 1, which is to the left."""
         config = self.config
         told, smell, raw = (hz.get(name, jnp.zeros(2)) for name in GUIDES)
-        scales_hz = [config.told_hz, (smell.sum() + 0.1) / config.smell_gain, config.raw_hz]
-        turns = [(x[0] - x[1]) / y for x, y in zip((told, smell, raw), scales_hz, strict=True)]
-        return jnp.clip(jnp.array(turns)[source], -1, 1)
+        scales_hz = config.told_hz, (smell.sum() + 0.1) / config.smell_gain, config.raw_hz
+        left, right = jnp.array([told, smell, raw])[source]
+        return jnp.clip((left - right) / jnp.array(scales_hz)[source], -1, 1)

@@ -91,7 +91,7 @@ class Reflex(Protocol):
     def init(self) -> Any: ...
 
     def react(
-        self, memory: Any, rates_hz: Rates, felt: Any, intent: Any, steering: Steering
+        self, memory: Any, rates_hz: Any, felt: Any, intent: Any, steering: Steering
     ) -> tuple[Any, Any, Bool[Array, ""]]:
         """The new memory and intent, and whether a move begins now."""
         ...

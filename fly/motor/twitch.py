@@ -105,9 +105,9 @@ class JumpMuscles(struct.PyTreeNode):
         return ()
 
     def react(
-        self, memory: tuple[()], tension: Tension, felt: Any, intent: Targets, steering: Any
+        self, memory: tuple[()], state: Tension, felt: Any, intent: Targets, steering: Any
     ) -> tuple[tuple[()], Targets, Bool[Array, ""]]:
-        torque = tension.force * self.readout.config.peak_un / UN_PER_DYN * self.lever_cm
+        torque = state.force * self.readout.config.peak_un / UN_PER_DYN * self.lever_cm
         targets = steering.targets().at[:, FEMURS].set(torque)
-        targets = targets.at[:, TIBIAE].add(steering.extension_rad * tension.force)
-        return memory, targets, tension.recent.any()
+        targets = targets.at[:, TIBIAE].add(steering.extension_rad * state.force)
+        return memory, targets, state.recent.any()

@@ -49,6 +49,7 @@ class Driven:
         self, loop: Loop, drive_hz: Array, key: PRNGKeyArray, active: Array
     ) -> tuple[FlyState, dict[str, Array]]:
         ticks, (start_key, fly_key) = clock.ticks_covering(self.duration_s), jax.random.split(key)
+        first: tuple[Any, Any]
         if self.limbs == "legs":
             start = loop.pilot.init(standing(loop.pilot.motor, start_key, active=active))
             first, names, read = (start, Intent()), ("speed_cm_s", "turn_rad_s"), _pace

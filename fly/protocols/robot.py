@@ -79,9 +79,11 @@ class Room:
 
         names = "path_x_m", "path_y_m", "banana_x_m", "banana_y_m"
         blank = jnp.zeros(6), Samples.blank(names, max(long, short), PATH_SAMPLES)
-        first = loop.pilot.init(jax.random.uniform(heading_key, minval=-jnp.pi, maxval=jnp.pi))
+        start, still = loop.pilot.init(
+            jax.random.uniform(heading_key, minval=-jnp.pi, maxval=jnp.pi)
+        )
         world = Bananas(self, *plan, world_key)
-        fly, (sums, path) = loop.live(world, *first, blank, watch, fly_key, active)
+        fly, (sums, path) = loop.live(world, start, still, blank, watch, fly_key, active)
         return fly, {
             "bananas": fly.world.collected,
             **dict(zip(["forward_m_s", "turn_rad_s", "offset_rad"], sums[:3] / ticks, strict=True)),

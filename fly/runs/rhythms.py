@@ -56,23 +56,20 @@ def legs_of(rates_hz: NDArray, random: np.random.RandomState) -> list[dict[str, 
     A leg is judged by its pool that swings most. Legs are compared in that pool of the left front.
     """
     swings = scipy.signal.detrend(rates_hz).std(axis=-1).reshape(len(LEGS), -1)
-    pools, rows = rates_hz.reshape(*swings.shape, -1), []
-    for leg, own, pairs, strongest in zip(
-        LEGS, pools, rates_hz, swings.argmax(axis=1), strict=True
-    ):
-        beat = beat_of(own[strongest])
-        shuffled = max(beat_of(random.permutation(own[strongest]))[0] for _ in range(SHUFFLES))
+    pools, strongest = rates_hz.reshape(*swings.shape, -1), swings.argmax(axis=1)
+    rows: list[dict[str, Any]] = []
+    for leg, own, pairs, pool in zip(LEGS, pools, rates_hz, strongest, strict=True):
+        beat = beat_of(own[pool])
+        shuffled = max(beat_of(random.permutation(own[pool])).rhythmicity for _ in range(SHUFFLES))
         rhythmic = beat.rhythmicity > max(shuffled, LEAST_RHYTHMICITY)
         frequency_hz = beat.frequency_hz if rhythmic else math.nan
         row = {"leg": leg, "peak_hz": float(own.max()), "rhythmic": rhythmic}
         row |= {"rhythmicity": beat.rhythmicity, "shuffled": shuffled, "frequency_hz": frequency_hz}
         for joint, (first, second) in zip(PAIRS, pairs, strict=True):
             row[f"{joint}_phase_deg"] = lag_deg(first, second, frequency_hz)
-        pool, front = swings[0].argmax(), (rows or [row])[0]
-        row["leg_phase_deg"] = lag_deg(
-            pools[0, pool], own[pool], frequency_hz + 0 * front["frequency_hz"]
-        )
         rows.append(row)
+        phase_deg = lag_deg(pools[0, strongest[0]], own[strongest[0]], frequency_hz)
+        row["leg_phase_deg"] = phase_deg if rows[0]["rhythmic"] else math.nan
     return rows
 
 

@@ -31,7 +31,7 @@ class Target(struct.PyTreeNode):
         return cls(np.array(first, np.float32), np.array([speed, 0, 0], np.float32))
 
     def position(self, step: Int[Array, ""]) -> Float[Array, "3"]:
-        return self.first + step * STEP_S * self.velocity
+        return jnp.asarray(self.first) + step * STEP_S * self.velocity
 
 
 class Thrust(struct.PyTreeNode):
