@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Iterator
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
@@ -15,7 +14,7 @@ _listeners: list[Callable[[int], None]] = []
 
 @contextlib.contextmanager
 def listening(listener: Callable[[int], None]) -> Iterator[None]:
-    """At each beat of a batch, `listener` gets the number of its flies that are active."""
+    """At each beat of a batch, `listener` gets the number of its flies that were active at the last."""
     _listeners.append(listener)
     try:
         yield
@@ -23,13 +22,9 @@ def listening(listener: Callable[[int], None]) -> Iterator[None]:
         _listeners.remove(listener)
 
 
-def beat(now: Bool[Array, ""], flies: Int[Array, ""]) -> Bool[Array, ""]:
-    """Whether to go on. Both arguments must be the same for the whole batch."""
-
-    def tell() -> Array:  # `vmap` takes no `io_callback` in a `cond`; using its answer keeps this
-        return jax.pure_callback(_tell, jax.ShapeDtypeStruct((), bool), flies)
-
-    return jax.lax.cond(now, tell, lambda: jnp.array(True))
+def beat(flies: Int[Array, ""]) -> Bool[Array, ""]:
+    """Whether to go on. `flies` must be the same for the whole batch."""
+    return jax.pure_callback(_tell, jax.ShapeDtypeStruct((), bool), flies)
 
 
 def _tell(flies: Array) -> np.bool_:

@@ -1,7 +1,7 @@
 """Helpers for pytrees and batches of them."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +11,7 @@ from fly import pulse
 from fly.backend import BATCH_AXIS
 
 T = TypeVar("T")
+State = tuple[Any, Array, Array]  # the carry, whether it is active, and the steps so far
 
 
 def choose(condition: Bool[Array, ""], if_true: T, if_false: T) -> T:
@@ -31,11 +32,18 @@ def while_any(
     def count(active: Array) -> Array:
         return jax.lax.psum(active.astype(jnp.int32), BATCH_AXIS)
 
-    def advance(state: tuple[T, Array, Array]) -> tuple[T, Array, Array]:
-        carry, active, steps = state
-        carry, over = step(carry, active)
-        if beat_every:
-            over |= ~pulse.beat((steps + 1) % beat_every == 0, count(active))
-        return carry, active & ~over, steps + 1
+    def advance(state: State) -> State:
+        carry, over = step(*state[:2])
+        return carry, state[1] & ~over, state[2] + 1
 
-    return jax.lax.while_loop(lambda x: count(x[1]) > 0, advance, (carry, active, jnp.int32(0)))[0]
+    def busy(state: State) -> Array:
+        return count(state[1]) > 0
+
+    # XLA on a CPU can hold some memory for each turn of a loop until that loop ends.
+    def span(state: State) -> State:
+        carry, active, steps = jax.lax.while_loop(
+            lambda x: busy(x) & (x[2] < beat_every), advance, state
+        )
+        return carry, active & pulse.beat(count(state[1]) * (steps == beat_every)), jnp.int32(0)
+
+    return jax.lax.while_loop(busy, span if beat_every else advance, (carry, active, jnp.int32(0)))[0]

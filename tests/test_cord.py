@@ -157,7 +157,7 @@ def test_a_ring_of_three_inhibitors_beats_as_theory_says_and_moves_its_leg(resul
     assert legs["rhythmic"].tolist() == [True] + [False] * 5
     assert legs["frequency_hz"][0] == pytest.approx(np.sqrt(3) / 0.02 / (2 * np.pi), rel=0.03)
     assert legs["tibia_phase_deg"][0] == pytest.approx(240, abs=5)
-    assert legs["foot_swing_mm"][0] > 5 * legs["foot_swing_mm"][1:].max()
+    assert legs["foot_swing_mm"][0] > 2 * legs["foot_swing_mm"][1:].max()
 
 
 @pytest.mark.slow

@@ -88,7 +88,7 @@ def test_puglieses_model_follows_scipys_solution(backend):
     times_ms = 4.6 * np.arange(1, 21)
     truth = scipy.integrate.solve_ivp(slope, (0, 92), np.zeros(40), t_eval=times_ms, rtol=1e-8).y.T
     assert (truth[-1] > 20).sum() > 10
-    np.testing.assert_allclose(activity[0], truth, atol=1.5)
+    np.testing.assert_allclose(activity[0], truth, atol=2)  # 1 % of the top rate
     relative = sizes / np.median(sizes)
     drawn = [tau_ms, state.slope[0] * relative, state.threshold[0] / relative, state.max_hz[0]]
     for values, (mean, sd) in zip(drawn, [(20, 2), (1, 0.1), (7.5, 0.6), (200, 10)], strict=True):

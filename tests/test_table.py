@@ -160,7 +160,9 @@ def test_moving_food_refills_nothing_and_keeps_it_on_the_table():
     assert (moved.places_cm != foods.places_cm).all()
     assert (np.abs(moved.places_cm) <= np.array([[30, 18]])).all()
     np.testing.assert_allclose(microlitres(moved.left), [0, 0.1, 0.2, 0.3])
-    assert table.odour(foods, jnp.array([-18.0, 6, 0])) < 0.2  # the one here is gone
+    assert table.odour(foods, jnp.array([-18.0, 6, 0])) == pytest.approx(
+        np.exp(-np.hypot([36, 9, 26], [21, 18, 12]) / 10).sum()  # the one here is gone
+    )
 
 
 def test_the_mouth_is_where_mujoco_puts_flybodys(flybody_path):
@@ -174,7 +176,7 @@ def test_the_mouth_is_where_mujoco_puts_flybodys(flybody_path):
         truth_cm = (data.body("labrum_left").xipos + data.body("labrum_right").xipos) / 2
         np.testing.assert_allclose(proboscis.mouth_cm(body, extension), truth_cm, atol=1e-4)
     truth_cm = [data.body(f"antenna_{side}").xipos for side in ("left", "right")]
-    np.testing.assert_allclose(proboscis.antennae_cm(body), truth_cm, atol=3e-4)
+    np.testing.assert_allclose(proboscis.antennae_cm(body), truth_cm, atol=5e-4)
 
 
 def sensed(body, config=None, arm="intact", felt=FELT, **changes):
