@@ -50,16 +50,16 @@ class Settings(Study):
         grid = itertools.product(dict.fromkeys(rows), self.targets)
         return [Condition(arm, target, gain) for (arm, gain), target in grid]
 
-    def graph(self) -> Connectome:
+    def load_graph(self) -> Connectome:
         whole, outputs = self.connectome.load(), [*self.motors.selectors().values()]
         whole = dataclasses.replace(whole, roles={**whole.roles, "motors": outputs})
         return cut_circuit(whole, [*SELECTORS.values()], outputs, self.strongest)
 
-    def parts(self, connectome: Connectome) -> tuple[Channels, Adapter, PointMover]:
+    def loop_parts(self, connectome: Connectome) -> tuple[Channels, Adapter, PointMover]:
         mover = PointMover(self.backend, None)
         return arena_eye(connectome), Adapter.build(connectome, self.motors), mover
 
-    def evidence(self, loop: Loop) -> dict[str, str]:
+    def link_labels(self, loop: Loop) -> dict[str, str]:
         return {
             "the sphere's expansion -> LC4 and LPLC2 (a rule)": "engineered",
             **wiring_of(loop, "visual -> motor populations"),
@@ -89,7 +89,7 @@ def figure(trials: Columns) -> Figure:
 
 
 def main(settings: Settings, run: Run) -> None:
-    trials, circuit = run_sweep(settings, run), settings.graph()
+    trials, circuit = run_sweep(settings, run), settings.loaded_graph
     cells = circuit.annotation("cells").astype(int)
     table = {name: circuit.annotation(name) for name in ("type", "side")}
     is_motor = np.isin(np.arange(circuit.size), select(circuit, "role:motors"))

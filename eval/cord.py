@@ -63,14 +63,14 @@ class Settings(Study, MotorSettings):
             )
         ]
 
-    def parts(self, connectome: Connectome) -> tuple[Any, Any, Any]:
+    def loop_parts(self, connectome: Connectome) -> tuple[Any, Any, Any]:
         driven = {"drive": required(connectome, self.limbs.neurons, "limbs.neurons")}
         senses, scale_hz = Channels.of(connectome, driven, central=driven), self.limbs.scale_hz
         if self.limbs.name == "legs":
             return senses, LegPools.build(connectome, scale_hz), self.pilot()
         return senses, WingPools.build(connectome, scale_hz), Direct.of(tethered_body(self.backend))
 
-    def evidence(self, loop: Loop) -> dict[str, str]:
+    def link_labels(self, loop: Loop) -> dict[str, str]:
         legs = {
             "the two sides' leg pools -> speed and turn (a rule)": "engineered",
             **trying.EVIDENCE,

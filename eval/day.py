@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from configs.command import Command, launch
 from fly import clock, pulse
+from fly.backend import spare_a_thread
 from fly.connectome import Connectome
 from fly.controls import TAPE_TICKS, TAPED
 from fly.errors import InputError, require_range
@@ -49,6 +50,7 @@ class Settings(Living):
     saccade: SaccadeConfig
 
     def __post_init__(self) -> None:
+        spare_a_thread()
         super().__post_init__()
         require_range("duration_s", self.duration_s, 0.01, MAX_DURATION_S)
         if self.table.volume_ul + self.physiology.most_eaten_ul(self.duration_s) > MAX_UL:
@@ -70,13 +72,13 @@ class Settings(Living):
         self.require_distinct("arms")
         return [Condition(arm) for arm in self.arms]
 
-    def parts(self, connectome: Connectome) -> tuple[Surroundings, Forager, Pilot]:
+    def loop_parts(self, connectome: Connectome) -> tuple[Surroundings, Forager, Pilot]:
         reflexes = Escape.build(connectome, self.escape), Saccade.build(connectome, self.saccade)
         pumps = self.physiology.swallowing == "neurons"
         forager = Forager.build(connectome, self.forager, reflexes, pumps=pumps)
         return Surroundings.build(connectome, self.senses, self.eye), forager, self.mover()
 
-    def evidence(self, loop: Loop) -> dict[str, str]:
+    def link_labels(self, loop: Loop) -> dict[str, str]:
         return self.labels(
             loop,
             ["told"],
@@ -87,7 +89,7 @@ class Settings(Living):
         )
 
     @contextlib.contextmanager
-    def progress(self, label: str) -> Iterator[Callable[[int], None]]:
+    def progress_bar(self, label: str) -> Iterator[Callable[[int], None]]:
         """By the second, since a chunk takes minutes."""
         beats = clock.ticks_covering(self.duration_s) // BEAT_TICKS
         total = self.trials * sum(1 + (arm in TAPED) for arm in self.arms) * beats

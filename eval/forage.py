@@ -53,7 +53,7 @@ class Settings(Living):
         self.require_distinct("arms", "steering")
         return [Condition(arm, way) for way, arm in itertools.product(self.steering, self.arms)]
 
-    def parts(self, connectome: Connectome) -> tuple[Surroundings, Forager, Pilot]:
+    def loop_parts(self, connectome: Connectome) -> tuple[Surroundings, Forager, Pilot]:
         senses = Surroundings.build(connectome, self.senses, self.eye, flies=False)
         return (
             senses,
@@ -61,7 +61,7 @@ class Settings(Living):
             self.mover(),
         )
 
-    def evidence(self, loop: Loop) -> dict[str, str]:
+    def link_labels(self, loop: Loop) -> dict[str, str]:
         return self.labels(loop, self.steering)
 
 
@@ -124,7 +124,7 @@ def main(settings: Settings, run: Run) -> None:
     )
     results: dict[str, Any] = {"conditions": rows}
     if "smell" in settings.steering and settings.senses.odour is not False:
-        results["crossing_percent"] = crossing = crossing_percent(settings.graph())
+        results["crossing_percent"] = crossing = crossing_percent(settings.loaded_graph)
         say(
             f"{crossing:.1f} % of the odour neurons' synapses cross the midline in this graph."
             " The fewer do, the easier it is to steer by smell."

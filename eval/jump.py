@@ -61,13 +61,13 @@ class Settings(Study):
         rows += [(self.sides[0], self.junctions[0], posture) for posture in self.postures[1:]]
         return [Condition(arm, *row) for arm in self.arms for row in rows]
 
-    def parts(self, connectome: Connectome) -> tuple[Channels, JumpMuscles, Direct]:
+    def loop_parts(self, connectome: Connectome) -> tuple[Channels, JumpMuscles, Direct]:
         require_range("damping_share", self.damping_share, 0, 100)
         body = jumping_body(self.backend, self.damping_share, self.physics_step_us)
         muscles = JumpMuscles.build(connectome, body, self.twitch)
         return Channels.of(connectome, {}), muscles, Direct.of(body)
 
-    def evidence(self, loop: Loop) -> dict[str, str]:
+    def link_labels(self, loop: Loop) -> dict[str, str]:
         return {
             **wiring_of(loop, "giant fiber -> TTMn"),
             "a TTMn spike -> a twitch (its peak and its time are measured)": "engineered",
@@ -97,7 +97,7 @@ def figure(trials: Columns) -> Figure:
 
 
 def main(settings: Settings, run: Run) -> None:
-    trials, table = run_sweep(settings, run), motor_neurons(settings.graph())
+    trials, table = run_sweep(settings, run), motor_neurons(settings.loaded_graph)
     run.save_table("motor_neurons", table)
     rows = print_rows(trials, SHOWN, trials["trial"] == 0)
     say(

@@ -52,12 +52,12 @@ class Settings(Study):
         self.require_distinct("arms", "drives")
         return [Condition(*row) for row in itertools.product(self.arms, self.drives)]
 
-    def parts(self, connectome: Connectome) -> tuple[Channels, JointPools, Direct]:
+    def loop_parts(self, connectome: Connectome) -> tuple[Channels, JointPools, Direct]:
         senses = Channels.of(connectome, {"drive": required(connectome, self.neurons, "neurons")})
         body = tethered_body(self.backend)
         return senses, JointPools.build(connectome, body, self.joints), Direct.of(body)
 
-    def evidence(self, loop: Loop) -> dict[str, str]:
+    def link_labels(self, loop: Loop) -> dict[str, str]:
         return {
             **wiring_of(loop, "descending -> motor neurons"),
             "pools of antagonists -> the servos of a tethered fly's legs (a rule)": "engineered",

@@ -59,7 +59,7 @@ class Settings(Study):
         self.require_distinct("arms", "scenes")
         return [Condition(arm, scene) for scene, arm in itertools.product(self.scenes, self.arms)]
 
-    def parts(self, connectome: Connectome) -> tuple[Any, Any, Servos]:
+    def loop_parts(self, connectome: Connectome) -> tuple[Any, Any, Servos]:
         require_choice("control", self.control, CONTROL)
         require_range("gain_rad", self.gain_rad, 0, 10)
         servos = Servos.load(self.robot, HALF_SIZE_M, self.backend, self.control == "direct")
@@ -68,7 +68,7 @@ class Settings(Study):
             return robot_senses(connectome), pools, servos
         return robot_senses(connectome), LobeDecoder.build(connectome, self.decoder), servos
 
-    def evidence(self, loop: Loop) -> dict[str, str]:
+    def link_labels(self, loop: Loop) -> dict[str, str]:
         return {
             "odour by bearing, light and walls -> sensory neurons (rules)": "engineered",
             **wiring_of(loop, "sensory -> projection and descending neurons"),

@@ -41,6 +41,15 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
+def spare_a_thread() -> None:
+    """For trials of minutes. It has an effect only before JAX first computes.
+
+    With a chunk running on each of XLA's threads, work that is offered to an idle one piles up
+    until a chunk ends, at 2.5 kB a tick. One more thread drains it.
+    """
+    os.environ.setdefault("PJRT_NPROC", str(core_count() + 1))
+
+
 def thread_count() -> int:
     """A native kernel's threads. Devices and batches that run at the same time share the cores."""
     cores = _thread_limits[-1] if _thread_limits else core_count() // jax.local_device_count()

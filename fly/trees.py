@@ -39,11 +39,12 @@ def while_any(
     def busy(state: State) -> Array:
         return count(state[1]) > 0
 
-    # XLA on a CPU can hold some memory for each turn of a loop until that loop ends.
     def span(state: State) -> State:
         carry, active, steps = jax.lax.while_loop(
             lambda x: busy(x) & (x[2] < beat_every), advance, state
         )
         return carry, active & pulse.beat(count(state[1]) * (steps == beat_every)), jnp.int32(0)
 
-    return jax.lax.while_loop(busy, span if beat_every else advance, (carry, active, jnp.int32(0)))[0]
+    return jax.lax.while_loop(busy, span if beat_every else advance, (carry, active, jnp.int32(0)))[
+        0
+    ]

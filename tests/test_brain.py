@@ -129,6 +129,7 @@ def test_no_spike_is_lost_when_every_neuron_fires_as_fast_as_it_can(driven):
     assert_matches_brian(connectome, driven, np.ones((300, len(driven)), bool), at_least)
 
 
+@pytest.mark.parametrize("backend", ["native", pytest.param("xla", marks=pytest.mark.slow)])
 def test_advancing_in_pieces_equals_advancing_at_once(backend):
     brain = make_brain(random_graph(0), np.arange(20), backend=backend)
     pieces = [1, 18, 19, 46, 1, 1, 46, 18, 18, 46, 46, 19, 46, 46]

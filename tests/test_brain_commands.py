@@ -143,6 +143,7 @@ def test_a_silencing_screen_pairs_its_trials(run, circuit, tmp_path):
     assert set(result["discoveries"]["rate"]) == {"source", "relay", "motor", "brake"}
 
 
+@pytest.mark.slow
 def test_a_screen_of_the_escape_finds_the_planted_types_only(run, tmp_path, caplog):
     cells = dict.fromkeys(["needed", "helper", "bystander", "loner", "DNp01"], (1, 1))
     wiring = {("LC4", "needed"): 8, ("LC4", "helper"): 12, ("LC4", "bystander"): 8}

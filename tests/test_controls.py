@@ -174,6 +174,13 @@ def test_changes_from_intact_are_paired_by_stimulus_and_trial():
     assert (change["low"], change["high"], change["trials"]) == pytest.approx((*truth, 8))
 
 
+def test_conditions_that_share_a_stimulus_all_count():
+    conditions = [Condition(arm, "left", 60) for arm in ("intact", "rewired")] * 2
+    trials = {"arm": np.array([x.arm for x in conditions]), "time": np.array([1.0, 2, 10, 13])}
+    rewired = arms.compare(trials, conditions, ["time"])["rewired"]["time"]
+    assert (rewired["mean"], rewired["change"]["mean"]) == (7.5, 2)
+
+
 def looped(pilot, **latency):
     return Loop.build(
         CONNECTOME, pilot, Escape.build(CONNECTOME), census=True, latency=Latency(**latency)

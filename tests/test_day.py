@@ -101,6 +101,13 @@ def test_a_mistake_is_named_and_leaves_nothing(run, tmp_path, line, message):
     assert not (tmp_path / "x").exists()
 
 
+def test_a_day_can_still_size_xlas_threads_once_it_is_imported(in_a_process, tmp_path):
+    """Else its memory grows with every tick."""
+    script = "import eval.day, jax._src.xla_bridge as x; exit(x.backends_are_initialized())"
+    (tmp_path / "probe.py").write_text(script)
+    assert in_a_process("probe").returncode == 0
+
+
 def counting(limits, number, active):
     def step(count, active):
         return count + active, count + 1 >= limits[number]

@@ -128,6 +128,7 @@ def test_a_turn_across_180_degrees_takes_the_short_way(pilot):
     assert float(headings[-1]) == pytest.approx(-2.6, abs=0.1)
 
 
+@pytest.mark.parametrize("backend", ["native", pytest.param("xla", marks=pytest.mark.slow)])
 def test_a_fly_on_its_back_gets_up_walks_flies_and_lands(pilot, backend):
     start = starts.standing(pilot.motor, KEY)
     start = start.replace(body=start.body.rotated(jnp.array([jnp.pi, 0, 0])))

@@ -10,6 +10,7 @@ import pytest
 
 from fly.runs.batching import MAX_HOST_BYTES, Trials, chunk_size
 from fly.runs.console import print_table
+from fly.runs.record import other_settings
 from fly.runs.statistics import Proportion
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -45,6 +46,14 @@ def test_a_hundred_thousand_trials_run_in_chunks_that_fit(backend):
     results = trials.run(3, 100_000, done.append)
     np.testing.assert_array_equal(results, 3 * np.arange(100_000))
     assert (sum(done), max(done)) == (100_000, size)
+
+
+def test_a_run_from_before_a_role_was_filled_in_can_be_resumed():
+    def record(**roles):
+        return {"experiment": "eval.swatter", "config": {"connectome": {"roles": roles}}}
+
+    old, new = record(jump=None, giant_fiber=None), record(jump="TTMn", giant_fiber="DNp01")
+    assert other_settings(old, new) == ["connectome.roles.giant_fiber was None, not DNp01"]
 
 
 def test_users_text_is_not_read_as_markup(capsys):

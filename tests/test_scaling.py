@@ -71,6 +71,7 @@ def test_another_rate_or_silence_compiles_nothing(run, backend, compilations, tm
     assert second["active_neurons"] <= second["driven_neurons"] < first["active_neurons"]
 
 
+@pytest.mark.slow
 def test_a_second_process_finds_its_programs_on_disk(in_a_process, environment, cache, tmp_path):
     """The program is the same, but its native kernel has other wiring."""
     del environment["JAX_COMPILATION_CACHE_DIR"]

@@ -1,6 +1,7 @@
 """What the commands of closed-loop experiments share: settings, controls, traces and records."""
 
 import abc
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -64,16 +65,20 @@ class Study(BrainSettings, Traceable):
     def conditions(self) -> Sequence[Condition]: ...
 
     @abc.abstractmethod
-    def parts(self, connectome: Connectome) -> tuple[Senses, Reflex, Mover]: ...
+    def loop_parts(self, connectome: Connectome) -> tuple[Senses, Reflex, Mover]: ...
 
     @abc.abstractmethod
-    def evidence(self, loop: Loop) -> dict[str, str]:
+    def link_labels(self, loop: Loop) -> dict[str, str]:
         """The label of each link between world, brain and body."""
 
-    def graph(self) -> Connectome:
+    def load_graph(self) -> Connectome:
         return self.connectome.load()
 
-    def progress(self, label: str) -> AbstractContextManager[Callable[[int], None]]:
+    @functools.cached_property
+    def loaded_graph(self) -> Connectome:
+        return self.load_graph()
+
+    def progress_bar(self, label: str) -> AbstractContextManager[Callable[[int], None]]:
         return progress(label, self.fly_count(), "flies")
 
     def fly_count(self) -> int:
@@ -81,9 +86,9 @@ class Study(BrainSettings, Traceable):
 
     def sweeper(self) -> tuple[Loop, Sweeper]:
         require_range("trials x conditions", self.fly_count(), 1, MAX_TRIALS)
-        connectome, conditions, common = self.graph(), self.conditions(), self.interventions()
+        connectome, conditions, common = self.loaded_graph, self.conditions(), self.interventions()
         variants = [common + each for each in own_interventions(conditions)] or [common]
-        senses, reflex, mover = self.parts(connectome)
+        senses, reflex, mover = self.loop_parts(connectome)
         loop = Loop.assemble(connectome, senses, self.neuron, reflex, mover, variants, self.latency)
         chunk = self.chunk or (self.native_chunk if self.backend == "native" else None)
         sweeper = Sweeper(self.trial(), loop, self.fly_count(), chunk, self.controls)
@@ -106,11 +111,11 @@ class Experiment(LoopSettings, Study):
     @abc.abstractmethod
     def reflex(self, connectome: Connectome) -> Reflex: ...
 
-    def parts(self, connectome: Connectome) -> tuple[Senses, Reflex, Mover]:
+    def loop_parts(self, connectome: Connectome) -> tuple[Senses, Reflex, Mover]:
         reflex = self.reflex(connectome)
         return Eye.build(connectome, self.eye), reflex, self.pilot()
 
-    def evidence(self, loop: Loop) -> dict[str, str]:
+    def link_labels(self, loop: Loop) -> dict[str, str]:
         return evidence_of(loop)
 
 
@@ -143,8 +148,8 @@ def run_sweep(settings: Study, run: Run) -> dict[str, NDArray]:
             run.refuse_unused([name], f"without the arm {arm}")
     settings.check_rows("traces", settings.traces)
     loop, sweeper = settings.sweeper()
-    run.start(settings.evidence(loop), loop.treatments.connectome, loop.pilot.digests())
-    with settings.progress(run.name) as done:
+    run.start(settings.link_labels(loop), loop.treatments.connectome, loop.pilot.digests())
+    with settings.progress_bar(run.name) as done:
         trials = sweeper.run(conditions, settings.trials, settings.seed, done, run.journal)
     run.save_table("trials", trials)
     if settings.traces:

@@ -54,8 +54,8 @@ def batch_of(arm: str) -> str:
 
 def own_interventions(conditions: Sequence[Condition]) -> list[Interventions]:
     """If conditions have `interventions()`, the distinct ones. Their loop is built with these."""
-    found = (each.interventions() for each in conditions if hasattr(each, "interventions"))
-    return [*dict.fromkeys(found)]
+    methods = (getattr(each, "interventions", None) for each in conditions)
+    return [*dict.fromkeys(method() for method in methods if callable(method))]
 
 
 class Grid:

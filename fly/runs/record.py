@@ -17,6 +17,10 @@ from fly.runs.settings import RunSettings
 FORMAT_VERSION = 1
 PACKAGES = ("flyloop", "jax", "jaxlib", "mujoco-core", "mujoco-mjx", "brax", "numba", "numpy")
 _NO_EFFECT = "out", "resume", "logger", "require_evidence"  # on the results
+# Roles that some sources once left empty. A run that had one empty can't have used it.
+_FILLED_LATER = [
+    f"connectome.roles.{x}" for x in ("jump", "wing_power", "wing_steering", "leg_motor")
+]
 _PARTS = {"experiment": str, "command": str, "directory": str, "config": dict, "provenance": dict}
 
 Record = dict[str, Any]
@@ -78,6 +82,7 @@ def other_settings(old: Record, new: Record) -> list[str]:
     """Those that bear on the results and differ. One that the old record lacks came later."""
     before, now = (flat({"command": x["experiment"], **x["config"]}) for x in (old, new))
     keys = [key for key in before if key.partition(".")[0] not in _NO_EFFECT]
+    keys = [key for key in keys if before[key] is not None or key not in _FILLED_LATER]
     return [f"{x} was {before[x]}, not {now.get(x)}" for x in keys if before[x] != now.get(x)]
 
 
