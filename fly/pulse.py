@@ -14,7 +14,7 @@ _listeners: list[Callable[[int], None]] = []
 
 @contextlib.contextmanager
 def listening(listener: Callable[[int], None]) -> Iterator[None]:
-    """At each beat of a batch, `listener` gets the number of its flies that were active at the last."""
+    """At each beat of a batch, `listener` gets how many of its flies began that span."""
     _listeners.append(listener)
     try:
         yield

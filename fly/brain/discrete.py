@@ -98,11 +98,15 @@ class _Cells(struct.PyTreeNode):
 
     def _native(self, v: Array, wait: Array, kicked: Array) -> tuple[Array, Array, Array]:
         config, graph = self.config, self.synapses.graph  # type: ignore[union-attr]
-        figures = np.float32(config.decay), np.float32(config.kick), np.int8(config.refractory + 1)
+        figures: Any = (
+            np.float32(config.decay),
+            np.float32(config.kick),
+            np.int8(config.refractory + 1),
+        )
 
         def run(_context: Any, results: Any, flag: Any, *given: Any) -> None:
             for rows in zip(*fly_rows(flag, [*results, *given]), strict=True):
-                _update(*(*graph, *figures, *rows))
+                _update(*[*graph, *figures, *rows])
 
         kinds = v.dtype, wait.dtype, jnp.int16
         results = tuple(jax.ShapeDtypeStruct(v.shape, kind) for kind in kinds)

@@ -49,19 +49,19 @@ class Driven:
         self, loop: Loop, drive_hz: Array, key: PRNGKeyArray, active: Array
     ) -> tuple[FlyState, dict[str, Array]]:
         ticks, (start_key, fly_key) = clock.ticks_covering(self.duration_s), jax.random.split(key)
-        first: tuple[Any, Any]
+        intent: Any
         if self.limbs == "legs":
             start = loop.pilot.init(standing(loop.pilot.motor, start_key, active=active))
-            first, names, read = (start, Intent()), ("speed_cm_s", "turn_rad_s"), _pace
+            intent, names, read = Intent(), ("speed_cm_s", "turn_rad_s"), _pace
         else:
-            first = loop.pilot.on_tether(), folded()
+            start, intent = loop.pilot.on_tether(), folded()
             names, read = ("left_stroke_deg", "right_stroke_deg"), _strokes_deg
 
         def watch(sums: Array, before: FlyState, after: FlyState, motion: Motion) -> Any:
             values = jnp.concatenate([after.rates_hz[0], read(after, motion)])
             return sums + (before.tick >= ticks // 2) * values, after.tick >= ticks
 
-        fly, sums = loop.live(Steady(drive_hz), *first, jnp.zeros(4), watch, fly_key, active)
+        fly, sums = loop.live(Steady(drive_hz), start, intent, jnp.zeros(4), watch, fly_key, active)
         means = zip(("left_hz", "right_hz", *names), sums / (ticks - ticks // 2), strict=True)
         return fly, {**dict(means), "diverged": fly.body.diverged}
 
