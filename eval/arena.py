@@ -80,7 +80,9 @@ def figure(trials: Columns) -> Figure:
             label = f"{trials['arm'][row]}, lift x {trials['lift_gain'][row]:g}"
             above.plot(trials["path_x"][row], trials["path_y"][row], label=label)
             height.plot(time_s, trials["path_z"][row])
-        above.set(title=f"{name} target (dotted)", xlabel="x", aspect="equal")
+        above.set(title=f"{name} target (dotted)", xlabel="x")
+        above.set_aspect("equal")
+        above.update_datalim([(0, -8), (0, 8)])
         height.set_xlabel("Time (s)")
     panels[0, 0].set_ylabel("y")
     panels[1, 0].set_ylabel("Height")

@@ -88,7 +88,7 @@ def figure(trials: Columns) -> Figure:
         height.plot(time_ms, 10 * trials["heights_cm"][row], colour)
         reach.barh(label, np.nan_to_num(trials["range_mm"][row]), color=colour)
     reach.axvline(REAL_RANGE_MM, color="k", ls="--", label="a real fly with no wings")
-    reach.legend(loc="lower right")
+    reach.legend(loc="center right")
     reach.invert_yaxis()
     reach.set_xlabel("Range with no air (mm)")
     force.set(xlabel="Time (ms)", ylabel="Force on a middle foot (uN)", xlim=(0, 15))

@@ -45,6 +45,10 @@ class Robot:
     """Its first joint is free, with x ahead and z up, and each actuator has a joint of its own."""
 
     def __init__(self, mjcf: Path, step_s: float, half_size_m: float, backend: str) -> None:
+        if mjcf.suffix != ".xml":
+            raise InputError(
+                f"{mjcf} can't be read as MJCF: MuJoCo needs a name that ends in .xml."
+            )
         try:
             self.model = model = _walled(mujoco.MjSpec.from_file(str(mjcf)), step_s, half_size_m)
         except ValueError as error:

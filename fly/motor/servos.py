@@ -124,7 +124,7 @@ class Servos(PlainMover):
         ahead_m_s = (intent.forward_m_s > 0) * jnp.maximum(
             intent.forward_m_s, self.config.least_m_s
         )
-        command = body.upright * jnp.array([ahead_m_s, 0, intent.turn_rad_s])
+        command = jnp.array([ahead_m_s, 0, intent.turn_rad_s])
         offsets = body.qpos[robot.angle_places] - jnp.float32(self.config.pose)
         trunk = body.qvel[3:6], -body.rotation[2]
         seen = jnp.hstack([*trunk, offsets, body.qvel[robot.speed_places], state.action, command])

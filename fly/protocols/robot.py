@@ -64,7 +64,7 @@ class Room:
     def __call__(
         self, loop: Loop, plan: tuple[Access, Array], key: PRNGKeyArray, active: Array
     ) -> tuple[FlyState, dict[str, Array]]:
-        """A trial. The robot starts in the middle. One that falls stays down."""
+        """A trial. The robot starts in the middle. A fall ends the trial."""
         heading_key, world_key, fly_key = jax.random.split(key, 3)
         long, short = _ticks(self.duration_s), _ticks(self.probe_s)
         ticks = jnp.where(jnp.isnan(plan[1]), long, short)
@@ -72,13 +72,14 @@ class Room:
         def watch(record: Any, before: FlyState, after: FlyState, _: None) -> tuple[Any, Array]:
             (sums, path), was, now, intent = record, before.body, after.body, after.intent
             turned_rad = wrapped(now.heading_rad - was.heading_rad)
-            moves = turned_rad, jnp.linalg.norm(now.place_m - was.place_m), ~now.upright
+            moves = turned_rad, jnp.linalg.norm(now.place_m - was.place_m)
             commands = intent.forward_m_s, intent.turn_rad_s, jnp.abs(intent.offsets_rad).mean()
+            over = (after.tick >= ticks) | ~now.upright | now.diverged
             path = path.note(before.tick, [now.place_m, after.world.place_m])
-            return (sums + jnp.array([*commands, *moves]), path), after.tick >= ticks
+            return (sums + jnp.array([*commands, *moves]), path), over
 
         names = "path_x_m", "path_y_m", "banana_x_m", "banana_y_m"
-        blank = jnp.zeros(6), Samples.blank(names, max(long, short), PATH_SAMPLES)
+        blank = jnp.zeros(5), Samples.blank(names, max(long, short), PATH_SAMPLES)
         start, still = loop.pilot.init(
             jax.random.uniform(heading_key, minval=-jnp.pi, maxval=jnp.pi)
         )
@@ -86,10 +87,12 @@ class Room:
         fly, (sums, path) = loop.live(world, start, still, blank, watch, fly_key, active)
         return fly, {
             "bananas": fly.world.collected,
-            **dict(zip(["forward_m_s", "turn_rad_s", "offset_rad"], sums[:3] / ticks, strict=True)),
+            **dict(
+                zip(["forward_m_s", "turn_rad_s", "offset_rad"], sums[:3] / fly.tick, strict=True)
+            ),
             "turned_deg": jnp.degrees(sums[3]),
             "walked_m": sums[4],
-            "fell": sums[5] > 0,
+            "fell": ~fly.body.upright,
             "diverged": fly.body.diverged,
             **path.columns(),
         }
