@@ -89,8 +89,10 @@ def _in_order(work: Callable[[Any], Any], jobs: Iterable[Any], workers: int) -> 
         while begun:
             yield begun.popleft().result()
             begun.extend(pool.submit(work, job) for job in itertools.islice(jobs, 1))
-    finally:
+    except BaseException:
         pulse.stopping.set()
+        raise
+    finally:
         pool.shutdown(cancel_futures=True)
         pulse.stopping.clear()
 
@@ -139,8 +141,9 @@ class Trials:
                     result = play(
                         lambda x: jax.device_get(program(shared, x, active)), rows(numbers)
                     )
-                if not pulse.stopping.is_set():
-                    kept.put(key, result)
+                if pulse.stopping.is_set():
+                    raise InterruptedError("A chunk was stopped before its end")
+                kept.put(key, result)
             return result, int(active.sum())
 
         results = []

@@ -13,6 +13,7 @@ from xarray import Dataset
 
 from fly import clock
 from fly.body.rig import JOINTS
+from fly.body.state import heading_of, rotation_matrix
 from fly.motor.wingbeat import FOLDED_RAD
 from fly.runs.anatomy import Anatomy
 from fly.runs.camera import Camera, Ellipsoid, plain
@@ -41,8 +42,7 @@ class Film:
         self._path_cm = trace["position_cm"].values
         # The camera rides on the mean over a wingbeat, so the body's shaking shows.
         self._aims_cm = scipy.ndimage.uniform_filter1d(self._path_cm, clock.STEPS_PER_TICK, axis=0)
-        w, x, y, z = trace["attitude"].values[steps[0]]
-        self._heading_rad = np.arctan2(2 * (w * z - x * y), 1 - 2 * (x * x + z * z))
+        self._heading_rad = float(heading_of(rotation_matrix(trace["attitude"].values[steps[0]])))
         self._figure = Figure((9.6, 5.4), width / 9.6)
         self._figure.text(0.01, 0.965, title, parse_math=False, fontsize=10)
         self._figure.text(0.01, 0.012, foot, parse_math=False, fontsize=7, color="0.35")
@@ -139,7 +139,8 @@ def _draw_brain(trace: Dataset, eye: Any, raster: Any, readout: Any) -> None:
                 values = trace[name].sel({by: kind, "side": side}).values
                 options = {"where": "post", "color": colour, "label": f"{side} {kind}", "lw": 1.2}
                 axes.step(ticks_ms + late_ms, values, style, **options)
-        axes.legend(fontsize=6, loc="upper left", frameon=False, labelspacing=0.15)
+        if axes.lines:
+            axes.legend(fontsize=6, loc="upper left", frameon=False, labelspacing=0.15)
     cells = trace.sel(neuron_id=trace["in_readout"]).isel(neuron_id=slice(MAX_RASTER_ROWS))
     cells = cells.sortby(["neuron_side", "neuron_type"])
     for row, (neuron, side) in enumerate(
@@ -153,7 +154,7 @@ def _draw_brain(trace: Dataset, eye: Any, raster: Any, readout: Any) -> None:
     ]
     raster.set_yticks(range(len(names)), names, parse_math=False)
     raster.set(title="Spikes of the readout neurons", ylim=(len(names) - 0.4, -0.6))
-    eye.set_title("The eye's input to looming neurons (Hz)")
+    eye.set_title("The senses' input (Hz)")
     readout.set_title("The readout (Hz)")
 
 
