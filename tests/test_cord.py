@@ -85,6 +85,14 @@ def test_a_jump_on_xla_is_that_on_native(result):
         assert xla[name] == pytest.approx(native[name], rel=0.1)
 
 
+@pytest.mark.slow
+def test_tethered_wings_on_xla_are_those_on_native(result):
+    line = "eval.cord limbs=wings limbs.rates_hz=100 arms=intact trials=1 duration_s=0.1"
+    native, xla = (result(f"{line} backend={x}").trials.iloc[0] for x in ("native", "xla"))
+    assert xla["left_stroke_deg"] == pytest.approx(native["left_stroke_deg"], rel=0.01)
+    assert native["left_stroke_deg"] > 60
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

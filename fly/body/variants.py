@@ -48,10 +48,10 @@ def jumping_body(backend: str, damping_share: float = RIG_DAMPING_SHARE, step_us
             muscle = spec.actuator(name)
             muscle.set_to_motor()
             muscle.ctrllimited = muscle.forcelimited = False
-        net_force = 1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1
+        force = 1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 0, 1  # of its one contact
         for side in SIDES:
             foot = {"objtype": _OBJECT.mjOBJ_GEOM, "objname": f"foot_T2_{side}"}
-            spec.add_sensor(type=_SENSOR.mjSENS_CONTACT, intprm=net_force, **foot)
+            spec.add_sensor(type=_SENSOR.mjSENS_CONTACT, intprm=force, **foot)
 
     return Body(load_rig(), build_model(load_rig(), edit), backend)
 
