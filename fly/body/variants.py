@@ -48,7 +48,8 @@ def jumping_body(backend: str, damping_share: float = RIG_DAMPING_SHARE, step_us
             muscle = spec.actuator(name)
             muscle.set_to_motor()
             muscle.ctrllimited = muscle.forcelimited = False
-        force = 1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 0, 1  # of its one contact
+        # The strongest contact: MJX has no net force, and unsorted it takes that of any geom.
+        force = 1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 2, 1
         for side in SIDES:
             foot = {"objtype": _OBJECT.mjOBJ_GEOM, "objname": f"foot_T2_{side}"}
             spec.add_sensor(type=_SENSOR.mjSENS_CONTACT, intprm=force, **foot)
