@@ -33,7 +33,6 @@ SHOWN = (
         "azimuth_deg",
         "spin_rad_s",
         "foot_un",
-        "foot_peak_un",
         "range_mm",
     ),
 )

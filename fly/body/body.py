@@ -15,7 +15,7 @@ from fly.body.flybody import build_flybody
 from fly.body.model import build_model
 from fly.body.native import NativePhysics
 from fly.body.rig import JOINTS, Rig, load_rig
-from fly.body.state import BodyState, Motion
+from fly.body.state import SENSORS, BodyState, Motion
 from fly.errors import InputError
 
 # No joint or thorax of a sound fly comes near this, in rad/s or cm/s. Wings peak near 2,000.
@@ -64,7 +64,10 @@ class Body:
             self.substeps, axis=0
         )
         qpos, qvel, sensors = self._kernel(state.qpos, state.qvel, state.load, ctrl, active)
-        sensors = sensors[:: self.substeps]
+        fine, sensors = sensors, sensors[:: self.substeps]
+        if self.substeps > 1 and sensors.shape[1] > SENSORS:  # a sample of a force would alias
+            means = fine.reshape(len(sensors), self.substeps, -1).mean(axis=1)
+            sensors = sensors.at[:, SENSORS:].set(means[:, SENSORS:])
         sound = (
             (jnp.abs(qvel) < DIVERGED_SPEED).all()
             & jnp.isfinite(qpos).all()

@@ -9,6 +9,8 @@ from jaxtyping import Array, Bool, Float
 
 from fly import clock
 
+SENSORS = 13  # values that every model has, before any probes
+
 
 class BodyState(struct.PyTreeNode):
     """MuJoCo's coordinates. A diverged body keeps its last sound state and moves no more."""
@@ -68,13 +70,13 @@ class Motion(struct.PyTreeNode):
     spin_rad_s: Float[Array, "step 3"]  # in the thorax's frame
     feet_down: Bool[Array, "step 6"]
     struck: Bool[Array, " step"]  # something other than a foot touches the floor
-    probes: Any = None  # by step: the sensors that a variant of the rig adds
+    probes: Any = None  # means by step of the sensors that a variant of the rig adds
 
     @classmethod
     def from_sensors(cls, sensors: Float[Array, "step sensor"]) -> "Motion":
-        contacts, feet = sensors[:, 6], sensors[:, 7:13]
+        contacts, feet = sensors[:, 6], sensors[:, 7:SENSORS]
         touches = feet > 0, contacts > feet.sum(axis=1)
-        probes = sensors[:, 13:] if sensors.shape[1] > 13 else None
+        probes = sensors[:, SENSORS:] if sensors.shape[1] > SENSORS else None
         return cls(sensors[:, :3], sensors[:, 3:6], *touches, probes)
 
     @property

@@ -23,7 +23,6 @@ from fly.senses.channels import Steady
 SIDES = "both", "left", "right"
 POSTURES = "plain", "crouch", "extensor", "crouch_extensor"
 SETTLING_TICKS, TICKS = 20, 12
-FORCE_STEPS = 10  # over which a foot's force is averaged
 AIRBORNE_STEPS = 20  # with no contact: the fly has left, and its velocity is measured over these
 
 
@@ -120,8 +119,7 @@ def measure(motion: Motion) -> dict[str, Array]:
     return {
         "jumped": jumped,
         **{name: jnp.where(jumped, x, jnp.nan) for name, x in at_lift_off.items()},
-        "foot_un": jnp.convolve(forces_un, np.ones(FORCE_STEPS)).max() / FORCE_STEPS,
-        "foot_peak_un": forces_un.max(),
+        "foot_un": forces_un.max(),
         "heights_cm": motion.com_cm[:, 2],
         "foot_forces_un": forces_un,
     }
