@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 Selector = str | int | Sequence["Selector"]
 Roles = Mapping[str, Selector | None]  # None: no such neurons, or none known
 
+CORD_ROLES = "jump", "wing_power", "wing_steering", "wing_turn", "leg_motor"
 FLYWIRE: Roles = {
     "looming": ["LC4", "LPLC1", "LPLC2", "LPLC4"],
     "looming_size": "LPLC2",
@@ -41,7 +42,7 @@ FLYWIRE: Roles = {
     "stride": "DNg100",
     "pump": "subclass:ingestion_motor_neuron",
     **dict.fromkeys(["leg_touch", "wing_sense", "haltere_sense"]),
-    **dict.fromkeys(["jump", "wing_power", "wing_steering", "wing_turn", "leg_motor"]),
+    **dict.fromkeys(CORD_ROLES),
 }
 _MANC_WINGS: Roles = {
     "jump": "TTMn",

@@ -224,6 +224,12 @@ def test_the_nearer_antenna_smells_more():
     assert antennae(arm="no_odour") == [0, 0]
 
 
+def test_the_extended_graph_has_the_plain_one_in_it():
+    plain = load_connectome()
+    assert (CONNECTOME.synapses[: plain.size, : plain.size] != plain.synapses).nnz == 0
+    assert (plain.roles["jump"], CONNECTOME.roles["jump"]) == (None, "TTMn")
+
+
 def test_a_sense_with_no_neurons_is_off_unless_it_is_asked_for():
     bare = dataclasses.replace(CONNECTOME, roles={**CONNECTOME.roles, "leg_touch": None})
     assert "touch" not in Surroundings.build(bare).on

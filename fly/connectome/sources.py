@@ -1,5 +1,6 @@
 """Opening a connectome by the name of its source."""
 
+import contextlib
 import dataclasses
 from pathlib import Path
 
@@ -7,11 +8,12 @@ from fly.connectome.cache import converted, identify, open_release
 from fly.connectome.codex import codex_files, is_codex, read_codex
 from fly.connectome.graph import Connectome
 from fly.connectome.releases import RELEASES
+from fly.connectome.selectors import mask_of, terms_of
 from fly.connectome.store import MANIFEST, open_store
 from fly.connectome.synthetic import synthetic_connectome
 from fly.connectome.tables import read_tables
 from fly.errors import InputError, require_choice
-from fly.roles import ROLES, Roles
+from fly.roles import CORD_ROLES, ROLES, Roles, Selector
 
 SOURCES = ("synthetic", *RELEASES, "tables")
 
@@ -46,4 +48,16 @@ def load_connectome(
     else:
         connectome = read_tables(folder)
     usual = ROLES[source]
-    return dataclasses.replace(connectome, roles={**usual, **(roles or {})})
+    chosen = {**usual, **(roles or {})}
+    # Whether these two have a cord, or the extended graph's cells, shows only now.
+    for role in {"synthetic": [*usual], "tables": CORD_ROLES}.get(source, ()):
+        if chosen[role] == usual[role] and not _has_any(connectome, usual[role]):
+            chosen[role] = None
+    return dataclasses.replace(connectome, roles=chosen)
+
+
+def _has_any(connectome: Connectome, selector: Selector | None) -> bool:
+    for term in terms_of(selector):
+        with contextlib.suppress(InputError):
+            return mask_of(connectome, term).any().item()
+    return False

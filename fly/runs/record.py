@@ -12,15 +12,14 @@ import yaml
 
 from fly.backend import core_count
 from fly.errors import InputError
+from fly.roles import CORD_ROLES
 from fly.runs.settings import RunSettings
 
 FORMAT_VERSION = 1
 PACKAGES = ("flyloop", "jax", "jaxlib", "mujoco-core", "mujoco-mjx", "brax", "numba", "numpy")
 _NO_EFFECT = "out", "resume", "logger", "require_evidence"  # on the results
 # Roles that some sources once left empty. A run that had one empty can't have used it.
-_FILLED_LATER = [
-    f"connectome.roles.{x}" for x in ("jump", "wing_power", "wing_steering", "leg_motor")
-]
+_FILLED_LATER = [f"connectome.roles.{role}" for role in CORD_ROLES]
 _PARTS = {"experiment": str, "command": str, "directory": str, "config": dict, "provenance": dict}
 
 Record = dict[str, Any]
