@@ -81,8 +81,10 @@ def test_the_same_holds_in_manc_whose_motor_neurons_are_listed(result, manc_path
 def test_a_jump_on_xla_is_that_on_native(result):
     line = "eval.jump sides=both junctions=true postures=plain physics_step_us=25"
     native, xla = (result(f"{line} backend={x}").trials.iloc[0] for x in ("native", "xla"))
-    for name in ("speed_cm_s", "range_mm", "foot_un"):
-        assert xla[name] == pytest.approx(native[name], rel=0.1)
+    for name in ("speed_cm_s", "range_mm"):
+        assert xla[name] == pytest.approx(native[name], rel=0.05)
+    # After 5 ms the feet chatter at this step, and each kernel in its own way.
+    np.testing.assert_allclose(xla["foot_forces_un"][:50], native["foot_forces_un"][:50], atol=8)
 
 
 @pytest.mark.slow
