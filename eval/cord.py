@@ -15,7 +15,7 @@ from fly.errors import require_choice, require_range
 from fly.loop import Loop
 from fly.motor.direct import Direct
 from fly.motor.pools import LegPools, WingPools
-from fly.protocols.cord import Condition, Driven
+from fly.protocols.cord import MOVES, Condition, Driven
 from fly.runs import trying
 from fly.runs.console import print_table
 from fly.runs.experiment import Study, finish_sweep, run_sweep, wiring_of
@@ -24,7 +24,6 @@ from fly.runs.settings import ListOf, MotorSettings
 from fly.runs.statistics import Mean, groups
 from fly.senses.channels import Channels
 
-MOVES = {"legs": ("speed_cm_s", "turn_rad_s"), "wings": ("left_stroke_deg", "right_stroke_deg")}
 LABELS = "arm", "side", "drive_hz"
 
 

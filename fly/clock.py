@@ -22,9 +22,9 @@ def whole_steps(name: str, time_ms: float) -> int:
     return round(steps)
 
 
-def ticks_covering(time_s: float) -> int:
+def ticks_covering(time_s: float, tick_s: float = TICK_S) -> int:
     """The fewest whole ticks that last `time_s` or longer."""
-    return math.ceil(time_s / TICK_S - 1e-9)
+    return math.ceil(time_s / tick_s - 1e-9)
 
 
 def substeps(physics_step_us: int) -> int:

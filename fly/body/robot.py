@@ -7,34 +7,19 @@ from typing import Any
 import jax.numpy as jnp
 import mujoco
 import numpy as np
-from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from fly.body.native import NativePhysics
-from fly.body.state import heading_of, rotation_matrix
+from fly.body.state import FreeBody
 from fly.errors import InputError
 
 _PLANE = mujoco.mjtGeom.mjGEOM_PLANE
 
 
-class RobotState(struct.PyTreeNode):
-    """A diverged robot keeps its last sound state."""
-
-    qpos: Float[Array, " nq"]
-    qvel: Float[Array, " nv"]
-    diverged: Bool[Array, ""]
-
+class RobotState(FreeBody):
     @property
     def place_m(self) -> Float[Array, "2"]:
         return self.qpos[:2]
-
-    @property
-    def rotation(self) -> Float[Array, "3 3"]:
-        return rotation_matrix(self.qpos[3:7])
-
-    @property
-    def heading_rad(self) -> Float[Array, ""]:
-        return heading_of(self.rotation)
 
     @property
     def upright(self) -> Bool[Array, ""]:

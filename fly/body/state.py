@@ -12,12 +12,26 @@ from fly import clock
 SENSORS = 13  # values that every model has, before any probes
 
 
-class BodyState(struct.PyTreeNode):
+class FreeBody(struct.PyTreeNode):
     """MuJoCo's coordinates. A diverged body keeps its last sound state and moves no more."""
 
     qpos: Float[Array, " nq"]
     qvel: Float[Array, " nv"]
     diverged: Bool[Array, ""]
+
+    @property
+    def rotation(self) -> Float[Array, "3 3"]:
+        """From the trunk's frame (x ahead, y left, z up) to the world's."""
+        return rotation_matrix(self.qpos[3:7])
+
+    @property
+    def heading_rad(self) -> Float[Array, ""]:
+        return heading_of(self.rotation)
+
+
+class BodyState(FreeBody):
+    """A fly's. Its trunk is the thorax."""
+
     load: Float[Array, ""]  # extra mass in the thorax, as a share of the fly's own
 
     @property
@@ -28,15 +42,6 @@ class BodyState(struct.PyTreeNode):
     @property
     def height_cm(self) -> Float[Array, ""]:
         return self.qpos[2]
-
-    @property
-    def rotation(self) -> Float[Array, "3 3"]:
-        """From the thorax's frame (x ahead, y left, z up) to the world's."""
-        return rotation_matrix(self.qpos[3:7])
-
-    @property
-    def heading_rad(self) -> Float[Array, ""]:
-        return heading_of(self.rotation)
 
     def rotated(self, turn_rad: Float[Array, "3"]) -> "BodyState":
         """The fly turned in place about an axis of its own frame: a test's kick, or a set-up."""

@@ -25,10 +25,8 @@ def signed_counts(treatments: Treatments, model: str) -> scipy.sparse.csr_array:
     for name in ("activate", "gap", "adaptation"):
         if getattr(first, name):
             raise InputError(f"`{name}` is for neuron=shiu, not neuron={model}.")
-    (silenced, _, groups), strengths = (
-        map(np.asarray, treatments[0].traits),
-        treatments[0].strengths,
-    )
+    traits, strengths = treatments[0][:2]
+    silenced, _, groups = map(np.asarray, traits)
     edges = treatments.connectome.synapses.tocoo()
     gains = np.asarray(strengths.gains)[groups[edges.row], groups[edges.col]] / strengths.gain_unit
     counts = scipy.sparse.csr_array(

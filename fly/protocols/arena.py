@@ -1,6 +1,5 @@
 """The arena: a circuit of populations flies a point while a sphere passes. Nothing is random."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
+from fly import clock
 from fly.errors import require_choice, require_range
 from fly.loop import FlyState, Loop
 from fly.protocols.samples import Samples
@@ -43,7 +43,7 @@ class Pass:
     def __call__(
         self, loop: Loop, plan: tuple[Target, Array, Array], key: PRNGKeyArray, active: Array
     ) -> tuple[FlyState, dict[str, Array]]:
-        (target, seen, lift_gain), ticks = plan, math.ceil(self.duration_s / STEP_S - 1e-9)
+        (target, seen, lift_gain), ticks = plan, clock.ticks_covering(self.duration_s, loop.tick_s)
 
         def watch(series: Samples, before: FlyState, after: FlyState, _: None) -> tuple[Any, Array]:
             position = after.body.position

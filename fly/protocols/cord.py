@@ -19,6 +19,7 @@ from fly.motor.starts import standing
 from fly.senses.channels import Steady
 
 SIDES = {"both": (1, 1), "left": (1, 0), "right": (0, 1)}
+MOVES = {"legs": ("speed_cm_s", "turn_rad_s"), "wings": ("left_stroke_deg", "right_stroke_deg")}
 
 
 @dataclass(frozen=True)
@@ -52,17 +53,17 @@ class Driven:
         intent: Any
         if self.limbs == "legs":
             start = loop.pilot.init(standing(loop.pilot.motor, start_key, active=active))
-            intent, names, read = Intent(), ("speed_cm_s", "turn_rad_s"), _pace
+            intent, read = Intent(), _pace
         else:
-            start, intent = loop.pilot.on_tether(), folded()
-            names, read = ("left_stroke_deg", "right_stroke_deg"), _strokes_deg
+            start, intent, read = loop.pilot.on_tether(), folded(), _strokes_deg
 
         def watch(sums: Array, before: FlyState, after: FlyState, motion: Motion) -> Any:
             values = jnp.concatenate([after.rates_hz[0], read(after, motion)])
             return sums + (before.tick >= ticks // 2) * values, after.tick >= ticks
 
         fly, sums = loop.live(Steady(drive_hz), start, intent, jnp.zeros(4), watch, fly_key, active)
-        means = zip(("left_hz", "right_hz", *names), sums / (ticks - ticks // 2), strict=True)
+        names = "left_hz", "right_hz", *MOVES[self.limbs]
+        means = zip(names, sums / (ticks - ticks // 2), strict=True)
         return fly, {**dict(means), "diverged": fly.body.diverged}
 
 

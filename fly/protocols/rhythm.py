@@ -56,5 +56,5 @@ class Rhythm:
         fly, series = loop.live(Steady(drive), *first, watch, key, active)
         feet_cm = series.values[clock.ticks_covering(SETTLING_S) :, len(POOLS) :]
         swings_cm = jnp.linalg.norm(jnp.ptp(feet_cm, axis=0).reshape(-1, 3), axis=1)
-        pools = {name: series.columns()[name] for name in POOLS}
+        pools = {name: x for name, x in series.columns().items() if name in POOLS}
         return fly, {"diverged": fly.body.diverged, "foot_swings_mm": 10 * swings_cm, **pools}

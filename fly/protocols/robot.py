@@ -10,6 +10,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from fly import clock
 from fly.body.robot import RobotState
 from fly.body.state import wrapped
 from fly.connectome import Connectome, select
@@ -99,7 +100,7 @@ class Room:
 
 
 def _ticks(time_s: float) -> int:
-    return math.ceil(1000 * time_s / TICK_MS - 1e-9)
+    return clock.ticks_covering(time_s, TICK_MS / 1000)
 
 
 class Banana(struct.PyTreeNode):
