@@ -43,7 +43,7 @@ def perform(
             say(f"{run.folder} is finished already.")
             return
         try:
-            command.main(settings, run)
+            command.main(run.settings, run)
         except OSError as error:
             if not (run.folder / "config.yaml").is_file():
                 raise

@@ -10,6 +10,7 @@ connectome:
   roles:
     proboscis: role:feeding  # MN9 alone is silent in some graphs
 spare_rest: true  # no physics for a fly that has come to rest
+wake_load: 0.001  # until its load changes by this share of its own mass, or anything else reaches it
 
 table:
   half_size_cm: [34, 22]

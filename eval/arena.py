@@ -56,7 +56,7 @@ class Settings(Study):
         return cut_circuit(whole, [*SELECTORS.values()], outputs, self.strongest)
 
     def loop_parts(self, connectome: Connectome) -> tuple[Channels, Adapter, PointMover]:
-        mover = PointMover(self.backend, None)
+        mover = PointMover(self.brain_kernel, None)
         return arena_eye(connectome), Adapter.build(connectome, self.motors), mover
 
     def link_labels(self, loop: Loop) -> dict[str, str]:

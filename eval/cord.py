@@ -67,7 +67,7 @@ class Settings(Study, MotorSettings):
         senses, scale_hz = Channels.of(connectome, driven, central=driven), self.limbs.scale_hz
         if self.limbs.name == "legs":
             return senses, LegPools.build(connectome, scale_hz), self.pilot()
-        return senses, WingPools.build(connectome, scale_hz), Direct.of(tethered_body(self.backend))
+        return senses, WingPools.build(connectome, scale_hz), Direct.of(tethered_body(self.physics))
 
     def link_labels(self, loop: Loop) -> dict[str, str]:
         legs = {

@@ -62,7 +62,7 @@ class Settings(Study):
 
     def loop_parts(self, connectome: Connectome) -> tuple[Channels, JumpMuscles, Direct]:
         require_range("damping_share", self.damping_share, 0, 100)
-        body = jumping_body(self.backend, self.damping_share, self.physics_step_us)
+        body = jumping_body(self.physics, self.damping_share, self.physics_step_us)
         muscles = JumpMuscles.build(connectome, body, self.twitch)
         return Channels.of(connectome, {}), muscles, Direct.of(body)
 

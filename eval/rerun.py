@@ -14,7 +14,7 @@ from fly.errors import InputError
 from fly.runs.console import say
 from fly.runs.folder import Run
 from fly.runs.record import other_inputs, other_machinery
-from fly.runs.settings import RunSettings
+from fly.runs.settings import KERNEL_SETTINGS, RunSettings
 from fly.runs.stored import StoredRun, load_run
 
 
@@ -24,7 +24,7 @@ class Settings(RunSettings):
 
 
 def main(settings: Settings, run: Run) -> None:
-    run.refuse_unused(["seed", "trials", "backend", "chunk", "resume"], "in a rerun")
+    run.refuse_unused(["seed", "trials", *KERNEL_SETTINGS, "chunk", "resume"], "in a rerun")
     first, out = load_run(settings.run), str(run.folder.absolute())
     own = {
         "logger": dataclasses.asdict(settings.logger),

@@ -54,7 +54,7 @@ class Settings(Study):
 
     def loop_parts(self, connectome: Connectome) -> tuple[Channels, JointPools, Direct]:
         senses = Channels.of(connectome, {"drive": required(connectome, self.neurons, "neurons")})
-        body = tethered_body(self.backend)
+        body = tethered_body(self.physics)
         return senses, JointPools.build(connectome, body, self.joints), Direct.of(body)
 
     def link_labels(self, loop: Loop) -> dict[str, str]:

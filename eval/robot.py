@@ -62,7 +62,7 @@ class Settings(Study):
     def loop_parts(self, connectome: Connectome) -> tuple[Any, Any, Servos]:
         require_choice("control", self.control, CONTROL)
         require_range("gain_rad", self.gain_rad, 0, 10)
-        servos = Servos.load(self.robot, HALF_SIZE_M, self.backend, self.control == "direct")
+        servos = Servos.load(self.robot, HALF_SIZE_M, self.physics, self.control == "direct")
         if self.control == "direct":
             pools = PoolDecoder.build(connectome, len(self.robot.pose), self.gain_rad)
             return robot_senses(connectome), pools, servos

@@ -19,7 +19,7 @@ from fly.runs.console import progress, say
 from fly.runs.film import LEAD_MS, Film, first_move_ms
 from fly.runs.folder import Run
 from fly.runs.record import other_inputs
-from fly.runs.settings import RunSettings
+from fly.runs.settings import KERNEL_SETTINGS, RunSettings
 from fly.runs.stored import StoredRun, load_run
 from fly.runs.tracing import Traceable, warn_if_unlike
 
@@ -64,7 +64,8 @@ class Settings(RunSettings):
 
 
 def main(settings: Settings, run: Run) -> None:
-    run.refuse_unused(["seed", "trials", "backend", "chunk"], "on a video; trial= picks the trial")
+    unused = ["seed", "trials", *KERNEL_SETTINGS, "chunk"]
+    run.refuse_unused(unused, "on a video; trial= picks the trial")
     source, row = load_run(settings.run), settings.trial
     evidence, caveat = source.summary["evidence"], source.summary["caveat"]
     run.require(evidence)

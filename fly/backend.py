@@ -1,11 +1,16 @@
 """Which kernels advance the brain and the body."""
 
 import contextlib
+import functools
+import importlib.util
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from typing import Any, Literal
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Literal, TypeVar, cast
 
 import jax
 import numpy as np
@@ -13,10 +18,37 @@ from numpy.typing import NDArray
 
 from fly.errors import InputError, require_choice
 
+F = TypeVar("F", bound=Callable)
 Backend = Literal["native", "xla"]
+BRAIN_KERNELS = "native", "xla", "cuda", "cuda_on_host"
+PHYSICS = "mujoco", "mjx", "warp"
 BATCH_AXIS = "flies"  # the name of the `vmap` that makes a batch of trials
 _thread_limits: list[int] = []
 _batches_running: set[int] = set()  # by the threads that began them
+
+
+def _keep_the_cpu() -> None:
+    """Add it to a choice such as JAX_PLATFORMS=cuda, in the last place so that it is no default.
+
+    JAX needs it for every call to the host: heartbeats, traces and the native kernels.
+    """
+    chosen = jax.config.values["jax_platforms"]
+    if chosen and "cpu" not in chosen.split(","):
+        jax.config.update("jax_platforms", f"{chosen},cpu")
+
+
+_keep_the_cpu()
+
+
+def full_precision(function: F) -> F:
+    """Trace its matrix products in float32. A GPU's default keeps only 10 bits of each factor."""
+
+    @functools.wraps(function)
+    def precise(*arguments: Any, **options: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return function(*arguments, **options)
+
+    return cast(F, precise)
 
 
 def platform() -> str:
@@ -25,13 +57,44 @@ def platform() -> str:
     return device if isinstance(device, str) else device.platform
 
 
+def on_nvidia() -> bool:
+    return platform() in ("gpu", "cuda") and "cuda" in jax.devices()[0].client.platform_version
+
+
+def require_cpu(setting: str) -> None:
+    if platform() != "cpu":
+        raise InputError(f"{setting} needs JAX on the CPU: set JAX_PLATFORMS=cpu.")
+
+
 def resolve_backend(name: str) -> Backend:
     """Turn `auto` into `xla` on an accelerator and `native` on a CPU."""
     require_choice("backend", name, ("auto", "native", "xla"))
-    on_cpu = platform() == "cpu"
-    if name == "native" and not on_cpu:
-        raise InputError("backend=native needs JAX on the CPU: set JAX_PLATFORMS=cpu.")
-    return "native" if name != "xla" and on_cpu else "xla"
+    if name == "native":
+        require_cpu("backend=native")
+    return "native" if name != "xla" and platform() == "cpu" else "xla"
+
+
+def resolve_physics(name: str) -> str:
+    """One of `PHYSICS`, from that, `auto`, or the name of a backend."""
+    if name in ("native", "xla"):
+        return "mujoco" if resolve_backend(name) == "native" else "mjx"
+    require_choice("physics", name, ("auto", *PHYSICS))
+    has_warp = importlib.util.find_spec("warp") is not None
+    if name == "auto":
+        return "mujoco" if platform() == "cpu" else "warp" if has_warp and on_nvidia() else "mjx"
+    if name == "mujoco":
+        require_cpu("physics=mujoco")
+    if name == "warp" and not has_warp:
+        raise InputError("physics=warp needs Warp: install flyloop's extra `warp`.")
+    return name
+
+
+def backend_of(kernel: str) -> Backend:
+    """How flies are batched for a brain kernel or a physics, once it is resolved.
+
+    A native one runs on the host and skips idle flies, so each core takes a small batch.
+    """
+    return "native" if kernel in ("native", "cuda_on_host", "mujoco") else "xla"
 
 
 def core_count() -> int:
@@ -73,6 +136,31 @@ def limited_threads(count: int) -> Iterator[None]:
         yield
     finally:
         _thread_limits.pop()
+
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(core_count(), thread_name_prefix="kernel")
+
+
+def in_threads(run: Callable[[NDArray], None], flies: NDArray) -> int:
+    """Share these rows of a batch among a native kernel's threads. Gives how many it took."""
+    workers = min(thread_count(), len(flies)) if len(flies) > 1 else 1
+    jobs = [_threads().submit(run, flies[x::workers].copy()) for x in range(1, workers)]
+    run(flies[::workers].copy())
+    for job in jobs:
+        job.result()
+    return workers
+
+
+def source_stamp(module_file: str, *called: str) -> NDArray:
+    """An argument for a cached Numba function, whose type is named after these files' contents.
+
+    Numba renews its cache when the function's own file changes, but not when those that it calls
+    into do, which lie beside it.
+    """
+    contents = b"".join(Path(module_file).with_name(name).read_bytes() for name in called)
+    return np.zeros(0, [(f"crc{zlib.crc32(contents)}", "u1")])
 
 
 class Stopwatch:

@@ -10,6 +10,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
 from fly import clock
+from fly.backend import full_precision, platform
 from fly.brain import LIF, Interventions, Spikes
 from fly.brain.models import Model, brain_for
 from fly.brain.treatments import Treatment, Treatments
@@ -72,6 +73,7 @@ class Loop(struct.PyTreeNode, Generic[M]):
     neuron: Model = struct.field(pytree_node=False)
     latency: Latency = struct.field(pytree_node=False)
     census: bool = struct.field(pytree_node=False)
+    brain_kernel: str = struct.field(pytree_node=False)
 
     @staticmethod
     def build(
@@ -84,6 +86,7 @@ class Loop(struct.PyTreeNode, Generic[M]):
         interventions: Interventions | Sequence[Interventions] | None = None,
         census: bool = False,
         latency: Latency | None = None,
+        brain_kernel: str | None = None,
     ) -> "Loop[Pilot]":
         """A spiking fly with an eye and its skills. A sweep runs each of several `interventions`.
 
@@ -93,7 +96,7 @@ class Loop(struct.PyTreeNode, Generic[M]):
             interventions = [interventions or Interventions()]
         variants = [Interventions(silence) + each for each in interventions]
         parts = Eye.build(connectome, eye or EyeConfig()), neuron or LIF(), reflex, pilot
-        return Loop.assemble(connectome, *parts, variants, latency, census)
+        return Loop.assemble(connectome, *parts, variants, latency, census, brain_kernel)
 
     @classmethod
     def assemble(
@@ -106,15 +109,17 @@ class Loop(struct.PyTreeNode, Generic[M]):
         variants: Sequence[Interventions] = (Interventions(),),
         latency: Latency | None = None,
         census: bool = False,
+        brain_kernel: str | None = None,
     ) -> "Loop[M]":
-        """Of any parts. The brain runs on the mover's backend."""
+        """Of any parts. `brain_kernel` is by default `auto`, or on a CPU the mover's backend."""
+        brain_kernel = brain_kernel or (mover.backend if platform() == "cpu" else "auto")
         driven = np.asarray(senses.neurons)
         treatments = Treatments(connectome, variants, np.asarray(senses.sensory), driven.tolist())
         watched = None if census else np.asarray(reflex.readout.neurons)
-        brain = brain_for(neuron, treatments, watched, mover.backend, mover.tick_steps)
+        brain = brain_for(neuron, treatments, watched, brain_kernel, mover.tick_steps)
         places = jnp.asarray(np.searchsorted(treatments.driven, driven))
         first = jax.tree.map(jnp.asarray, treatments[0])
-        fixed = treatments, neuron, latency or Latency(), census
+        fixed = treatments, neuron, latency or Latency(), census, brain_kernel
         return cls(senses, brain, reflex, mover, first, Control(), places, *fixed)
 
     @property
@@ -129,7 +134,9 @@ class Loop(struct.PyTreeNode, Generic[M]):
         """Built again, with `more` added to each of its interventions."""
         parts = self.treatments.unshuffled, self.senses, self.neuron, self.reflex, self.pilot
         variants = [each + more for each in self.treatments.variants]
-        return self.assemble(*parts, variants, self.latency, census or self.census)
+        return self.assemble(
+            *parts, variants, self.latency, census or self.census, self.brain_kernel
+        )
 
     def init(
         self, world: World, start: Any, intent: Any, key: PRNGKeyArray
@@ -170,6 +177,7 @@ class Loop(struct.PyTreeNode, Generic[M]):
         brain, spikes = treatment.advance(self.brain, brain, steps, active=active, raster=raster)
         return brain, line[1:], spikes
 
+    @full_precision
     def tick(
         self, brain: Any, fly: FlyState, world: World, steering: Steering, active: Active
     ) -> tuple[Any, FlyState, Any]:
@@ -225,6 +233,7 @@ class Loop(struct.PyTreeNode, Generic[M]):
         heard = heard * jnp.broadcast_to(audible, heard.shape)
         return line, readout.update(fly.rates_hz, heard, self.tick_s)
 
+    @full_precision
     def live(
         self,
         world: World,

@@ -19,6 +19,32 @@ def choose(condition: Bool[Array, ""], if_true: T, if_false: T) -> T:
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
 
 
+def for_one_fly(of_batch: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """Turn `of_batch(shared, flies)`, whose `flies` and results have a row for each, into one fly's.
+
+    However often that is vmapped, `of_batch` is called once, with all the flies on its one axis.
+    """
+    pooled = jax.custom_batching.custom_vmap(of_batch)
+
+    @pooled.def_vmap
+    def fold(size: int, batched: Any, shared: Any, flies: Any) -> Any:
+        if any(jax.tree.leaves(batched[0])):
+            raise ValueError("A batch shares one brain: give it to vmap with in_axes=None.")
+
+        def merge(x: Array, has_axis: bool) -> Array:
+            return jax.lax.collapse(x if has_axis else jax.lax.broadcast(x, (size,)), 0, 2)
+
+        results = pooled(shared, jax.tree.map(merge, flies, batched[1]))
+        results = jax.tree.map(lambda x: x.reshape(size, len(x) // size, *x.shape[1:]), results)
+        return results, jax.tree.map(lambda _: True, results)
+
+    def of_one(shared: Any, fly: Any) -> Any:
+        results = pooled(shared, jax.tree.map(lambda x: jnp.asarray(x)[None], fly))
+        return jax.tree.map(lambda x: x[0], results)
+
+    return of_one
+
+
 def while_any(
     step: Callable[[T, Array], tuple[T, Array]], carry: T, active: Array, beat_every: int = 0
 ) -> T:

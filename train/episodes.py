@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from fly.backend import full_precision
 from fly.body import Motion
 from fly.errors import require_choice, require_range
 from fly.motor.feedback import Feedback, measure
@@ -70,7 +71,9 @@ class SkillTask(abc.ABC):
         self.skill = pilot.skills[pilot.index(self.trains.name)]
         self.layout = self.skill.layout()
         # A start costs as much as an episode, so episodes share a pool of them.
-        self._starts = jax.jit(jax.vmap(self.start))(jax.random.split(key, config.starts))
+        self._starts = jax.jit(jax.vmap(full_precision(self.start)))(
+            jax.random.split(key, config.starts)
+        )
 
     @classmethod
     def check(cls, config: TaskConfig) -> None:

@@ -13,6 +13,7 @@ import optax
 from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from fly.backend import full_precision
 from fly.errors import InputError, require_range
 from fly.motor.policy import Policy
 from fly.runs.devices import batched, on_every_device, shared_out
@@ -113,10 +114,11 @@ class PPO:
         self._optimizer = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(rate))
 
     def init(self, key: PRNGKeyArray) -> Learner:
-        learner = jax.jit(self._init)(key)
+        learner = jax.jit(full_precision(self._init))(key)
         others = on_every_device(learner.replace(episodes=None))
         return others.replace(episodes=shared_out(learner.episodes))
 
+    @full_precision
     def iterate(self, learner: Learner) -> tuple[Learner, dict[str, Array]]:
         """Collect `envs` x `unroll` steps, a share on each device, and learn from all on each."""
         key, play_key, learn_key = jax.random.split(learner.key, 3)

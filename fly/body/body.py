@@ -1,7 +1,6 @@
 """A fly's body: servo targets in, a tick of physics out."""
 
 import functools
-from collections.abc import Callable
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -10,35 +9,34 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from fly import clock
-from fly.backend import resolve_backend
+from fly.backend import backend_of, resolve_physics
 from fly.body.flybody import build_flybody
+from fly.body.limbs import limbs_of
 from fly.body.model import build_model
-from fly.body.native import NativePhysics
+from fly.body.physics import kernel_for
 from fly.body.rig import JOINTS, Rig, load_rig
 from fly.body.state import SENSORS, BodyState, Motion
+from fly.body.statics import Statics
 from fly.errors import InputError
 
 # No joint or thorax of a sound fly comes near this, in rad/s or cm/s. Wings peak near 2,000.
 DIVERGED_SPEED = 1e5
 
-Kernel = Callable[[Array, Array, Array, Array, Array], tuple[Array, Array, Array]]
-
 
 class Body:
     """A model and the kernel that steps it. Methods take one fly; `jax.vmap` makes the batch."""
 
-    def __init__(self, rig: Rig, model: mujoco.MjModel, backend: str = "auto") -> None:
-        self.rig, self.model, self.backend = rig, model, resolve_backend(backend)
+    def __init__(
+        self, rig: Rig, model: mujoco.MjModel, backend: str = "auto", shortcuts: bool = False
+    ) -> None:
+        """`backend` may also name the physics. `shortcuts` are for the plain rig in C MuJoCo."""
+        self.rig, self.model, self.physics = rig, model, resolve_physics(backend)
+        self.backend, self.shortcuts = backend_of(self.physics), shortcuts
         self.angle_places = np.array([model.joint(name).qposadr[0] for name in JOINTS])
         self.spare_actuators = model.nu - len(JOINTS)  # flybody's own, before the rig's servos
         self.substeps = round(clock.STEP_S / model.opt.timestep)
-        self._kernel: Kernel
-        if self.backend == "native":
-            self._kernel = NativePhysics(model)
-        else:
-            from fly.body.xla import XlaPhysics  # MJX takes seconds to import
-
-            self._kernel = XlaPhysics(model)
+        limbs = limbs_of(model) if shortcuts else None
+        self._kernel = kernel_for(model, self.physics, is_fly=True, limbs=limbs)
 
     def init(
         self, height_cm: ArrayLike, angles_rad: Float[Array, " joint"], load: ArrayLike = 0.0
@@ -51,6 +49,13 @@ class Body:
 
     def angles_rad(self, state: BodyState) -> Float[Array, " joint"]:
         return state.qpos[self.angle_places]
+
+    def settled(
+        self, state: BodyState, targets_rad: Float[Array, " joint"], active: Bool[ArrayLike, ""]
+    ) -> BodyState:
+        """An upright body as it ends up standing under these targets. For setting up a trial."""
+        qpos = Statics(self.model)(state.qpos, state.load, targets_rad, jnp.asarray(active))
+        return state.replace(qpos=qpos, qvel=jnp.zeros_like(state.qvel))
 
     def advance(
         self,
@@ -85,23 +90,29 @@ class Body:
 
 
 def make_body(
-    backend: str = "auto", flybody: str | Path | None = None, step_us: int = clock.STEP_US
+    backend: str = "auto",
+    flybody: str | Path | None = None,
+    step_us: int = clock.STEP_US,
+    shortcuts: bool = False,
 ) -> Body:
-    """The shipped rig or, given the path of its XML, the unreduced flybody."""
-    backend, step_s = resolve_backend(backend), clock.STEP_S / clock.substeps(step_us)
+    """The shipped rig or, given the path of its XML, the unreduced flybody.
+
+    `backend` may also name the physics. `shortcuts` have an effect on the rig in C MuJoCo only.
+    """
+    physics, step_s = resolve_physics(backend), clock.STEP_S / clock.substeps(step_us)
     if flybody is None:
-        return _shipped_body(backend, step_s)
-    if backend != "native":
-        raise InputError("The unreduced flybody runs on backend=native only.")
-    return _stepped(build_flybody(Path(flybody).expanduser(), load_rig()), backend, step_s)
+        return _shipped_body(physics, step_s, shortcuts and physics == "mujoco")
+    if physics != "mujoco":
+        raise InputError("The unreduced flybody runs on physics=mujoco or backend=native only.")
+    return _stepped(build_flybody(Path(flybody).expanduser(), load_rig()), physics, step_s)
 
 
 @functools.cache
-def _shipped_body(backend: str, step_s: float) -> Body:
+def _shipped_body(physics: str, step_s: float, shortcuts: bool) -> Body:
     """Always the same object, as `jit` compiles again for another."""
-    return _stepped(build_model(load_rig()), backend, step_s)
+    return _stepped(build_model(load_rig()), physics, step_s, shortcuts)
 
 
-def _stepped(model: mujoco.MjModel, backend: str, step_s: float) -> Body:
+def _stepped(model: mujoco.MjModel, physics: str, step_s: float, shortcuts: bool = False) -> Body:
     model.opt.timestep = step_s
-    return Body(load_rig(), model, backend)
+    return Body(load_rig(), model, physics, shortcuts)

@@ -1,5 +1,6 @@
 """The native physics kernel: C MuJoCo, called from inside `jit` and `vmap`."""
 
+import functools
 import time
 from collections import defaultdict, deque
 from typing import Any
@@ -13,7 +14,9 @@ from jaxtyping import Array
 from mujoco.batch import Batch
 from numpy.typing import NDArray
 
-from fly.backend import Stopwatch, fly_rows, thread_count
+from fly.backend import Stopwatch, fly_rows, in_threads, thread_count
+from fly.body import airborne
+from fly.body.limbs import Limbs
 from fly.body.model import loaded
 
 
@@ -36,12 +39,15 @@ class Rows:
 
 
 class NativePhysics:
-    """Steps a batch of flies through one tick, a thread to a core."""
+    """Steps a batch of flies through one tick, a thread to a core.
+
+    Given the model's `limbs`, it leaves to `airborne` the flies that meet no constraint.
+    """
 
     stopwatch = Stopwatch()
 
-    def __init__(self, model: mujoco.MjModel) -> None:
-        self._model = model
+    def __init__(self, model: mujoco.MjModel, limbs: Limbs | None = None) -> None:
+        self._model, self._limbs = model, limbs
         # A Batch serves one caller at a time. XLA's threads get a new Python thread state for
         # each call, so `threading.local` can't keep one, and crashes when it frees it.
         self._idle: defaultdict[int, deque[Rows]] = defaultdict(deque)  # by their threads
@@ -70,15 +76,29 @@ class NativePhysics:
 
     def _roll(self, _context: Any, results: Any, *buffers: Any) -> None:
         *results, qpos, qvel, load, ctrl, active = fly_rows(buffers[-1], (*results, *buffers))
+        for result in results:
+            result.fill(np.nan)
+        given = qpos, qvel, load, ctrl
+        if self._limbs is not None:
+            active = active & ~self._roll_airborne(self._limbs, given, results, active)
+        if active.any():
+            self._roll_in_mujoco(given, results, active)
+
+    def _roll_airborne(self, limbs: Limbs, given: tuple, results: list, active: NDArray) -> NDArray:
+        """Gives the flies that it has stepped."""
+        free = np.zeros(len(active), bool)
+        if (flies := (active & (given[0][:, 2] > limbs.reach_cm)).nonzero()[0]).size:
+            arguments = limbs, given, (*results, free), airborne.STAMP
+            began_s = time.perf_counter()
+            threads = in_threads(functools.partial(airborne.roll_flies, *arguments), flies)
+            self.stopwatch.add(began_s, threads)
+        return free
+
+    def _roll_in_mujoco(self, given: tuple, results: list, active: NDArray) -> None:
         flies = active.nonzero()[0]
         count = len(flies)
         everyone = count == len(active)
-        if not everyone:
-            for result in results:
-                result[:] = np.nan
-            if not count:
-                return
-            qpos, qvel, load, ctrl = qpos[flies], qvel[flies], load[flies], ctrl[flies]
+        qpos, qvel, load, ctrl = given if everyone else (x[flies] for x in given)
         threads = min(len(active), thread_count())
         rows = self._borrow(len(active), threads)
         rows.place(qpos, qvel, load)

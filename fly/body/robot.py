@@ -2,14 +2,14 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any
 
 import jax.numpy as jnp
 import mujoco
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from fly.body.native import NativePhysics
+from fly.backend import resolve_physics
+from fly.body.physics import kernel_for
 from fly.body.state import FreeBody
 from fly.errors import InputError
 
@@ -54,16 +54,12 @@ class Robot:
         limited = model.jnt_limited[joints, None].astype(bool)
         self.limits = np.where(limited, model.jnt_range[joints], [-np.inf, np.inf]).T
         self.digest = hashlib.sha256(mjcf.read_bytes()).hexdigest()
-        self._kernel: Any
-        if backend == "native":
-            self._kernel = NativePhysics(model)
-        else:
-            from fly.body.xla import PlainPhysics  # MJX takes seconds to import
-
-            try:
-                self._kernel = PlainPhysics(model)
-            except NotImplementedError as error:
-                raise InputError(f"MJX can't run {mjcf}: {error} Try backend=native.") from None
+        try:
+            self._kernel = kernel_for(model, physics := resolve_physics(backend))
+        except NotImplementedError as error:
+            raise InputError(
+                f"physics={physics} can't run {mjcf}: {error} Try physics=mujoco."
+            ) from None
 
     def init(self, height_m: float, angles: ArrayLike, heading_rad: ArrayLike) -> RobotState:
         half = jnp.asarray(heading_rad) / 2

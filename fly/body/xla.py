@@ -11,10 +11,10 @@ import mujoco
 import numpy as np
 from jaxtyping import Array, Float
 
-from fly.body.aerodynamics import box_radii, box_wrench, ellipsoid_wrench
+from fly.body.aerodynamics import Ellipsoid, box_radii, box_wrench
 from fly.body.model import loaded
 
-with contextlib.redirect_stdout(io.StringIO()):  # MJX reports a missing Warp, which we don't use
+with contextlib.redirect_stdout(io.StringIO()):  # MJX reports a missing Warp, which is an extra
     from mujoco import mjx
 
 Carry = tuple[Array, Array, Array]
@@ -112,8 +112,8 @@ class XlaPhysics:
         wrenches = jnp.zeros((model.nbody, 6)).at[boxes].set(on_boxes)
         for geom in airfoils:
             body, pos, frame = model.geom_bodyid[geom], data.geom_xpos[geom], data.geom_xmat[geom]
-            shape = model.geom_size[geom], model.geom_fluid[geom]
-            force, torque = ellipsoid_wrench(*shape, *air, *local_velocity(body, pos, frame))
+            shape = Ellipsoid.of(model.geom_size[geom], model.geom_fluid[geom], *air)
+            force, torque = shape.wrench(*local_velocity(body, pos, frame))
             force = frame @ force
             torque = frame @ torque + jnp.cross(pos - data.xipos[body], force)
             wrenches = wrenches.at[body].add(jnp.concatenate([force, torque]))

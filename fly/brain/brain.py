@@ -2,21 +2,30 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, UInt32
 from numpy.typing import NDArray
 
-from fly.backend import resolve_backend
 from fly.brain import poisson
-from fly.brain.kernel import RASTER_BITS, Drive, Junctions, Kernel, Strengths, Traits
+from fly.brain.choice import kernel_for
+from fly.brain.kernel import (
+    RASTER_BITS,
+    Drive,
+    Junctions,
+    Kernel,
+    Plan,
+    Renewal,
+    Strengths,
+    Traits,
+    places_among,
+)
 from fly.brain.lif import LIF
-from fly.brain.native import NativeKernel
-from fly.brain.xla import XlaKernel
+from fly.brain.requests import Change, Reset, Slots, positions
 from fly.connectome import Connectome
-from fly.errors import InputError
+from fly.errors import InputError, require_range
+from fly.trees import choose
 
 MAX_STEPS = 2**31 - 2**20  # 59 hours: steps are counted in int32
 
@@ -28,6 +37,7 @@ class BrainState(struct.PyTreeNode):
     strengths: Strengths
     step: Int[Array, ""]
     step_salt: UInt32[Array, ""]
+    neuron_salt: UInt32[Array, ""]
     neuron_words: UInt32[Array, " driven"]
 
 
@@ -36,10 +46,11 @@ class Spikes(struct.PyTreeNode):
 
     counts: Int[Array, " watched"]
     raster: UInt32[Array, "row watched"]  # step s is bit s % 32 of row s // 32; empty unless asked
+    v_mv: Float[Array, "step probe"] | None = None  # of the probes, above rest, as each step begins
 
     def of(self, places: Int[Array, " chosen"]) -> "Spikes":
         """Those of some of the watched neurons."""
-        return Spikes(self.counts[places], self.raster[:, places])
+        return Spikes(self.counts[places], self.raster[:, places], self.v_mv)
 
     def by_step(self, steps: int) -> Bool[Array, "step watched"]:
         row, bit = np.divmod(np.arange(steps, dtype=np.uint32), np.uint32(RASTER_BITS))
@@ -65,6 +76,8 @@ class Brain(struct.PyTreeNode):
     kernel: Kernel
     driven: Int[Array, " driven"]
     signs: Int[Array, " neuron"]
+    driven_places: Int[Array, " neuron"]  # empty if it has no slots
+    slots: int = struct.field(pytree_node=False)
     junctions: int = struct.field(pytree_node=False)
     size: int = struct.field(pytree_node=False)
 
@@ -87,9 +100,8 @@ class Brain(struct.PyTreeNode):
         """At rest, with the traits and strengths of a `Treatment` that was made for this brain."""
         if len(strengths.junction_uv) != self.junctions:
             raise InputError("This treatment was made for another brain.")
-        salt, words = poisson.step_salt(key), poisson.neuron_words(key, self.driven)
-        neurons = self.kernel.init(traits, len(strengths.adaptation_uv) > 0, salt)
-        return BrainState(neurons, jax.tree.map(jnp.asarray, strengths), jnp.int32(0), salt, words)
+        strengths, draws = strengths.limited(), self._draws(key)
+        return BrainState(self.kernel.init(traits, strengths, draws[1]), strengths, *draws)
 
     def advance(
         self,
@@ -100,11 +112,18 @@ class Brain(struct.PyTreeNode):
         active: Bool[ArrayLike, ""] = True,
         raster: bool = False,
         gates: Bool[ArrayLike, "step channel"] | None = None,
+        *,
+        reset: Reset | None = None,
+        change: Change | None = None,
+        slots: Slots | None = None,
+        probes: Int[ArrayLike, " probe"] | None = None,
     ) -> tuple[BrainState, Spikes]:
         """Run `steps` of 0.1 ms under Poisson input at `rates_hz`, plus any scheduled `events`.
 
-        A brain that is not `active` stays as it is. `steps` and `raster` are static.
+        A brain that is not `active` takes no step. `steps` and `raster` are static.
         With `gates`, `rates_hz` has a row for each channel, which counts while its gate is open.
+        A `reset` and a `change` come before the first step, even in an inactive brain. `probes` are
+        the positions of neurons whose voltages are wanted; those of -1, or of an inactive brain, are NaN.
         """
         driven = len(self.driven)
         scheduled = jnp.zeros((0, driven), int) if events is None else jnp.asarray(events)
@@ -113,21 +132,51 @@ class Brain(struct.PyTreeNode):
         gates = jnp.ones((steps, 1), bool) if gates is None else jnp.asarray(gates, bool)
         if gates.ndim != 2 or len(gates) != steps:
             raise InputError("`gates` must be of shape (steps, channels).")
+        state, renewal = self._renewed(state, reset, change)
+        rates_hz = jnp.broadcast_to(jnp.float32(rates_hz), (gates.shape[1], driven))
+        further, words = jnp.zeros(0, jnp.int32), state.neuron_words
+        if slots is not None:
+            if not 0 < (count := jnp.size(jnp.asarray(slots.neurons))) <= self.slots:
+                raise InputError(
+                    f"This brain was made with slots={self.slots}, but {count} are given."
+                )
+            further, rates_hz = slots.joined(rates_hz, self.driven_places)
+            words = jnp.concatenate([words, poisson.salted(state.neuron_salt, further)])
         drive = Drive(
             active=jnp.asarray(active, bool),
             first_step=state.step,
             step_words=poisson.step_words(state.step_salt, state.step + jnp.arange(steps)),
-            neuron_words=state.neuron_words,
-            chances=poisson.chances(
-                jnp.broadcast_to(jnp.float32(rates_hz), (gates.shape[1], driven))
-            ),
+            neuron_words=words,
+            chances=poisson.chances(rates_hz),
             gates=gates,
             events=scheduled.astype(jnp.int32),
+            slots=further,
+            probes=positions("probes", np.zeros(0, int) if probes is None else probes, self.size),
         )
         rows = -(-steps // RASTER_BITS) if raster else 0
-        neurons, counts, bits = self.kernel.advance(state.neurons, state.strengths, drive, rows)
+        neurons, found = self.kernel.advance(state.neurons, state.strengths, renewal, drive, rows)
+        v_mv = jnp.where((drive.active & (drive.probes < self.size))[None], found.v_mv, jnp.nan)
         state = state.replace(neurons=neurons, step=state.step + steps * drive.active)
-        return state, Spikes(counts, bits)
+        return state, Spikes(found.counts, found.raster, None if probes is None else v_mv)
+
+    def _draws(self, key: PRNGKeyArray) -> tuple[Array, Array, Array, Array]:
+        """The fields of a `BrainState` from `step` on, at the start of a trial."""
+        salt = poisson.neuron_salt(key)
+        return jnp.int32(0), poisson.step_salt(key), salt, poisson.salted(salt, self.driven)
+
+    def _renewed(
+        self, state: BrainState, reset: Reset | None, change: Change | None
+    ) -> tuple[BrainState, Renewal | None]:
+        """The state with all but its neurons renewed, and what the kernel must do to those."""
+        if reset is None and change is None:
+            return state, None
+        resets = jnp.asarray(reset is not None and reset.when, bool)
+        draws = state.step, state.step_salt, state.neuron_salt, state.neuron_words
+        if reset is not None:
+            draws = choose(resets, self._draws(reset.key), draws)
+        change = change or Change(when=False)
+        state = BrainState(state.neurons, change.applied(state.strengths, resets), *draws)
+        return state, change.renewal(resets, self.size)
 
 
 def make_brain(
@@ -137,10 +186,12 @@ def make_brain(
     neuron: LIF | None = None,
     backend: str = "auto",
     junctions: Junctions | None = None,
+    slots: int = 0,
 ) -> Brain:
     """`driven` neurons take input and `watched` ones (by default, all) report their spikes.
 
-    Both are positions, as `select` gives them.
+    Both are positions, as `select` gives them. Each call may drive as many more as it has `slots`.
+    `backend` may name any brain kernel.
     """
     size = connectome.size
     driven = _positions("driven", driven, size)
@@ -148,9 +199,11 @@ def make_brain(
     neuron, junctions = neuron or LIF(), junctions or Junctions.none()
     if junctions.delay_steps.max(initial=0) > neuron.delay_steps:
         raise InputError(f"gap.delay_ms may not be over the synaptic delay, {neuron.delay_ms} ms.")
-    build = NativeKernel if resolve_backend(backend) == "native" else XlaKernel.build
-    kernel, signs = build(connectome, driven, watched, neuron, junctions), connectome.signs
-    return Brain(kernel, jnp.asarray(driven), jnp.asarray(signs), len(junctions.senders), size)
+    require_range("slots", slots, 0, size)
+    kernel = kernel_for(Plan(connectome, driven, watched, neuron, junctions, slots), backend)
+    places = places_among(driven, size)[: size if slots else 0]
+    arrays = jnp.asarray(driven), jnp.asarray(connectome.signs), jnp.asarray(places)
+    return Brain(kernel, *arrays, slots, len(junctions.senders), size)
 
 
 def _positions(name: str, given: NDArray[np.integer], size: int) -> NDArray[np.int32]:

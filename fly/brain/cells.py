@@ -1,5 +1,6 @@
 """The XLA kernel's neurons: how they are stored, and how they live through a window."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -72,6 +73,35 @@ def live(
     unroll: bool,
 ) -> Cells:
     """Bring cells that slept up to `start`, and step them `length` times."""
+    state, step = _woken(lif, cells, inputs, adaptation, start)
+    if not unroll:
+        return Cells(start + length, *lax.fori_loop(jnp.int32(0), length, step, state))
+    for offset in jnp.arange(len(inputs.g_mv), dtype=jnp.int32):
+        state = choose(offset < length, step(offset, state), state)
+    return Cells(start + length, *state)
+
+
+def voltages(
+    lif: LIF,
+    cells: Cells,
+    inputs: Inputs,
+    adaptation: Adaptation | None,
+    start: Int[Array, " cell"],
+) -> Float[Array, "step cell"]:
+    """What v would be in `live`, as each step begins."""
+    state, step = _woken(lif, cells, inputs, adaptation, start)
+    offsets = jnp.arange(len(inputs.g_mv), dtype=jnp.int32)
+    return lax.scan(lambda before, offset: (step(offset, before), before[2]), state, offsets)[1]
+
+
+def _woken(
+    lif: LIF,
+    cells: Cells,
+    inputs: Inputs,
+    adaptation: Adaptation | None,
+    start: Int[Array, " cell"],
+) -> tuple[tuple, Callable[[Array, tuple], tuple]]:
+    """The cells' fields after `at`, as they are at `start`, and the function that steps those."""
     slept = (start - cells.at).astype(jnp.float64)
     a, c = (jnp.exp(-clock.STEP_MS / ms * slept) for ms in (lif.membrane_ms, lif.synapse_ms))
     v_mv, g_mv = a * cells.v_mv + (a - c) * lif.coupling * cells.g_mv, c * cells.g_mv
@@ -95,9 +125,4 @@ def live(
         v_mv, g_mv = (jnp.where(thaw > now, 0, x) for x in (v_mv + given.v_mv, g_mv + given.g_mv))
         return thaw, history << 1 | fired.astype(jnp.uint64), v_mv, g_mv, raised_mv
 
-    state = cells.thaw, jnp.where(slept > 0, 0, cells.history), v_mv, g_mv, raised_mv
-    if not unroll:
-        return Cells(start + length, *lax.fori_loop(jnp.int32(0), length, step, state))
-    for offset in jnp.arange(len(inputs.g_mv), dtype=jnp.int32):
-        state = choose(offset < length, step(offset, state), state)
-    return Cells(start + length, *state)
+    return (cells.thaw, jnp.where(slept > 0, 0, cells.history), v_mv, g_mv, raised_mv), step

@@ -1,12 +1,11 @@
 """The native kernel's inner loop. Only neurons that may fire with no more input are stepped."""
 
-import zlib
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fly.backend import source_stamp
 from fly.brain import poisson
 from fly.brain.kernel import GAIN_UNIT, MV_PER_UV, RASTER_BITS, Drive, Strengths
 from fly.brain.memory import (
@@ -21,6 +20,7 @@ from fly.brain.memory import (
     QUEUE_TAIL,
     SILENCED,
     STIMULATED,
+    UNTOUCHED,
     Memory,
     compiled,
     following,
@@ -35,12 +35,7 @@ _mix = inlined(poisson.mix)
 _PREFETCHED_EDGES, _ONE = 64, np.uintp(1)
 _NEGLIGIBLE_MV = 1e-100  # dropped before it becomes a denormal number, which is slow
 
-# Numba renews its cache when this file changes, but not when the files that it calls into do.
-# An argument whose type is named after their contents makes it.
-_CALLED = b"".join(
-    Path(__file__).with_name(x).read_bytes() for x in ("kernel.py", "memory.py", "poisson.py")
-)
-_STAMP = np.zeros(0, [(f"crc{zlib.crc32(_CALLED)}", "u1")])
+_STAMP = source_stamp(__file__, "kernel.py", "memory.py", "poisson.py")
 
 
 class Network(NamedTuple):
@@ -168,7 +163,10 @@ def _conduct(net: Network, memory: Memory, junction_uv: NDArray, now: Now) -> No
     for age in range(1, net.longest_junction_steps + 1):
         first = end - memory.cursors[DUE + (now.step - age) % net.delay_steps]
         for place in range(first, end):
-            sender = memory.cells[memory.queue[place % len(memory.queue)]].neuron
+            cell = memory.cells[memory.queue[place % len(memory.queue)]]
+            if cell.flags & SILENCED:
+                continue
+            sender = cell.neuron
             for row in range(net.junction_offsets[sender], net.junction_offsets[sender + 1]):
                 if net.junctions[row, 2] == age:
                     slot = touch(memory, net.junctions[row, 1], net.watch_slots)
@@ -190,6 +188,8 @@ def _deliver(
     least_g = net.threshold_mv * to_g * (1 - 1e-9)
     for _ in range(spikes):
         sender, head = cells[memory.queue[head]], following(head, memory.queue)
+        if sender.flags & SILENCED:
+            continue
         own_mv = weights_mv[np.uintp(sender.flags >> GROUP_SHIFT)]
         alike, count = True, np.uintp(0)  # for all groups of receivers
         for group in range(1, len(own_mv)):
@@ -218,16 +218,21 @@ def _gates_move(gates: NDArray, offset: int) -> bool:
 
 
 @inlined
-def _open_channels(cells: NDArray, drive: Any, offset: int, draws: NDArray) -> int:
-    """List the driven neurons that may get an event at this step: place, word and chance."""
-    count = 0
+def _open_channels(net: Network, memory: Memory, drive: Any, offset: int, draws: NDArray) -> int:
+    """List the inputs that may get an event at this step: their cells, words and chances."""
+    count, cells, driven = 0, memory.cells, drive.events.shape[1]
     for place in range(len(drive.neuron_words)):
+        slot = place
+        if place >= driven:
+            if drive.slots[place - driven] >= len(net.watch_slots):
+                break
+            slot = touch(memory, drive.slots[place - driven], net.watch_slots)
         chance = 0
         for channel in range(len(drive.chances)):
             chance += drive.gates[offset, channel] * np.int64(drive.chances[channel, place])
-        cells[place].flags = cells[place].flags & ~OPEN | OPEN * (chance > 0)
+        cells[slot].flags = cells[slot].flags & ~OPEN | OPEN * (chance > 0)
         if chance:
-            draws[0, count], draws[1, count] = place, drive.neuron_words[place]
+            draws[0, count], draws[1, count] = slot, drive.neuron_words[place]
             draws[2, count] = min(chance, poisson.MAX_CHANCE)
             count += 1
     for spare in range(8):
@@ -236,11 +241,21 @@ def _open_channels(cells: NDArray, drive: Any, offset: int, draws: NDArray) -> i
 
 
 @inlined
+def _probe(net: Network, memory: Memory, probes: NDArray, now: Now, v_mv: NDArray) -> None:
+    """Before a step, whose decay `now` already includes."""
+    before = Now(now.step, now.u / net.decay[1, 0], now.g / net.decay[1, 1])
+    for place, neuron in enumerate(probes):
+        slot = memory.slots[neuron] if neuron < len(net.watch_slots) else UNTOUCHED
+        moves = slot < UNTOUCHED and memory.cells[slot].thaw < now.step
+        v_mv[place] = _v_mv(net, memory.charges[slot], before) if moves else 0.0
+
+
+@inlined
 def _advance_fly(
     net: Network, memory: Memory, spikes: tuple, strengths: Any, drive: Any, scratch: tuple
 ) -> None:
     """The gains of `strengths` are in mV."""
-    (counts, raster), (fired, charged, draws, drawn, eights) = spikes, scratch
+    (counts, raster, v_mv), (fired, charged, draws, drawn, eights) = spikes, scratch
     cells, queue, cursors = memory.cells, memory.queue, memory.cursors
     places, neuron_words, chances = draws[0], draws[1], draws[2]
     epoch_steps, live = len(net.decay) - 1, 0
@@ -249,9 +264,11 @@ def _advance_fly(
     for offset in range(len(drive.step_words)):
         now = Now(drive.first_step + offset, net.decay[phase, 0], net.decay[phase, 1])
         if _gates_move(drive.gates, offset):
-            live = _open_channels(cells, drive, offset, draws)
+            live = _open_channels(net, memory, drive, offset, draws)
+        if len(drive.probes):
+            _probe(net, memory, drive.probes, now, v_mv[offset])
         _thaw(memory, now)
-        count, queued = _fire(net, memory, strengths, now, fired), 0
+        count = _fire(net, memory, strengths, now, fired)
         if net.longest_junction_steps:
             _conduct(net, memory, strengths.junction_uv, now)
         if cursors[DUE + due]:
@@ -264,13 +281,10 @@ def _advance_fly(
                 counts[cell.watch] += 1
                 if len(raster):
                     raster[offset // RASTER_BITS, cell.watch] |= 1 << (offset % RASTER_BITS)
-            if not cell.flags & SILENCED:
-                queue[tail] = fired[place]
-                cursors[QUEUE_TAIL] = following(tail, queue)
-                queued += 1
-                for edge in range(0, _PREFETCHED_EDGES, 8):
-                    prefetch(net.edges, np.intp(net.offsets[cell.neuron]) + edge)
-        cursors[DUE + due] = queued
+            queue[tail], cursors[QUEUE_TAIL] = fired[place], following(tail, queue)
+            for edge in range(0, _PREFETCHED_EDGES, 8):
+                prefetch(net.edges, np.intp(net.offsets[cell.neuron]) + edge)
+        cursors[DUE + due] = count
 
         # Drawing input has a loop of its own, which vectorises. Few get any, so skip by eights.
         step_word, blocks = drive.step_words[offset], (live + 7) // 8
@@ -280,26 +294,30 @@ def _advance_fly(
             for place in range(8 * block, 8 * block + 8 * (eights[block] != 0)):
                 if drawn[place]:
                     _kick(memory, places[place], now, net.input_mv)
-        for place in range(len(drive.neuron_words) if len(drive.events) else 0):
+        for place in range(drive.events.shape[1] if len(drive.events) else 0):
             _kick(memory, place, now, net.input_mv * drive.events[offset, place])
 
         phase, due = phase + 1, due + 1 if due + 1 < net.delay_steps else 0
         if phase == epoch_steps:
             _begin_epoch(net, memory)
             phase = 0
+    for neuron in drive.slots:
+        if neuron < len(net.watch_slots):
+            cells[memory.slots[neuron]].flags &= ~OPEN
 
 
 @compiled
 def advance_flies(net: Network, results: tuple, s: tuple, d: tuple, rows: NDArray) -> None:
     """Advance these rows of a batch in place. `s` holds their `Strengths` and `d` their `Drive`."""
-    words, counts, raster = results
-    room = (d[3].shape[1] // 8 + 2) * 8  # for the driven neurons
+    words, counts, raster, v_mv = results
+    room = (d[3].shape[1] // 8 + 2) * 8  # for the inputs
     draws, drawn = np.zeros((3, room), np.uint32), np.zeros(room, np.uint8)
     cells = np.empty((2, len(net.watch_slots) + 1), np.uint32)
     scratch = cells[0], cells[1], draws, drawn, drawn.view(np.uint64)
     for i in rows:
         strengths = Strengths(net.synapse_mv * (s[0][i] / GAIN_UNIT), s[1][i], s[2][i], s[3][i])
-        drive = Drive(d[0][i], d[1][i], d[2][i], d[3][i], d[4][i], d[5][i], d[6][i])
-        _advance_fly(
-            net, parts(words[i], net.layout), (counts[i], raster[i]), strengths, drive, scratch
+        drive = Drive(
+            d[0][i], d[1][i], d[2][i], d[3][i], d[4][i], d[5][i], d[6][i], d[7][i], d[8][i]
         )
+        found = counts[i], raster[i], v_mv[i]
+        _advance_fly(net, parts(words[i], net.layout), found, strengths, drive, scratch)

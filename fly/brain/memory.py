@@ -95,6 +95,14 @@ def wipe(memory: Memory, slot: Any) -> None:
 
 
 @inlined
+def _put_at_rest(memory: Memory, slot: Any) -> None:
+    wipe(memory, slot)
+    memory.cells[slot].thaw = 0
+    if len(memory.raised):
+        memory.raised[slot].mv, memory.raised[slot].at = 0.0, 0
+
+
+@inlined
 def following(place: Any, queue: NDArray) -> np.uint32:
     return np.uint32(place + 1 if place + 1 < len(queue) else 0)
 
@@ -107,15 +115,13 @@ def touch(memory: Memory, neuron: int, watch_slots: NDArray[np.int32]) -> np.uin
         flags, slot = slot - UNTOUCHED, memory.cursors[CELL_COUNT]
         memory.slots[neuron], memory.cursors[CELL_COUNT] = slot, slot + 1
         cell = memory.cells[slot]
-        cell.neuron, cell.flags, cell.thaw, cell.watch = neuron, flags, 0, watch_slots[neuron]
-        wipe(memory, slot)
-        if len(memory.raised):
-            memory.raised[slot].mv, memory.raised[slot].at = 0.0, 0
+        cell.neuron, cell.flags, cell.watch = neuron, flags, watch_slots[neuron]
+        _put_at_rest(memory, slot)
     return slot
 
 
 @compiled
-def reset(rows: NDArray, at: NDArray, traits: Traits, driven: NDArray, watch: NDArray) -> None:
+def init(rows: NDArray, at: NDArray, traits: Traits, driven: NDArray, watch: NDArray) -> None:
     """Put each row's brain at rest. Each of `traits` has a row for each, too."""
     for row in range(len(rows)):
         memory = parts(rows[row], at)
@@ -126,3 +132,31 @@ def reset(rows: NDArray, at: NDArray, traits: Traits, driven: NDArray, watch: ND
             memory.slots[neuron] = UNTOUCHED | flags
         for place, neuron in enumerate(driven):
             memory.cells[touch(memory, neuron, watch)].flags |= STIMULATED * stimulated[place]
+
+
+@compiled
+def renew(rows: NDArray, at: NDArray, renewals: tuple) -> None:
+    """Carry out each row's `Renewal`. A reset costs a little for each cell, not for each neuron."""
+    resets, changes, silenced, groups = renewals
+    for row in range(len(rows)):
+        if not (resets[row] or changes[row]):
+            continue
+        memory = parts(rows[row], at)
+        if resets[row]:
+            memory.cursors[CELL_COUNT + 1 :] = 0
+            for slot in range(memory.cursors[CELL_COUNT]):
+                _put_at_rest(memory, slot)
+        if changes[row]:
+            for neuron in range(silenced.shape[1]):
+                _set_flags(memory, neuron, SILENCED, SILENCED * silenced[row, neuron])
+            for neuron in range(groups.shape[1]):
+                _set_flags(memory, neuron, 255 << GROUP_SHIFT, groups[row, neuron] << GROUP_SHIFT)
+
+
+@inlined
+def _set_flags(memory: Memory, neuron: int, mask: int, flags: int) -> None:
+    slot = memory.slots[neuron]
+    if slot >= UNTOUCHED:
+        memory.slots[neuron] = slot & ~mask | flags
+    else:
+        memory.cells[slot].flags = memory.cells[slot].flags & ~mask | flags

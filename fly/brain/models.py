@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from fly.backend import resolve_backend
 from fly.brain.lif import LIF
 from fly.brain.treatments import Treatments
 
@@ -24,10 +25,10 @@ Model = LIF | OtherModel
 
 
 def brain_for(
-    neuron: Model, treatments: Treatments, watched: NDArray | None, backend: str, tick_steps: int
+    neuron: Model, treatments: Treatments, watched: NDArray | None, kernel: str, tick_steps: int
 ) -> Any:
     if isinstance(neuron, LIF):
-        return treatments.make_brain(watched, neuron, backend)
+        return treatments.make_brain(watched, neuron, kernel)
     if watched is None:
         raise ValueError("A census needs spiking neurons.")
-    return neuron.brain(treatments, watched, backend, tick_steps)
+    return neuron.brain(treatments, watched, resolve_backend(kernel), tick_steps)

@@ -2,8 +2,8 @@
 
 import functools
 import hashlib
+import itertools
 import time
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -11,22 +11,23 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 from jaxtyping import Array
-from numpy.typing import NDArray
 
 from fly import clock
-from fly.backend import Stopwatch, core_count, fly_rows, thread_count
+from fly.backend import Stopwatch, fly_rows, in_threads
 from fly.brain import events, memory
-from fly.brain.kernel import GAIN_UNIT, Drive, Junctions, Strengths, Traits, places_among
-from fly.brain.lif import LIF
-from fly.connectome import Connectome
+from fly.brain.kernel import (
+    GAIN_UNIT,
+    Drive,
+    Output,
+    Plan,
+    Renewal,
+    Strengths,
+    Traits,
+    places_among,
+)
 
 # An epoch ends before g, as it would have been at the start, can overflow.
 MAX_EPOCH_STEPS, MAX_EPOCH_TIME_CONSTANTS = 4096, 300
-
-
-@functools.cache
-def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(core_count(), thread_name_prefix="brain")
 
 
 @jax.tree_util.register_static
@@ -35,28 +36,17 @@ class NativeKernel:
 
     stopwatch = Stopwatch()
 
-    def __init__(
-        self,
-        connectome: Connectome,
-        driven: NDArray,
-        watched: NDArray,
-        neuron: LIF,
-        junctions: Junctions,
-    ) -> None:
+    def __init__(self, plan: Plan) -> None:
+        connectome, driven, watched, neuron, junctions, _ = plan
         size, graph = connectome.size, connectome.synapses
-        order = np.argsort(junctions.senders, kind="stable")
-        by_sender: list[NDArray] = [order, junctions.receivers[order], junctions.delay_steps[order]]
-        # Room for every neuron firing as fast as it can, so the queue can't overflow.
-        freeze_steps = np.full(size, neuron.refractory_steps)
-        freeze_steps[driven] = 1
-        queue = int((neuron.delay_steps // (freeze_steps + 1) + 1).sum())
+        junction_offsets, junction_rows = junctions.by_sender(size)
         epoch = min(MAX_EPOCH_STEPS, MAX_EPOCH_TIME_CONSTANTS * neuron.synapse_ms / clock.STEP_MS)
         self._network = events.Network(
-            layout=memory.layout(size, queue, neuron.delay_steps),
+            layout=memory.layout(size, plan.spikes_in_transit(), neuron.delay_steps),
             offsets=graph.indptr.astype(np.uint64),
             edges=np.stack([graph.indices, graph.data], 1, dtype=np.int32).view(np.uint32),
-            junction_offsets=np.searchsorted(junctions.senders[order], np.arange(size + 1)),
-            junctions=np.stack(by_sender, 1, dtype=np.int32),
+            junction_offsets=junction_offsets,
+            junctions=junction_rows,
             watch_slots=places_among(watched, size),
             decay=neuron.decay(np.arange(int(epoch) + 1))[:, ::2].copy(),
             coupling=neuron.coupling,
@@ -82,42 +72,49 @@ class NativeKernel:
     def bytes_per_fly(self) -> int:
         return 4 * int(self._network.layout[-1])
 
-    def init(self, traits: Traits, adapts: bool, salt: Array) -> Array:
-        words = jax.ShapeDtypeStruct((self._network.layout[-1 if adapts else -2],), jnp.uint32)
-        call = buffer_callback(self._reset, words, vmap_method="broadcast_all")
+    def _words(self, strengths: Strengths) -> int:
+        return self._network.layout[-1 if len(strengths.adaptation_uv) else -2]
+
+    def init(self, traits: Traits, strengths: Strengths, salt: Array) -> Array:
+        words = jax.ShapeDtypeStruct((self._words(strengths),), jnp.uint32)
+        call = buffer_callback(self._init, words, vmap_method="broadcast_all")
         return call(salt, Traits(*map(jnp.asarray, traits, (bool, bool, jnp.uint8))))
 
     def advance(
-        self, neurons: Array, strengths: Strengths, drive: Drive, raster_rows: int
-    ) -> tuple[Array, Array, Array]:
-        if neurons.shape != (self._network.layout[-1 if len(strengths.adaptation_uv) else -2],):
+        self,
+        neurons: Array,
+        strengths: Strengths,
+        renewal: Renewal | None,
+        drive: Drive,
+        raster_rows: int,
+    ) -> tuple[Array, Output]:
+        if neurons.shape != (self._words(strengths),):
             raise ValueError("This state belongs to another brain, or to a batch: use jax.vmap.")
         results = (
             jax.ShapeDtypeStruct(neurons.shape, neurons.dtype),
             jax.ShapeDtypeStruct((self._watched,), jnp.int32),
             jax.ShapeDtypeStruct((raster_rows, self._watched), jnp.uint32),
+            jax.ShapeDtypeStruct((len(drive.step_words), len(drive.probes)), jnp.float32),
         )
         call = buffer_callback(
             self._run, results, vmap_method="broadcast_all", input_output_aliases={0: 0}
         )
         gains = strengths.gains.astype(jnp.int32) * (GAIN_UNIT // strengths.gain_unit)
-        return call(neurons, *drive, gains, *strengths[1:])
+        neurons, *found = call(neurons, *drive, gains, *strengths[1:], *(renewal or ()))
+        return neurons, Output(*found)
 
-    def _reset(self, _context: Any, words: Any, salt: Any, traits: Traits) -> None:
+    def _init(self, _context: Any, words: Any, salt: Any, traits: Traits) -> None:
         rows, *each = fly_rows(salt, [words, *traits])
         net = self._network
-        memory.reset(rows, net.layout, Traits(*each), self._driven, net.watch_slots)
+        memory.init(rows, net.layout, Traits(*each), self._driven, net.watch_slots)
 
     def _run(self, _context: Any, results: Any, _neurons: Any, *given: Any) -> None:
-        rows = tuple(fly_rows(given[0], (*results, *given)))
-        results, drive, strengths = rows[:3], rows[3:-4], rows[-4:]
+        rows = iter(fly_rows(given[0], (*results, *given)))
+        sizes = len(results), len(Drive._fields), len(Strengths._fields), None
+        results, drive, strengths, renewal = (tuple(itertools.islice(rows, x)) for x in sizes)
         results[1][:] = results[2][:] = 0
-        flies = drive[0].nonzero()[0]
-        workers = min(thread_count(), len(flies)) if len(flies) > 1 else 1
+        if renewal:
+            memory.renew(results[0], self._network.layout, renewal)
         run = functools.partial(events.advance_flies, self._network, results, strengths, drive)
         began_s = time.perf_counter()
-        jobs = [_threads().submit(run, flies[x::workers].copy()) for x in range(1, workers)]
-        run(flies[::workers].copy())
-        for job in jobs:
-            job.result()
-        self.stopwatch.add(began_s, workers)
+        self.stopwatch.add(began_s, in_threads(run, drive[0].nonzero()[0]))

@@ -1,4 +1,4 @@
-"""Random input events, as a pure function of (key, neuron, step) that both kernels compute.
+"""Random input events, as a pure function of (key, neuron, step) that every kernel computes.
 
 A neuron gets an event in a step when `mix(step_word ^ neuron_word) < chance`. No state is carried
 and all of it is integer, so neither the kernel nor the length of an `advance` can change a draw.
@@ -30,7 +30,14 @@ def mix(word: Any) -> Any:
 
 def neuron_words(key: PRNGKeyArray, neurons: Int[Array, " driven"]) -> UInt32[Array, " driven"]:
     """A different word for each neuron, whichever others are driven."""
-    salt = jax.random.bits(jax.random.fold_in(key, 0), dtype=jnp.uint32)
+    return salted(neuron_salt(key), neurons)
+
+
+def neuron_salt(key: PRNGKeyArray) -> UInt32[Array, ""]:
+    return jax.random.bits(jax.random.fold_in(key, 0), dtype=jnp.uint32)
+
+
+def salted(salt: UInt32[Array, ""], neurons: Int[Array, " driven"]) -> UInt32[Array, " driven"]:
     return mix(mix(neurons.astype(jnp.uint32)) + salt)
 
 

@@ -30,8 +30,11 @@ def each_pass(
     starts = ends - lengths
 
     def one_pass(done: Array, carry: Carry) -> tuple[Array, Carry]:
-        ending = jnp.zeros(width, jnp.int32).at[jnp.clip(ends - done, 0, width)].add(1, mode="drop")
-        owner = jnp.minimum(jnp.cumsum(ending, dtype=jnp.int32), len(lengths) - 1)
+        # Only the lists with items in this pass mark where they begin, so no two marks collide.
+        here = (lengths > 0) & (ends > done) & (starts < done + width)
+        first = only(here, jnp.clip(starts - done, 0, width).astype(jnp.int32))
+        owners = jnp.arange(len(lengths), dtype=jnp.int32)
+        owner = lax.cummax(jnp.zeros(width, jnp.int32).at[first].set(owners, mode="drop"))
         item = done + jnp.arange(width)
         real = item < ends[-1]
         rank = jnp.where(real, item - starts[owner], 0).astype(jnp.int32)
@@ -61,10 +64,12 @@ class Awake(NamedTuple):
         return self._replace(places=places).append(fly, neuron, places[fly, neuron] == claim)
 
     def append(self, fly: Array, neuron: Array, wanted: Array) -> "Awake":
-        added = jnp.zeros_like(self.length).at[fly].add(wanted.astype(jnp.int32))
-        length = self.length + added
-        first = length - jnp.cumsum(added, dtype=jnp.int32)
-        place = first[fly] + jnp.cumsum(wanted, dtype=jnp.int32) - 1
+        """Counted by a running sum, since on a GPU sums into one address take their turns."""
+        before = jnp.pad(jnp.cumsum(wanted, dtype=jnp.int32), (1, 0))
+        flies = jnp.arange(len(self.length) + 1, dtype=fly.dtype)
+        bounds = before[jnp.searchsorted(fly, flies, method="scan_unrolled")]
+        length = self.length + jnp.diff(bounds)
+        place = (self.length - bounds[:-1])[fly] + before[:-1]
         return Awake(
             self.neurons.at[fly, only(wanted, place)].set(neuron, mode="drop"),
             self.places.at[fly, only(wanted, neuron)].set(place, mode="drop"),

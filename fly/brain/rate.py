@@ -19,7 +19,7 @@ from fly.brain.treatments import Treatments
 from fly.connectome.circuit import input_synapses
 from fly.errors import require_range
 
-Words = UInt32[Array, "n 2"]  # the bits of float64s, so that callers need no x64 mode
+Words = UInt32[Array, "*n 2"]  # the bits of float64s, so that callers need no x64 mode
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,8 @@ class Rate(OtherModel):
             signed_counts(treatments, self.model),
             input_synapses(treatments.unshuffled),
         )
-        edges = counts.tocsc().tocoo()
-        words = (self.gain * edges.data / np.maximum(totals, 1)[edges.col]).view(np.uint32)
-        synapses = XlaSynapses.of(counts).replace(weights=jnp.asarray(words.reshape(-1, 2)))
+        counts.data = self.gain * counts.data / np.maximum(totals, 1)[counts.indices]
+        synapses = XlaSynapses.of(counts, _words)
         cells = _Units(synapses, len(totals), -math.expm1(-self.step_ms / self.tau_ms))
         return Stepped.of(cells, self.step_ms, treatments, watched, "xla", steps)
 
@@ -65,7 +64,7 @@ class _Units(struct.PyTreeNode):
     def _run(
         self, state: Words, given: Array, driven: Array, watched: Array
     ) -> tuple[Words, Array]:
-        synapses = self.synapses.replace(weights=_floats(self.synapses.weights))
+        synapses = self.synapses.replace(weights=tuple(map(_floats, self.synapses.weights)))
 
         def update(rates: Array, given: Array) -> tuple[Array, None]:
             total = synapses(rates).at[driven].add(jnp.float64(given))
@@ -75,7 +74,11 @@ class _Units(struct.PyTreeNode):
         return jax.lax.bitcast_convert_type(rates, jnp.uint32), jnp.float32(rates[watched])
 
 
-def _floats(words: Words) -> Float[Array, " n"]:
+def _words(floats: NDArray[np.float64]) -> Words:
+    return jnp.asarray(floats[..., None].view(np.uint32))
+
+
+def _floats(words: Words) -> Float[Array, "*n"]:
     return jax.lax.bitcast_convert_type(words, jnp.float64)
 
 

@@ -1,6 +1,7 @@
 """Weighted sums over a connectome, for the models that step every neuron."""
 
 import hashlib
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -37,18 +38,37 @@ def signed_counts(treatments: Treatments, model: str) -> scipy.sparse.csr_array:
 
 
 class XlaSynapses(struct.PyTreeNode):
-    senders: Int[Array, " edge"]
-    receivers: Int[Array, " edge"]  # in order
-    weights: Array
+    """Each receiver's inputs are a row of a table, so their sum has one order on every run.
+
+    A GPU adds up a `segment_sum` in whatever order its threads come. Receivers with like numbers of
+    inputs share a table, whose rows are padded to under twice their length.
+    """
+
+    senders: tuple[Int[Array, "receiver input"], ...]
+    weights: tuple[Float[Array, "receiver input"], ...]
+    rows: Int[Array, " neuron"]  # of each neuron, with the tables end to end
 
     @classmethod
-    def of(cls, weights: scipy.sparse.csr_array) -> "XlaSynapses":
-        edges = weights.tocsc().tocoo()
-        return cls(jnp.int32(edges.row), jnp.int32(edges.col), jnp.float32(edges.data))
+    def of(cls, weights: scipy.sparse.csr_array, stored: Callable[[NDArray], Array] = jnp.float32) -> "XlaSynapses":
+        inputs = weights.tocsc()
+        counts, senders, own = np.diff(inputs.indptr), [], []
+        sizes = np.ceil(np.log2(np.maximum(counts, 1)))
+        every_sender, every_weight = np.append(inputs.indices, 0), np.append(inputs.data, 0)
+        for size in np.unique(sizes):
+            receivers = np.flatnonzero(sizes == size)[:, None]
+            ranks = np.arange(counts[receivers].max())
+            edges = np.where(ranks < counts[receivers], inputs.indptr[receivers] + ranks, -1)
+            senders.append(jnp.int32(every_sender[edges]))
+            own.append(stored(every_weight[edges]))
+        return cls(
+            tuple(senders), tuple(own), jnp.int32(np.argsort(np.argsort(sizes, stable=True)))
+        )
 
     def __call__(self, output: Float[Array, " neuron"]) -> Float[Array, " neuron"]:
-        sent = output[self.senders] * self.weights
-        return jax.ops.segment_sum(sent, self.receivers, len(output), indices_are_sorted=True)
+        tables = zip(self.senders, self.weights, strict=True)
+        return jnp.concatenate([(output[x] * weights).sum(axis=1) for x, weights in tables])[
+            self.rows
+        ]
 
 
 @jax.tree_util.register_static

@@ -7,14 +7,23 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from numpy.typing import NDArray
 
 from fly import clock
 from fly.brain.brain import MAX_STEPS, Brain, BrainState, Spikes, make_brain
-from fly.brain.interventions import MAX_GAIN, Activate, Gap, Interventions, Neurons
-from fly.brain.kernel import GAIN_UNIT, MV_PER_UV, Junctions, Strengths, Traits
+from fly.brain.interventions import Activate, Gap, Interventions, Neurons
+from fly.brain.kernel import (
+    GAIN_UNIT,
+    MAX_GAIN,
+    MAX_JUNCTION_MV,
+    MV_PER_UV,
+    Junctions,
+    Strengths,
+    Traits,
+)
 from fly.brain.lif import LIF
+from fly.brain.requests import Change
 from fly.connectome import Connectome, select
 from fly.connectome.shuffle import shuffled
 from fly.errors import InputError
@@ -39,8 +48,14 @@ class Treatment(NamedTuple):
         self, brain: Brain, state: BrainState, steps: int, **options: Any
     ) -> tuple[BrainState, Spikes]:
         """`Brain.advance`, under this treatment's input."""
-        gates = self.gates(state.step + jnp.arange(steps))
+        reset = options.get("reset")
+        first = state.step if reset is None else jnp.where(reset.when, 0, state.step)
+        gates = self.gates(first + jnp.arange(steps))
         return brain.advance(state, steps, self.rates_hz, gates=gates, **options)
+
+    def change(self, when: Bool[ArrayLike, ""] = True) -> Change:
+        """To this treatment, from another of the same `Treatments`."""
+        return Change(self.traits.silenced, self.traits.groups, self.strengths, when)
 
     def gates(self, steps: Int[Array, " step"]) -> Bool[Array, "step channel"]:
         now, (start, stop, pulse, period) = steps[:, None], self.timings.T[:, None]
@@ -96,13 +111,21 @@ class Treatments:
         self._groups = max(len(self._grouped(x)[1]) for x in set(self._first_alike))
         self._scales = any(each.scale for each in variants)
         self._adapts = any(each.adaptation for each in variants)
+        # A variant with no adaptation takes another's, so that a fly can be changed to that one.
+        decays_ms = (rule.decay_ms for each in variants for rule in each.adaptation)
+        self._decay_ms = next(decays_ms, clock.STEP_MS)
         if (seed := seeds.pop()) is not None:
             self.connectome = shuffled(connectome, seed)
 
     def make_brain(
-        self, watched: NDArray | None = None, neuron: LIF | None = None, backend: str = "auto"
+        self,
+        watched: NDArray | None = None,
+        neuron: LIF | None = None,
+        backend: str = "auto",
+        slots: int = 0,
     ) -> Brain:
-        return make_brain(self.connectome, self.driven, watched, neuron, backend, self.junctions)
+        options = watched, neuron, backend, self.junctions, slots
+        return make_brain(self.connectome, self.driven, *options)
 
     def __len__(self) -> int:
         return len(self.variants)
@@ -125,7 +148,9 @@ class Treatments:
         junction_mv = np.zeros(len(self.junctions.senders))
         for gap in variant.gap:
             junction_mv[self._spans[_joint(gap)]] += gap.rise_mv * (not variant.cut)
-        decay_ms = variant.adaptation[0].decay_ms if variant.adaptation else clock.STEP_MS
+        if junction_mv.max(initial=0) > MAX_JUNCTION_MV:
+            raise InputError(f"The rises of a gap junction add up to over {MAX_JUNCTION_MV:,} mV.")
+        decay_ms = variant.adaptation[0].decay_ms if variant.adaptation else self._decay_ms
         strengths = Strengths(
             _whole(gains * GAIN_UNIT) if self._scales else _whole(gains, np.int8),
             _whole(np.pad(adaptation_mv, spare)[: self._groups * self._adapts] / MV_PER_UV),

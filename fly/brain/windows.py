@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Int, UInt8, UInt32
+from jaxtyping import Array, Float, Int, UInt32
 
 from fly.brain import poisson
-from fly.brain.cells import Adaptation, Cells, Inputs, live
-from fly.brain.kernel import MV_PER_UV, RASTER_BITS, Drive, Strengths
+from fly.brain.cells import Adaptation, Cells, Inputs, live, voltages
+from fly.brain.kernel import MV_PER_UV, RASTER_BITS, Drive, Strengths, Traits
 from fly.brain.pooling import ASLEEP, Awake, Items, each_pass, only
 
 if TYPE_CHECKING:
@@ -23,75 +23,119 @@ if TYPE_CHECKING:
 class Fixed(NamedTuple):
     """What stays the same through a call."""
 
-    silenced: Bool[Array, "fly neuron"]
-    stimulated: Bool[Array, "fly driven"]
-    groups: UInt8[Array, "fly neuron"]
+    traits: Traits
     strengths: Strengths
     drive: Drive
 
 
 class Work(NamedTuple):
-    """Arrivals are integers, so the order of their sums doesn't matter. They end as zeros."""
+    """Arrivals are integers, so the order of their sums doesn't matter. They end as zeros.
+
+    A sum that needs over 32 bits is kept in two parts: see `Window._parts`.
+    """
 
     cells: UInt32[Array, "fly neuron word"]
     awake: Awake  # the driven neurons come first, and never sleep
-    synapses: Int[Array, "fly row step"]  # that arrive at one tier of the list, times their gains
-    conducted_uv: Int[Array, "fly row step"]  # likewise, through junctions; empty if there are none
+    synapses: Int[Array, "fly row step part"]  # that reach one tier of the list, times their gains
+    conducted_uv: Int[Array, "fly row step part"]  # likewise, through junctions; empty with none
     counts: Int[Array, "fly watched"]
     raster: UInt32[Array, "fly row watched"]
+    v_mv: Float[Array, "fly step probe"]
 
 
 class Window:
-    """The `length` steps that begin `offset` steps into a call."""
+    """The steps from `offset` into a call: `longest` of them, or as many as the call has left."""
 
-    def __init__(self, kernel: "XlaKernel", fixed: Fixed, offset: Array, length: Array) -> None:
-        self._kernel, self._fixed, self._offset, self._length = kernel, fixed, offset, length
+    def __init__(self, kernel: "XlaKernel", fixed: Fixed, offset: Array, longest: int) -> None:
+        self._kernel, self._fixed, self._offset, self._longest = kernel, fixed, offset, longest
+        self._length = jnp.minimum(longest, fixed.drive.step_words.shape[1] - offset)
         self._start = fixed.drive.first_step + offset
         self._cells, self._edges = kernel.tuning.widths(len(self._start))
+        self._events, self._spared = self._input(longest)
 
     def run(self, work: Work) -> Work:
         """A list with more places than the arrivals have rows is taken a tier at a time."""
-        active, (_, rows, steps) = self._fixed.drive.active, work.synapses.shape
-        senders, (events, stimulated) = work.awake.length * active, self._input(steps)
+        drive, rows = self._fixed.drive, work.synapses.shape[1]
+        active, senders = drive.active, work.awake.length * drive.active
+        if drive.slots.size:
+            fly, neuron, wanted = self._each(drive.slots)
+            work = work._replace(awake=work.awake.wake(fly, neuron, wanted))
 
         def tier(carry: tuple[Array, Work]) -> tuple[Array, Work]:
             first, work = carry
             work = each_pass(senders, self._cells, functools.partial(self._send, first), work)
             if work.conducted_uv.size:
                 work = self._conduct(first, work)
-            step = functools.partial(self._step, first, events, stimulated)
+            if drive.probes.size:
+                work = self._probe(first, work)
             lengths = jnp.clip(work.awake.length - first, 0, rows) * active
+            step = functools.partial(self._step, first)
             return first + rows, each_pass(lengths, self._cells, step, work)
 
-        _, work = lax.while_loop(
-            lambda carry: (carry[0] < carry[1].awake.length * active).any(),
-            tier,
-            (jnp.int32(0), work),
-        )
+        def unfinished(carry: tuple[Array, Work]) -> Array:
+            return (carry[0] == 0) | (carry[0] < carry[1].awake.length * active).any()
+
+        first = jnp.int32(0), work
+        one_tier = rows == work.cells.shape[1]
+        _, work = tier(first) if one_tier else lax.while_loop(unfinished, tier, first)
         emptied = work.awake._replace(length=work.awake.length * ~active)
         keep = functools.partial(self._keep, work.cells)
         return work._replace(
             awake=each_pass(work.awake.length * active, self._cells, keep, emptied)
         )
 
+    def _each(self, neurons: Int[Array, "fly slot"]) -> tuple[Array, Array, Array]:
+        """Slots or probes as items: each one's fly, its neuron, and whether it is in use."""
+        fly, size = jnp.indices(neurons.shape, jnp.int32)[0].ravel(), len(self._kernel.watch_slots)
+        wanted = (neurons.ravel() < size) & self._fixed.drive.active[fly]
+        return fly, jnp.minimum(neurons.ravel(), size - 1), wanted
+
+    def _parts(self, values: Array, arrivals: Array) -> Array:
+        """As the one or two int32 that `arrivals` have for a sum. The low part's sum can't carry."""
+        if arrivals.shape[-1] == 1:
+            return values.astype(jnp.int32)[..., None]
+        shift = 31 - self._kernel.fanin.count_bits
+        return jnp.stack([values & 2**shift - 1, values >> shift], -1).astype(jnp.int32)
+
+    def _summed(self, arrivals: Array, fly: Array, row: Array) -> Float[Array, "cell step"]:
+        """A row that is out of range has none."""
+        parts = arrivals.at[fly, row, : self._longest].get(mode="fill", fill_value=0)
+        if parts.shape[-1] == 1:
+            return jnp.float64(parts[..., 0])
+        shift = 31 - self._kernel.fanin.count_bits
+        return jnp.float64(parts[..., 0] + (jnp.int64(parts[..., 1]) << shift))
+
     def _input(self, steps: int) -> tuple[Array, Array]:
-        """By fly, driven neuron and step: its events, and whether it is spared the freeze."""
+        """By fly, input and step: its events, and whether it is spared the freeze."""
         drive = self._fixed.drive
         step = jnp.minimum(self._offset + jnp.arange(steps), drive.step_words.shape[1] - 1)
         gates = drive.gates[:, step].mT[:, :, None]
         chances = (drive.chances.astype(jnp.uint64)[..., None] * gates).sum(axis=1)
         words = drive.step_words[:, None, step] ^ drive.neuron_words[..., None]
         events = (poisson.mix(words) < jnp.minimum(chances, poisson.MAX_CHANCE)).astype(jnp.int32)
+        slots = (0, 0), (0, drive.slots.shape[1])
         if drive.events.shape[1]:
-            events += drive.events[:, step].mT
-        return events, self._fixed.stimulated[..., None] | (chances > 0)
+            events += jnp.pad(drive.events[:, step].mT, (*slots, (0, 0)))
+        return events, jnp.pad(self._fixed.traits.stimulated, slots)[..., None] | (chances > 0)
+
+    def _input_of(self, fly: Array, neuron: Array, place: Array) -> Array:
+        """Which input each of these neurons has, at these places in the list. Out of range if none."""
+        slots, driven = self._fixed.drive.slots, len(self._kernel.driven)
+        if not slots.size:
+            return place
+        # Each fly's slots are in order, so with its number in front all the batch's are.
+        keys = (jnp.indices(slots.shape, jnp.int64)[0] << 32 | slots).ravel()
+        key = jnp.int64(fly) << 32 | neuron
+        found = jnp.minimum(jnp.searchsorted(keys, key, method="scan_unrolled"), keys.size - 1)
+        slot = only(keys[found] == key, driven + found % slots.shape[1])
+        return jnp.where(place < driven, place, slot)
 
     def _due(self, work: Work, fly: Array, sender: Array, delay: Array | int) -> Array:
         due = Cells.unpack(work.cells[fly, sender]).due(self._start[fly], self._length, delay)
-        return jnp.where(self._fixed.silenced[fly, sender], 0, due)
+        return jnp.where(self._fixed.traits.silenced[fly, sender], 0, due)
 
     def _send(self, first: Array, senders: Items, work: Work) -> Work:
-        kernel, groups, gains = self._kernel, self._fixed.groups, self._fixed.strengths.gains
+        kernel, groups, gains = self._kernel, self._fixed.traits.groups, self._fixed.strengths.gains
         neurons = work.awake.neurons[senders.owner, senders.rank]
         due = self._due(work, senders.owner, neurons, kernel.neuron.delay_steps) * senders.real
         offsets, own_groups = kernel.offsets[neurons], groups[senders.owner, neurons]
@@ -101,15 +145,17 @@ class Window:
             (awake, synapses), sender = carry, edges.owner
             spike, edge = jnp.divmod(edges.rank, jnp.maximum(degrees[sender], 1))
             fly, bits, edge = senders.owner[sender], due[sender], offsets[sender] + edge
-            for earlier in range((synapses.shape[2] - 1) // 2):  # every second step at most
+            for earlier in range((self._longest - 1) // 2):  # every second step at most
                 bits = jnp.where(spike > earlier, bits & (bits - 1), bits)
             step = self._length - 1 - lax.population_count(~bits & (bits - 1)).astype(jnp.int32)
             receiver = kernel.receivers[edge]
-            gain = gains[fly, own_groups[sender], groups[fly, receiver]].astype(synapses.dtype)
+            gain = gains[fly, own_groups[sender], groups[fly, receiver]].astype(jnp.int64)
             awake = awake.wake(fly, receiver, edges.real)
             row = awake.places[fly, receiver] - first
             arrival = synapses.at[fly, only(edges.real & (row >= 0), row), step]
-            return awake, arrival.add(gain * kernel.synapses[edge], mode="drop")
+            return awake, arrival.add(
+                self._parts(gain * kernel.synapses[edge], synapses), mode="drop"
+            )
 
         lengths = lax.population_count(due).astype(jnp.int32) * degrees
         awake, synapses = each_pass(lengths, self._edges, deliver, (work.awake, work.synapses))
@@ -122,28 +168,52 @@ class Window:
         due = self._due(work, fly, sender, delay) * self._fixed.drive.active[fly]
         awake = work.awake.wake(fly, receiver, due > 0)
         age = self._length - 1 - jnp.arange(work.conducted_uv.shape[2])
-        rises_uv = (due[:, None] >> age[None] & 1) * junction_uv.reshape(-1, 1)
+        fired = (due[:, None] >> jnp.maximum(age, 0)[None] & 1) * (age >= 0)[None]
+        rises_uv = self._parts(fired * junction_uv.reshape(-1, 1), work.conducted_uv)
         row = awake.places[fly, receiver] - first
         arrival = work.conducted_uv.at[fly, only((due > 0) & (row >= 0), row)]
         return work._replace(awake=awake, conducted_uv=arrival.add(rises_uv, mode="drop"))
 
-    def _step(self, first: Array, events: Array, spared: Array, items: Items, work: Work) -> Work:
-        kernel, lif, strengths = self._kernel, self._kernel.neuron, self._fixed.strengths
-        (fly, row, real), place = items, first + items.rank
-        neuron = work.awake.neurons[fly, place]
-        g_mv = lif.synapse_mv / strengths.gain_unit * jnp.float64(work.synapses[fly, row])
-        v_mv = lif.input_mv * jnp.float64(events.at[fly, place].get(mode="fill", fill_value=0))
+    def _gathered(
+        self, work: Work, fly: Array, neuron: Array, row: Array, place: Array
+    ) -> tuple[Cells, Inputs, Adaptation | None]:
+        """These cells before the window, what they get in it, and how they adapt."""
+        lif, strengths = self._kernel.neuron, self._fixed.strengths
+        g_mv = lif.synapse_mv / strengths.gain_unit * self._summed(work.synapses, fly, row)
+        v_mv, spared = jnp.zeros_like(g_mv), jnp.zeros(g_mv.shape, bool)
+        if self._events.size:
+            own = fly, self._input_of(fly, neuron, place)
+            v_mv = lif.input_mv * jnp.float64(self._events.at[own].get(mode="fill", fill_value=0))
+            spared = self._spared.at[own].get(mode="fill", fill_value=False)
         if work.conducted_uv.size:
-            v_mv += MV_PER_UV * jnp.float64(work.conducted_uv[fly, row])
-        spared = spared.at[fly, place].get(mode="fill", fill_value=False)
+            v_mv += MV_PER_UV * self._summed(work.conducted_uv, fly, row)
         adaptation = None
         if strengths.adaptation_uv.size:
-            rise_uv = strengths.adaptation_uv[fly, self._fixed.groups[fly, neuron]]
+            rise_uv = strengths.adaptation_uv[fly, self._fixed.traits.groups[fly, neuron]]
             fall_steps = jnp.float64(strengths.adaptation_steps[fly])
             adaptation = Adaptation(MV_PER_UV * jnp.float64(rise_uv), fall_steps)
-        before, inputs = Cells.unpack(work.cells[fly, neuron]), Inputs(g_mv.T, v_mv.T, spared.T)
+        return Cells.unpack(work.cells[fly, neuron]), Inputs(g_mv.T, v_mv.T, spared.T), adaptation
+
+    def _probe(self, first: Array, work: Work) -> Work:
+        """Step copies of the probed cells, each in its own tier. Sleepers go with the first."""
+        probes = self._fixed.drive.probes
+        fly, neuron, _ = self._each(probes)
+        place = work.awake.places[fly, neuron]
+        inside = (place >= first) & (place < first + work.synapses.shape[1])
+        cells = self._gathered(work, fly, neuron, only(inside, place - first), place)
+        found = voltages(self._kernel.neuron, *cells, self._start[fly]).astype(jnp.float32)
+        found = found.reshape(self._longest, *probes.shape).swapaxes(0, 1)
+        earlier = lax.dynamic_slice_in_dim(work.v_mv, self._offset, self._longest, 1)
+        found = jnp.where((inside | (first == 0)).reshape(probes.shape)[:, None], found, earlier)
+        return work._replace(
+            v_mv=lax.dynamic_update_slice_in_dim(work.v_mv, found, self._offset, 1)
+        )
+
+    def _step(self, first: Array, items: Items, work: Work) -> Work:
+        kernel, (fly, row, real), place = self._kernel, items, first + items.rank
+        neuron = work.awake.neurons[fly, place]
         timing = self._start[fly], self._length, kernel.tuning.unroll
-        after = live(lif, before, inputs, adaptation, *timing)
+        after = live(kernel.neuron, *self._gathered(work, fly, neuron, row, place), *timing)
         # Always true. It tells XLA that the arrivals were read first, or it would copy them all.
         read = items._replace(real=real & (after.thaw >= 0))
         if work.conducted_uv.size:
@@ -162,7 +232,7 @@ class Window:
         raster = work.raster
         if raster.size:
             row, shift = jnp.divmod(self._offset, RASTER_BITS)
-            ages = jnp.arange(work.synapses.shape[2], dtype=jnp.uint64)[None]
+            ages = jnp.arange(self._longest, dtype=jnp.uint64)[None]
             last = jnp.uint64(shift + self._length - 1)
             bits = ((fired[:, None] >> ages & 1) << (last - ages)).sum(axis=1)
             for half in range(2):

@@ -1,22 +1,32 @@
 """The XLA brain kernel: event-driven JAX, whose work follows the spikes of the whole batch."""
 
 import functools
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import lax
-from jaxtyping import Array, Bool, Int, UInt8, UInt32
-from numpy.typing import NDArray
+from jaxtyping import Array, Bool, Int, UInt32
 
 from fly.backend import platform
 from fly.brain.cells import Cells
-from fly.brain.kernel import Drive, Junctions, Strengths, Traits, places_among
+from fly.brain.kernel import (
+    Drive,
+    Fanin,
+    Junctions,
+    Output,
+    Plan,
+    Renewal,
+    Strengths,
+    Traits,
+    places_among,
+)
 from fly.brain.lif import LIF
 from fly.brain.pooling import ASLEEP, Awake
 from fly.brain.windows import Fixed, Window, Work
-from fly.connectome import Connectome
+from fly.trees import for_one_fly
 
 
 class Tuning(NamedTuple):
@@ -38,11 +48,13 @@ CPU_TUNING, ACCELERATOR_TUNING = Tuning(512, 1024, 2, False), Tuning(1024, 2048,
 
 
 class Neurons(NamedTuple):
+    """The first four are as in `Work`. Kept between calls, the arrivals need no clearing."""
+
     cells: UInt32[Array, "neuron word"]
     awake: Awake
-    silenced: Bool[Array, " neuron"]
-    stimulated: Bool[Array, " driven"]
-    groups: UInt8[Array, " neuron"]
+    synapses: Int[Array, "row step part"]
+    conducted_uv: Int[Array, "row step part"]
+    traits: Traits
 
 
 class XlaKernel(struct.PyTreeNode):
@@ -57,18 +69,13 @@ class XlaKernel(struct.PyTreeNode):
     watch_slots: Int[Array, " neuron"]  # -1 if not watched
     watched: int = struct.field(pytree_node=False)
     shortest_delay_steps: int = struct.field(pytree_node=False)
+    fanin: Fanin = struct.field(pytree_node=False)
     neuron: LIF = struct.field(pytree_node=False)
     tuning: Tuning = struct.field(pytree_node=False)
 
     @classmethod
-    def build(
-        cls,
-        connectome: Connectome,
-        driven: NDArray,
-        watched: NDArray,
-        neuron: LIF,
-        junctions: Junctions,
-    ) -> "XlaKernel":
+    def build(cls, plan: Plan) -> "XlaKernel":
+        connectome, driven, watched, neuron, junctions, _ = plan
         graph, size = connectome.synapses, connectome.size
         # One spare edge, so that a graph with none can still be indexed.
         return cls(
@@ -81,6 +88,7 @@ class XlaKernel(struct.PyTreeNode):
             watch_slots=jnp.asarray(places_among(watched, size)),
             watched=len(watched),
             shortest_delay_steps=int(junctions.delay_steps.min(initial=neuron.delay_steps)),
+            fanin=Fanin.of(plan),
             neuron=neuron,
             tuning=CPU_TUNING if platform() == "cpu" else ACCELERATOR_TUNING,
         )
@@ -89,74 +97,77 @@ class XlaKernel(struct.PyTreeNode):
         """At most: the state, and a window's arrivals and input."""
         size = len(self.watch_slots)
         rows = min(size, self.tuning.tier_rows) * (1 + bool(len(self.junctions.senders)))
-        rows += len(self.driven) + len(self.junctions.senders)
+        rows += len(self.driven) + 2 * len(self.junctions.senders)
         return size * (4 * Cells.width(True) + 10) + 8 * rows * self.shortest_delay_steps
 
-    def init(self, traits: Traits, adapts: bool, salt: Array) -> Neurons:
+    def init(self, traits: Traits, strengths: Strengths, salt: Array) -> Neurons:
+        size, steps = len(self.watch_slots), self.shortest_delay_steps
+        rows = min(size, self.tuning.tier_rows)
+        parts = 1 if self.fanin.largest_sum(strengths) < 2**31 else 2
+        return Neurons(
+            cells=jnp.zeros((size, Cells.width(len(strengths.adaptation_uv) > 0)), jnp.uint32),
+            awake=self.awake_at_rest(),
+            synapses=jnp.zeros((rows, steps, parts), jnp.int32),
+            conducted_uv=jnp.zeros((rows * bool(self.fanin.junctions), steps, 2), jnp.int32),
+            traits=traits.owned(salt),
+        )
+
+    def awake_at_rest(self) -> Awake:
         size, driven = len(self.watch_slots), len(self.driven)
         places = jnp.where(self.driven_places < 0, ASLEEP, self.driven_places)
-        awake = Awake(jnp.pad(self.driven, (0, size - driven)), places, jnp.int32(driven))
-        cells = jnp.zeros((size, Cells.width(adapts)), jnp.uint32)
-        # Each fly gets its own traits now. Shared ones would be broadcast again at every call.
-        own = (jnp.where(salt | 1 > 0, x, jnp.zeros_like(x)) for x in traits)
-        return Neurons(cells, awake, *own)
+        return Awake(jnp.pad(self.driven, (0, size - driven)), places, jnp.int32(driven))
 
     def advance(
-        self, neurons: Neurons, strengths: Strengths, drive: Drive, raster_rows: int
-    ) -> tuple[Neurons, Any, Any]:
-        if not len(self.driven):
-            raster = jnp.zeros((raster_rows, self.watched), jnp.uint32)
-            return neurons, jnp.zeros(self.watched, jnp.int32), raster
-        fixed = Fixed(*neurons[2:], strengths, drive)
-        one_fly = jax.tree.map(lambda x: x[None], (neurons.cells, neurons.awake, fixed))
-        results = _pooled(raster_rows)(self, *one_fly)
-        cells, awake, counts, raster = jax.tree.map(lambda x: x[0], results)
-        return neurons._replace(cells=cells, awake=awake), counts, raster
+        self,
+        neurons: Neurons,
+        strengths: Strengths,
+        renewal: Renewal | None,
+        drive: Drive,
+        raster_rows: int,
+    ) -> tuple[Neurons, Output]:
+        traits, resets = neurons.traits.renewed(renewal), renewal and renewal.resets
+        work = _pooled(raster_rows)(self, (neurons[:4], resets, Fixed(traits, strengths, drive)))
+        return Neurons(*work[:4], traits), Output(*work[4:])  # type: ignore[call-arg]
 
 
 @functools.cache
-def _pooled(raster_rows: int) -> Any:
-    """`_advance_batch`, with each `vmap` folded into its one batch axis."""
-
-    @jax.custom_batching.custom_vmap
-    def advance(kernel: XlaKernel, cells: Array, awake: Awake, fixed: Fixed) -> Any:
+def _pooled(raster_rows: int) -> Callable[[XlaKernel, tuple], Work]:
+    def advance(kernel: XlaKernel, flies: tuple) -> Work:
         with jax.enable_x64():
-            return _advance_batch(kernel, cells, awake, fixed, raster_rows)
+            return _advance_batch(kernel, *flies, raster_rows)  # type: ignore[call-arg]
 
-    @advance.def_vmap
-    def fold(size: int, batched: Any, kernel: XlaKernel, *flies: Any) -> Any:
-        if any(jax.tree.leaves(batched[0])):
-            raise ValueError("A batch shares one brain: give it to vmap with in_axes=None.")
-
-        def merge(x: Array, has_axis: bool) -> Array:
-            return lax.collapse(x if has_axis else lax.broadcast(x, (size,)), 0, 2)
-
-        results = advance(kernel, *jax.tree.map(merge, flies, tuple(batched[1:])))
-        results = jax.tree.map(lambda x: x.reshape(size, len(x) // size, *x.shape[1:]), results)
-        return results, jax.tree.map(lambda _: True, results)
-
-    return advance
+    return for_one_fly(advance)
 
 
 def _advance_batch(
-    kernel: XlaKernel, cells: Array, awake: Awake, fixed: Fixed, raster_rows: int
-) -> tuple[Array, Awake, Array, Array]:
+    kernel: XlaKernel, kept: tuple, resets: Array | None, fixed: Fixed, raster_rows: int
+) -> Work:
     flies, steps = fixed.drive.step_words.shape
     windows = -(-steps // kernel.shortest_delay_steps)
-    longest, rows = -(-steps // windows), min(cells.shape[1], kernel.tuning.tier_rows)
+    longest = -(-steps // windows)
+    work = Work(
+        *kept,
+        counts=jnp.zeros((flies, kernel.watched), jnp.int32),
+        raster=jnp.zeros((flies, raster_rows, kernel.watched), jnp.uint32),
+        v_mv=jnp.zeros((flies, windows * longest, fixed.drive.probes.shape[1]), jnp.float32),
+    )  # type: ignore[misc]
+    if resets is not None:
+        work = _reset(kernel, work, resets)
 
     def run_window(index: Array, work: Work) -> Work:
-        offset = index * longest
-        return Window(kernel, fixed, offset, jnp.minimum(longest, steps - offset)).run(work)
+        return Window(kernel, fixed, index * longest, longest).run(work)
 
-    kind = jnp.int32 if fixed.strengths.gain_unit == 1 else jnp.int64
-    work = Work(
-        cells,
-        awake,
-        jnp.zeros((flies, rows, longest), kind),
-        jnp.zeros((flies, rows * bool(len(kernel.junctions.senders)), longest), jnp.int64),
-        jnp.zeros((flies, kernel.watched), jnp.int32),
-        jnp.zeros((flies, raster_rows, kernel.watched), jnp.uint32),
-    )
     work = lax.fori_loop(jnp.int32(0), jnp.int32(windows), run_window, work)
-    return work.cells, work.awake, work.counts, work.raster
+    return work._replace(v_mv=work.v_mv[:, :steps])
+
+
+def _reset(kernel: XlaKernel, work: Work, resets: Bool[Array, " fly"]) -> Work:
+    """One fly at a time, so that the others' states are not even read."""
+    (flies,) = jnp.nonzero(resets, size=len(resets))
+    rested = jnp.zeros_like(work.cells[0]), kernel.awake_at_rest()
+
+    def reset(index: Array, state: tuple) -> tuple:
+        return jax.tree.map(lambda x, row: x.at[flies[index]].set(row), state, rested)
+
+    cells, awake = lax.fori_loop(0, resets.sum(), reset, (work.cells, work.awake))
+    return work._replace(cells=cells, awake=awake)

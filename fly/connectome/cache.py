@@ -23,6 +23,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("FLYLOOP_DATA") or pooch.os_cache("flyloop")).expanduser()
 
 
+def is_writable(folder: Path) -> bool:
+    """Whether it can be written or made. A cache that a lab shares may be read-only."""
+    return os.access(next(x for x in (folder, *folder.absolute().parents) if x.exists()), os.W_OK)
+
+
 def open_release(release: Release, folder: Path | None = None) -> Connectome:
     """From the official files in `folder`, or else from downloads."""
     if folder is None:

@@ -13,12 +13,14 @@ from flax import struct
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from fly import clock
+from fly.backend import full_precision
 from fly.body import Body, BodyState, Motion
 from fly.errors import InputError, require_choice
 from fly.motor import flight, landing, righting, takeoff, walking
 from fly.motor.feedback import Feedback
 from fly.motor.intent import Intent
 from fly.motor.policy import Policy, load_policy
+from fly.motor.rest import WAKE_LOAD, Rest
 from fly.motor.skill import Active, Motor, Skill
 from fly.motor.state import Goal, MotorState
 from fly.motor.wingbeat import tilt_from_hover_rad
@@ -41,6 +43,7 @@ class PilotState(struct.PyTreeNode):
     motor: MotorState  # with no memory: each skill's is beside it
     memories: tuple[Any, ...]
     skill: Int[Array, ""]  # of the last tick
+    rest: Rest  # kept up by a pilot that spares resting flies
 
     @property
     def body(self) -> BodyState:
@@ -62,6 +65,7 @@ class Pilot(struct.PyTreeNode):
     policies: dict[str, Policy]
     motor: Motor = struct.field(pytree_node=False)
     skills: tuple[Skill, ...] = struct.field(pytree_node=False)
+    wake_load: float | None = struct.field(pytree_node=False, default=None)  # see `sparing`
 
     @classmethod
     def load(
@@ -114,9 +118,12 @@ class Pilot(struct.PyTreeNode):
     def tapped(self, tap: Tap) -> "Pilot":
         return self.replace(motor=dataclasses.replace(self.motor, tap=tap))
 
-    def sparing(self) -> "Pilot":
-        """With no physics for a fly that has come to rest."""
-        return self.replace(motor=dataclasses.replace(self.motor, spares_rest=True))
+    def sparing(self, wake_load: float = WAKE_LOAD) -> "Pilot":
+        """With no physics for a fly at rest, until something reaches it.
+
+        That is a new target, a push, a new pose, or a load that differs by over `wake_load`.
+        """
+        return self.replace(wake_load=wake_load)
 
     def digests(self) -> dict[str, str]:
         policies = {f"{name}_policy": policy.digest() for name, policy in self.policies.items()}
@@ -124,8 +131,10 @@ class Pilot(struct.PyTreeNode):
 
     def init(self, state: MotorState, skill: int = WALKING) -> PilotState:
         memories = tuple(each.first_memory(state) for each in self.skills)
-        return PilotState(state.replace(beat=jnp.int32(0), memory=()), memories, jnp.int32(skill))
+        motor = state.replace(beat=jnp.int32(0), memory=())
+        return PilotState(motor, memories, jnp.int32(skill), Rest.none(state.body))
 
+    @full_precision
     def step(
         self, state: PilotState, intent: Intent, key: PRNGKeyArray, active: Active = True
     ) -> tuple[PilotState, Motion]:
@@ -139,8 +148,10 @@ class Pilot(struct.PyTreeNode):
             memories.append(own.memory)
             moves.append((own.replace(memory=()), targets))
         motor, targets = jax.tree.map(lambda *each: jax.lax.select_n(chosen, *each), *moves)
-        motor, motion = self.motor.advance(motor, targets, key, active)
-        after = PilotState(motor, tuple(memories), chosen)
+        rest = None if self.wake_load is None else state.rest.judged(motor, targets, self.wake_load)
+        motor, motion = self.motor.advance(motor, targets, key, active, rest)
+        rest = state.rest if rest is None else rest.after(motor.body, motion)
+        after = PilotState(motor, tuple(memories), chosen, rest)
         return choose(jnp.asarray(active), after, state), motion
 
     def next_skill(self, state: PilotState, intent: Intent) -> Int[Array, ""]:
@@ -160,6 +171,7 @@ class Pilot(struct.PyTreeNode):
             goal = choose(chosen == index, own, goal)
         return goal
 
+    @full_precision
     def practise(
         self, skill: int, state: MotorState, key: PRNGKeyArray, active: Active = True
     ) -> tuple[MotorState, Motion]:

@@ -16,6 +16,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from fly.backend import full_precision
 from fly.body.rig import Rig
 from fly.errors import InputError
 
@@ -64,6 +65,7 @@ class Policy(struct.PyTreeNode):
             heads.append(tuple(layers))
         return cls(tuple(heads))
 
+    @full_precision
     def logits(self, observation: Float[Array, "... observation"]) -> Float[Array, "... action"]:
         outputs = []
         for layers in self.heads:

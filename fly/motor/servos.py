@@ -11,6 +11,7 @@ from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from fly import clock
+from fly.backend import backend_of, resolve_physics
 from fly.body.robot import Robot, RobotState
 from fly.errors import InputError, require_range
 from fly.motor.mover import PlainMover
@@ -90,7 +91,7 @@ class Servos(PlainMover):
                 f"For {count} actuators, robot.policy must take {9 + 3 * count} values or more and"
                 f" give {count}. It takes {policy.inputs} and gives {policy.outputs}."
             )
-        return cls(backend, None, robot, policy, config)
+        return cls(backend_of(resolve_physics(backend)), None, robot, policy, config)
 
     def digests(self) -> dict[str, str]:
         policy = {"robot_policy": self.policy.digest} if self.policy else {}

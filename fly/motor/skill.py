@@ -17,14 +17,13 @@ from fly.body.rig import LEG_JOINTS, Rig
 from fly.motor.feedback import Feedback, SensorNoise, measure
 from fly.motor.intent import Intent
 from fly.motor.policy import Layout, Policy
+from fly.motor.rest import Rest
 from fly.motor.state import Goal, MotorState
 from fly.motor.wingbeat import STROKE_SIZE
 from fly.tap import Tap
 
 Targets = Float[Array, "step joint"]
 Active = Bool[ArrayLike, ""]
-# In rad/s and cm/s. A standing fly settles in about 0.3 s, so its joints have 0.003 rad to go.
-REST_SPEED = 0.01
 
 
 class Term(NamedTuple):
@@ -105,12 +104,6 @@ def both_sides(action: Float[Array, "24"], common_rad: float, opposite_rad: floa
     return jnp.concatenate([common + opposite, common - opposite])
 
 
-def _at_rest(state: MotorState, targets: Targets) -> Bool[Array, ""]:
-    felt, still = state.in_transit, jnp.abs(state.body.qvel).max() < REST_SPEED
-    same = jnp.abs(targets - state.targets_rad[None]).max() < 1e-6
-    return still & same & (felt.feet_down.sum() >= 3) & ~felt.struck
-
-
 @dataclass(frozen=True)
 class Motor:
     """A body that is sensed with noise, a wingbeat late."""
@@ -118,7 +111,6 @@ class Motor:
     body: Body
     noise: SensorNoise = field(default_factory=SensorNoise)
     tap: Tap | None = None
-    spares_rest: bool = False  # a body at rest is not stepped until its targets change
 
     def init(
         self, body: BodyState, motion: Motion, targets_rad: Array, key: PRNGKeyArray
@@ -140,17 +132,21 @@ class Motor:
         )
 
     def advance(
-        self, state: MotorState, targets: Targets, key: PRNGKeyArray, active: Active = True
+        self,
+        state: MotorState,
+        targets: Targets,
+        key: PRNGKeyArray,
+        active: Active = True,
+        rest: Rest | None = None,
     ) -> tuple[MotorState, Motion]:
-        """One tick."""
+        """One tick. A body that is at `rest` is not stepped."""
         if self.tap:
             self.tap("body", active, (state.body, targets))
-        if self.spares_rest:
-            rests, feet = _at_rest(state, targets), state.in_transit.feet_down
-            body, motion = self.body.advance(state.body, targets, active & ~rests)
-            motion = motion.replace(feet_down=motion.feet_down | (rests & feet)[None])
-        else:
+        if rest is None:
             body, motion = self.body.advance(state.body, targets, active)
+        else:
+            body, motion = self.body.advance(state.body, targets, active & ~rest.holds)
+            motion = rest.continued(motion, state)
         state = state.replace(
             body=body,
             beat=state.beat + 1,

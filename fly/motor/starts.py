@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from fly.backend import full_precision
 from fly.body import BodyState
 from fly.body.rig import LEG_JOINTS
 from fly.motor.skill import Active, Motor, held
@@ -22,14 +23,22 @@ def draw_load(key: PRNGKeyArray) -> Float[Array, ""]:
 
 
 def standing(
-    motor: Motor, key: PRNGKeyArray, load: ArrayLike = 0.0, active: Active = True
+    motor: Motor,
+    key: PRNGKeyArray,
+    load: ArrayLike = 0.0,
+    active: Active = True,
+    settled: bool = False,
 ) -> MotorState:
-    """At rest on its feet, with each leg joint at a random angle near the plain pose."""
+    """On its feet, with each leg joint's target at a random angle near the plain pose.
+
+    It was put down 55 ms ago, and its feet creep for about a second more, unless it is `settled`.
+    """
     pose_key, key = jax.random.split(key)
     pose = _folded(pose_key, POSE_SPREAD_RAD)
-    return _released(
-        motor, motor.body.init(DROP_HEIGHT_CM, pose, load), held(pose), 12, key, active
-    )
+    body = motor.body.init(DROP_HEIGHT_CM, pose, load)
+    if settled:
+        body = motor.body.settled(body, pose, active)
+    return _released(motor, body, held(pose), 1 if settled else 12, key, active)
 
 
 def fallen(
@@ -66,6 +75,7 @@ def _folded(key: PRNGKeyArray, spread_rad: float) -> Float[Array, " joint"]:
     return jnp.concatenate([FOLDED_RAD, legs])
 
 
+@full_precision
 def _released(
     motor: Motor, body: BodyState, targets: Array, ticks: int, key: PRNGKeyArray, active: Active
 ) -> MotorState:

@@ -60,8 +60,10 @@ def swat(
     if flying:
         start, intent = in_cruise(loop.pilot, start_key, active)
     else:
-        start = loop.pilot.init(standing(loop.pilot.motor, start_key, active=active))
-        intent = Intent()
+        if shortcuts := loop.pilot.motor.body.shortcuts:
+            loop = loop.replace(pilot=loop.pilot.sparing())
+        stood = standing(loop.pilot.motor, start_key, active=active, settled=shortcuts)
+        start, intent = loop.pilot.init(stood), Intent()
     body = start.motor.body
     # At a flying fly, the disc is aimed where a straight flight will have taken it.
     lead_cm = start.motor.goal.velocity_cm_s.at[2].set(0) * jnp.nan_to_num(swing.arrival_s)

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array
 from numpy.typing import NDArray
 
+from fly.backend import backend_of
 from fly.brain import Brain, BrainState, Spikes
 from fly.brain.kernel import RASTER_BITS
 from fly.brain.treatments import Treatment, Treatments
@@ -61,7 +62,7 @@ class Activation:
         everyone = np.arange(treatments.connectome.size)
         self._watched = everyone if watch_all else np.unique(np.concatenate(readouts))
         self._readouts = [np.searchsorted(self._watched, group) for group in readouts]
-        brain = treatments.make_brain(self._watched, settings.neuron, settings.backend)
+        brain = treatments.make_brain(self._watched, settings.neuron, settings.brain_kernel)
         self._brain, self._journal = on_every_device(brain), Journal()
 
     def evidence(self) -> dict[str, str]:
@@ -82,8 +83,9 @@ class Activation:
         inputs = PIECE_STEPS * len(brain.driven) * bool(len(self._schedule.steps))
         words = len(self._watched) * (1 + 2 * len(periods) + rows) + inputs
         fly_bytes = brain.kernel.bytes_per_fly() + 4 * words
-        size = chunk_size(self._settings.backend, self.flies, fly_bytes, self._settings.chunk)
-        if self._settings.backend == "native" and self._settings.chunk is None:
+        backend = backend_of(self._settings.brain_kernel)
+        size = chunk_size(backend, self.flies, fly_bytes, self._settings.chunk)
+        if backend == "native" and self._settings.chunk is None:
             size = widened(size, fly_bytes)
         size = min(size, self.flies + -self.flies % jax.local_device_count())
 

@@ -21,9 +21,11 @@ from fly.runs.journal import Journal
 
 MAX_TRIALS = 10_000_000  # in a run; their results are held in memory
 BODY_BYTES = 2_000_000  # a generous share for one fly's physics
+DEVICE_BODY_BYTES = 500_000  # likewise, on an accelerator
+DEVICE_SHARE = 0.9  # of the memory that JAX has set aside there and not yet used
 MAX_HOST_BYTES = 4 * 2**30  # a container's limit may be far below the host's free memory
 NATIVE_CHUNK = 32
-MAX_XLA_CHUNK = {"cpu": 64, "accelerator": 4096}
+MAX_XLA_CHUNK = {"cpu": 64, "accelerator": 16_384}
 
 Play = Callable[[Callable[[Any], Any], Any], Any]  # given the program and a chunk's rows
 
@@ -64,14 +66,19 @@ def widened(size: int, bytes_per_fly: int) -> int:
 
 def _flies_that_fit(bytes_per_fly: int) -> int:
     """On each device."""
-    return max(min(map(_room_bytes, jax.local_devices())) // (2 * bytes_per_fly + BODY_BYTES), 1)
+    return max(min(_room_for(device, bytes_per_fly) for device in jax.local_devices()), 1)
 
 
-def _room_bytes(device: Any) -> int:
-    """Half of what is free."""
+def _room_for(device: Any, bytes_per_fly: int) -> int:
+    """An accelerator is ours alone, and its programs keep one copy of each brain's state."""
     if stats := device.memory_stats():
-        return (stats["bytes_limit"] - stats["bytes_in_use"]) // 2
-    return min(psutil.virtual_memory().available // 2, MAX_HOST_BYTES) // jax.local_device_count()
+        return flies_on_device(stats["bytes_limit"] - stats["bytes_in_use"], bytes_per_fly)
+    room = min(psutil.virtual_memory().available // 2, MAX_HOST_BYTES) // jax.local_device_count()
+    return room // (2 * bytes_per_fly + BODY_BYTES)
+
+
+def flies_on_device(free_bytes: int, bytes_per_fly: int) -> int:
+    return int(DEVICE_SHARE * free_bytes) // (bytes_per_fly + DEVICE_BODY_BYTES)
 
 
 def chunks(trials: int, size: int) -> Iterator[tuple[NDArray[np.int32], NDArray[np.bool_]]]:

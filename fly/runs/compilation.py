@@ -1,14 +1,13 @@
 """Keeping JAX's compiled programs. Numba keeps its own, beside the source."""
 
 import functools
-import os
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import jax
 
-from fly.connectome.cache import cache_folder
+from fly.connectome.cache import cache_folder, is_writable
 
 KEPT_PROGRAMS = 2  # in memory, of each kind; a native one holds on to its graph
 MAX_BYTES = 2 * 2**30  # on disk; then the programs used least recently are dropped
@@ -25,8 +24,7 @@ def cache_compilations() -> None:
     if jax.__version_info__[:2] == (0, 10):
         _keep_native_programs()
     folder = cache_folder() / "compiled"
-    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
-    if jax.config.values["jax_compilation_cache_dir"] is None and os.access(nearest, os.W_OK):
+    if jax.config.values["jax_compilation_cache_dir"] is None and is_writable(folder):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", MAX_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.01)

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from fly.backend import BATCH_AXIS
+from fly.backend import BATCH_AXIS, full_precision
 
 _SPLIT, _WHOLE = PartitionSpec("devices"), PartitionSpec()
 
@@ -23,7 +23,7 @@ def batched(one_fly: Callable, in_axes: Sequence[int | None]) -> Callable:
 
     Left to shard it by itself, XLA would run the whole of a native kernel on every device.
     """
-    batch = jax.vmap(one_fly, tuple(in_axes), axis_name=BATCH_AXIS)
+    batch = jax.vmap(full_precision(one_fly), tuple(in_axes), axis_name=BATCH_AXIS)
     if jax.local_device_count() == 1:
         return batch
     specs = tuple(_WHOLE if axis is None else _SPLIT for axis in in_axes)

@@ -45,7 +45,7 @@ class LoopSettings(BrainSettings, MotorSettings):
         census: bool = False,
     ) -> Loop:
         parts = connectome, self.pilot(), reflex, None, self.neuron, self.eye
-        return Loop.build(*parts, interventions, census, self.latency)
+        return Loop.build(*parts, interventions, census, self.latency, self.brain_kernel)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,8 +89,9 @@ class Study(BrainSettings, Traceable):
         connectome, conditions, common = self.loaded_graph, self.conditions(), self.interventions()
         variants = [common + each for each in own_interventions(conditions)] or [common]
         senses, reflex, mover = self.loop_parts(connectome)
-        loop = Loop.assemble(connectome, senses, self.neuron, reflex, mover, variants, self.latency)
-        chunk = self.chunk or (self.native_chunk if self.backend == "native" else None)
+        parts = connectome, senses, self.neuron, reflex, mover
+        loop = Loop.assemble(*parts, variants, self.latency, brain_kernel=self.brain_kernel)
+        chunk = self.chunk or (self.native_chunk if mover.backend == "native" else None)
         sweeper = Sweeper(self.trial(), loop, self.fly_count(), chunk, self.controls)
         sweeper.prepare(conditions)
         return loop, sweeper

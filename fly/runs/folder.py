@@ -21,7 +21,7 @@ from fly.runs.files import flush, write_whole
 from fly.runs.journal import Journal
 from fly.runs.logger import Logger
 from fly.runs.report import report
-from fly.runs.settings import EVIDENCE, RunSettings
+from fly.runs.settings import EVIDENCE, BrainSettings, RunSettings
 
 if TYPE_CHECKING:
     import xarray
@@ -50,7 +50,8 @@ class Run:
         self._resume = requeued if settings.resume is None else settings.resume
         if self.folder.is_file():
             raise InputError(f"{self.folder} is a file. out= names a folder.")
-        self._earlier()
+        if (earlier := self._earlier()) is not None:
+            self.settings = record.as_begun(settings, earlier)
 
     def _earlier(self) -> record.Record | None:
         """The record of the run that this one goes on with."""
@@ -95,6 +96,10 @@ class Run:
         self.require(evidence)
         hashes, self._began_s = dict(hashes or {}), time.monotonic()
         self._about: dict[str, Any] = {"backend": self.settings.backend, "evidence": dict(evidence)}
+        if "rig" in hashes or "robot" in hashes:
+            self._about["physics"] = self.settings.physics
+        if isinstance(self.settings, BrainSettings):
+            self._about["brain_kernel"] = self.settings.brain_kernel
         self.caveat = "No connectome: a learned policy moves the body."
         if connectome is not None:
             self.caveat = connectome.caveat()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from fly.errors import require_range
 from fly.loop import Loop
 from fly.motor.forager import ForagerConfig
 from fly.motor.pilot import Pilot
@@ -31,9 +32,11 @@ class Living(LoopSettings, Study):
     senses: SenseConfig
     forager: ForagerConfig
     spare_rest: bool
+    wake_load: float = 1.0  # as in runs that were stored without it: no load wakes a fly
 
     def mover(self) -> Pilot:
-        return self.pilot().sparing() if self.spare_rest else self.pilot()
+        require_range("wake_load", self.wake_load, 0, 1)
+        return self.pilot().sparing(self.wake_load) if self.spare_rest else self.pilot()
 
     def labels(self, loop: Loop, guides: Sequence[str], *rules: str) -> dict[str, str]:
         senses = ", ".join(loop.senses.on) or "no sense"

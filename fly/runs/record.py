@@ -16,10 +16,22 @@ from fly.roles import CORD_ROLES
 from fly.runs.settings import RunSettings
 
 FORMAT_VERSION = 1
-PACKAGES = ("flyloop", "jax", "jaxlib", "mujoco-core", "mujoco-mjx", "brax", "numba", "numpy")
+PACKAGES = (
+    "flyloop",
+    "jax",
+    "jaxlib",
+    "mujoco-core",
+    "mujoco-mjx",
+    "warp-lang",
+    "brax",
+    "numba",
+    "numpy",
+)
 _NO_EFFECT = "out", "resume", "logger", "require_evidence"  # on the results
 # Roles that some sources once left empty. A run that had one empty can't have used it.
 _FILLED_LATER = [f"connectome.roles.{role}" for role in CORD_ROLES]
+# Settings whose class has the behaviour of earlier runs as its default, and whose config has not.
+_CHANGED_LATER = "shortcuts", "wake_load", "physics"
 _PARTS = {"experiment": str, "command": str, "directory": str, "config": dict, "provenance": dict}
 
 Record = dict[str, Any]
@@ -83,6 +95,13 @@ def other_settings(old: Record, new: Record) -> list[str]:
     keys = [key for key in before if key.partition(".")[0] not in _NO_EFFECT]
     keys = [key for key in keys if before[key] is not None or key not in _FILLED_LATER]
     return [f"{x} was {before[x]}, not {now.get(x)}" for x in keys if before[x] != now.get(x)]
+
+
+def as_begun(settings: RunSettings, old: Record) -> RunSettings:
+    """For resuming. A setting that came after the run began takes the value that it then had."""
+    fields = [x for x in dataclasses.fields(settings) if x.name not in old["config"]]
+    later: dict[str, Any] = {x.name: x.default for x in fields if x.name in _CHANGED_LATER}
+    return dataclasses.replace(settings, **later) if later else settings
 
 
 def other_inputs(old: Record, hashes: Mapping[str, str]) -> list[str]:

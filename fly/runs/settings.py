@@ -8,9 +8,10 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BeforeValidator
 
 from fly import clock
-from fly.backend import resolve_backend
+from fly.backend import BRAIN_KERNELS, PHYSICS, resolve_backend, resolve_physics
 from fly.body import make_body
 from fly.brain import LIF, Activate, Adaptation, Gap, Interventions, Scale, Sign
+from fly.brain.choice import resolve_brain_kernel
 from fly.connectome import Connectome, load_connectome
 from fly.errors import InputError, require_choice, require_range
 from fly.motor.pilot import Pilot
@@ -19,6 +20,7 @@ from fly.runs.batching import MAX_TRIALS
 from fly.runs.logger import LoggerConfig
 
 EVIDENCE = "measured", "engineered", "unmapped", "synthetic"  # the strongest first
+KERNEL_SETTINGS = "backend", "brain_kernel", "physics"
 
 T = TypeVar("T")
 # `arms=intact` means `arms=[intact]`.
@@ -56,6 +58,8 @@ class RunSettings:
     logger: LoggerConfig
     resume: bool | None = None  # None resumes a job that Slurm has requeued
     require_evidence: str | None = None
+    brain_kernel: str = "auto"  # a command that has a brain resolves it
+    physics: str = "auto"
 
     def __post_init__(self) -> None:
         require_range("seed", self.seed, 0, 2**32 - 1)
@@ -66,7 +70,15 @@ class RunSettings:
             require_choice("require_evidence", self.require_evidence, EVIDENCE[:2])
         if self.logger.name == "wandb":
             self.logger.client()
-        object.__setattr__(self, "backend", resolve_backend(self.backend))
+        require_choice("brain_kernel", self.brain_kernel, ("auto", *BRAIN_KERNELS))
+        require_choice("physics", self.physics, ("auto", *PHYSICS))
+        chosen, backend = self.backend, resolve_backend(self.backend)
+        kernel, physics = (chosen if x == "auto" else x for x in (self.brain_kernel, self.physics))
+        self._resolved(backend=backend, brain_kernel=kernel, physics=resolve_physics(physics))
+
+    def _resolved(self, **values: str) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
 
     def require_distinct(self, *names: str) -> None:
         for name in names:
@@ -80,6 +92,7 @@ class MotorSettings(RunSettings):
     policy: dict[str, str | None]  # by skill; None is the shipped one
     skills: ListOf[str] = field(default_factory=list)  # to add, as package.module.Class
     physics_step_us: int = clock.STEP_US
+    shortcuts: bool = False  # as in runs that were stored without it
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -88,7 +101,7 @@ class MotorSettings(RunSettings):
     def pilot(self, flybody: str | None = None, learning: type[Skill] | None = None) -> Pilot:
         """The skill that it is `learning` needs no policy yet."""
         body, learnt = (
-            make_body(self.backend, flybody, self.physics_step_us),
+            make_body(self.physics, flybody, self.physics_step_us, self.shortcuts),
             [learning] if learning else [],
         )
         added = [*map(_skill_named, self.skills), *learnt]
@@ -133,6 +146,15 @@ class BrainSettings(GraphSettings):
     adaptation: Rule[Adaptation] = None
     cut: bool = False
     shuffle: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.neuron, LIF):
+            self._resolved(brain_kernel=resolve_brain_kernel(self.brain_kernel))
+        elif self.brain_kernel.startswith("cuda"):
+            raise InputError(f"brain_kernel={self.brain_kernel} runs neuron=shiu only.")
+        else:
+            self._resolved(brain_kernel=resolve_backend(self.brain_kernel))
 
     def interventions(self) -> Interventions:
         """The preset's, then the command line's."""

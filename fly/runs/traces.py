@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fly import clock
-from fly.backend import BATCH_AXIS
+from fly.backend import BATCH_AXIS, full_precision
 from fly.body import Body
 from fly.body.model import GRAVITY_CM_S2
 from fly.body.replay import steps_of
@@ -43,7 +43,7 @@ def watched(
     On `native` the chunk is as wide as the run's own, so that floats round alike.
     """
     size = chunk if backend == "native" else min(chunk, len(wanted))
-    batch = program_of(jax.vmap(trial, (None, 0, 0), axis_name=BATCH_AXIS), backend)
+    batch = program_of(jax.vmap(full_precision(trial), (None, 0, 0), axis_name=BATCH_AXIS), backend)
 
     def call(active: NDArray, given: Any) -> Any:
         tap.clear()

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array
 from matplotlib.figure import Figure
 
+from fly.backend import backend_of
 from fly.motor.pilot import Pilot
 from fly.protocols.protocol import Columns, Protocol, Score
 from fly.runs import traces
@@ -53,9 +54,9 @@ class Tryout:
             pilot, seed = shared
             return protocol.trial(pilot, trial_key(seed, stream(stream_name), number), active)
 
-        self._settings, self._trial = settings, trial
-        self._chunk = chunk_size(settings.backend, settings.trials, wanted=settings.chunk)
-        self._trials = Trials(trial, settings.backend, self._chunk)
+        self._settings, self._trial, self._backend = settings, trial, backend_of(settings.physics)
+        self._chunk = chunk_size(self._backend, settings.trials, wanted=settings.chunk)
+        self._trials = Trials(trial, self._backend, self._chunk)
 
     def run(
         self,
@@ -69,7 +70,7 @@ class Tryout:
     def traces(self, pilot: Pilot, wanted: Sequence[int]) -> Traces:
         tap, settings = Tap(), self._settings
         shared = pilot.tapped(tap), np.uint32(settings.seed)
-        options = wanted, settings.backend, self._chunk // jax.local_device_count(), tap
+        options = wanted, self._backend, self._chunk // jax.local_device_count(), tap
         for number, row, found in traces.watched(self._trial, shared, lambda x: x, *options):
             trace = traces.body_trace(pilot.motor.body, tap, row)
             yield number, traces.labelled(trace, {"trial": number, **found})

@@ -1,0 +1,40 @@
+"""What the three physics kernels have in common, and the choice among them."""
+
+from typing import Protocol
+
+import mujoco
+from jaxtyping import Array, Bool, Float
+
+from fly.body.limbs import Limbs
+from fly.body.native import NativePhysics
+
+
+class Physics(Protocol):
+    """Steps one body through one tick, from a cold start of the constraint solver."""
+
+    def __call__(
+        self,
+        qpos: Float[Array, " nq"],
+        qvel: Float[Array, " nv"],
+        load: Float[Array, ""],
+        ctrl: Float[Array, "step actuator"],
+        active: Bool[Array, ""],
+        /,
+    ) -> tuple[Array, Array, Array]:
+        """Positions, velocities and each step's sensors. An inactive body's mean nothing."""
+        ...
+
+
+def kernel_for(
+    model: mujoco.MjModel, physics: str, is_fly: bool = False, limbs: Limbs | None = None
+) -> Physics:
+    """Only a fly takes a load. MJX and Warp are imported on demand, which takes seconds."""
+    if physics == "mujoco":
+        return NativePhysics(model, limbs)
+    if physics == "warp":
+        from fly.body.warp import WarpPhysics
+
+        return WarpPhysics(model, is_fly)
+    from fly.body.xla import PlainPhysics, XlaPhysics
+
+    return XlaPhysics(model) if is_fly else PlainPhysics(model)

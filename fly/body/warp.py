@@ -1,0 +1,63 @@
+"""The Warp physics kernel: MuJoCo Warp through MJX, with its own ellipsoid fluid model."""
+
+import copy
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+import warp
+from jaxtyping import Array
+from mujoco import mjx
+
+from fly.body.model import loaded
+from fly.trees import for_one_fly
+
+CONTACTS_PER_GEOM = 8  # of those that may meet any other; each pair that a model names has one
+ROWS_PER_CONTACT, ROWS_PER_EQUALITY = 4, 6
+
+
+class WarpPhysics:
+    """Steps a whole batch in one call, since its bodies share one array of contacts."""
+
+    def __init__(self, model: mujoco.MjModel, takes_load: bool) -> None:
+        warp.config.log_level = warp.LOG_WARNING
+        self._model, self._takes_load = copy.copy(model), takes_load
+        self._model.opt.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)  # unsupported
+        placed = mjx.put_model(self._model, impl="warp")
+        # MJX passes these masks as int32, which our sensors' bits overflow. Warp reads the higher
+        # bits only for sensors of energy and of a subtree's velocity, and for bodies that sleep.
+        masks = "sensor_plain_types", "sensor_maybe_plain_types"
+        narrowed = {f"_impl.{name}": getattr(placed._impl, name) % 2**31 for name in masks}
+        self._placed = placed.tree_replace(narrowed)
+        colliding = np.count_nonzero(model.geom_contype | model.geom_conaffinity)
+        self._contacts = int(model.npair + CONTACTS_PER_GEOM * colliding)
+        others = ROWS_PER_EQUALITY * model.neq + model.njnt + model.nv  # limits, and dry friction
+        self._rows = int(ROWS_PER_CONTACT * self._contacts + others)
+        self._roll = for_one_fly(self._roll_batch)
+
+    def __call__(
+        self, qpos: Array, qvel: Array, load: Array, ctrl: Array, _active: Array
+    ) -> tuple[Array, Array, Array]:
+        """Positions, velocities and each step's sensors; NaN if Warp ran out of room."""
+        return self._roll(None, (qpos, qvel, load, ctrl))
+
+    def _roll_batch(self, _shared: None, bodies: tuple) -> tuple[Array, Array, Array]:
+        room = {"naconmax": len(bodies[0]) * self._contacts, "njmax": self._rows}
+        blank = mjx.make_data(self._model, impl="warp", **room)
+
+        def roll(qpos: Array, qvel: Array, load: Array, ctrl: Array) -> tuple[Array, Array, Array]:
+            model = self._placed
+            if self._takes_load:
+                model = model.replace(**loaded(self._model, load))
+
+            def step(data: mjx.Data, ctrl: Array) -> tuple[mjx.Data, tuple[Array, Array]]:
+                data = mjx.step(model, data.replace(ctrl=ctrl))
+                fits = (data._impl.nacon <= room["naconmax"]) & (data._impl.nefc <= self._rows)
+                return data, (data.sensordata, fits.all())
+
+            data, (sensors, fits) = jax.lax.scan(step, blank.replace(qpos=qpos, qvel=qvel), ctrl)
+            return jnp.where(fits.all(), data.qpos, jnp.nan), data.qvel, sensors
+
+        with jax.numpy_rank_promotion("allow"):
+            return jax.vmap(roll)(*bodies)

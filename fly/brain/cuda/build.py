@@ -1,0 +1,101 @@
+"""Building the kernel's source into the cache, for a GPU or for the host, and giving it to JAX."""
+
+import ctypes
+import functools
+import hashlib
+import logging
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import jax
+import jaxlib
+
+from fly.connectome.cache import cache_folder, is_writable
+from fly.errors import InputError
+
+log = logging.getLogger(__name__)
+
+SOURCES = [Path(__file__).with_name(name) for name in ("handler.cc", "brain.h")]
+HOST = "host"  # in place of a GPU's architecture, such as sm_90
+
+
+class BuildError(InputError):
+    """There is no compiler, or it failed."""
+
+
+def find_nvcc() -> str | None:
+    """On the PATH, in CUDA's usual folders, or from NVIDIA's wheel, which jax[cuda13] installs."""
+    homes = [
+        os.environ.get("CUDA_HOME"),
+        "/usr/local/cuda",
+        *(f"{x}/nvidia/cu13" for x in sys.path),
+    ]
+    folders = os.pathsep.join(f"{home}/bin" for home in homes if home)
+    return shutil.which("nvcc") or shutil.which("nvcc", path=folders)
+
+
+def command_for(architecture: str) -> list[str]:
+    """Neither compiler may fuse a product with a sum, so that host and GPU round alike."""
+    common = ["-std=c++17", "-O2", "-shared", "-w", f"-I{jax.ffi.include_dir()}"]
+    if architecture == HOST:
+        if (compiler := shutil.which(os.environ.get("CXX", "c++"))) is None:
+            raise BuildError(
+                "brain_kernel=cuda_on_host needs a C++ compiler, and c++ is not found."
+            )
+        return [compiler, *common, "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing"]
+    if (nvcc := find_nvcc()) is None:
+        raise BuildError("brain_kernel=cuda needs nvcc, which is not on the PATH or in CUDA_HOME.")
+    runtime = f"-L{Path(nvcc).parents[1] / 'lib'}"  # where the wheel keeps it
+    options = ["-x", "cu", f"-arch={architecture}", "-fmad=false", "-lineinfo", "-Xcompiler=-fPIC"]
+    return [nvcc, *common, *options, runtime]
+
+
+@functools.cache
+def _scratch() -> tempfile.TemporaryDirectory:
+    """For a process whose cache is read-only, as one shared by a lab may be."""
+    return tempfile.TemporaryDirectory()
+
+
+def built(architecture: str) -> Path:
+    """The library. Its name depends on all that it is made from, so a stale one is never used."""
+    command = command_for(architecture)
+    compiler = Path(command[0]).stat()
+    identity = repr([command, compiler.st_mtime_ns, jaxlib.__version__, platform.platform()])
+    digest = hashlib.sha256(b"".join([identity.encode(), *(x.read_bytes() for x in SOURCES)]))
+    library = cache_folder() / "kernels" / f"brain-{architecture}-{digest.hexdigest()[:16]}.so"
+    if not (library.is_file() or is_writable(library.parent)):
+        library = Path(_scratch().name, library.name)
+    if library.is_file():
+        return library
+    log.warning("Building the CUDA brain kernel for %s, once.", architecture)
+    library.parent.mkdir(parents=True, exist_ok=True)
+    # It takes its name only when it is whole, so jobs that build at the same time do no harm.
+    with tempfile.TemporaryDirectory(dir=library.parent) as folder:
+        draft = Path(folder, library.name)
+        line = [*command, str(SOURCES[0]), "-o", str(draft)]
+        result = subprocess.run(line, capture_output=True, text=True, errors="replace", check=False)
+        if result.returncode:
+            raise BuildError(f"{command[0]} can't build the brain kernel:\n{result.stderr[-2000:]}")
+        draft.replace(library)
+    return library
+
+
+@functools.cache
+def registered(architecture: str) -> str:
+    """The name by which JAX calls the kernel."""
+    name, library = f"flyloop_brain_{architecture}", built(architecture)
+    try:
+        handler = jax.ffi.pycapsule(ctypes.CDLL(str(library)).Advance)
+    except OSError as error:
+        raise BuildError(f"The brain kernel can't be loaded: {error}. Delete that file.") from None
+    jax.ffi.register_ffi_target(name, handler, platform="cpu" if architecture == HOST else "CUDA")
+    return name
+
+
+def device_architecture() -> str:
+    return "sm_" + jax.local_devices()[0].compute_capability.replace(".", "")

@@ -1,0 +1,92 @@
+"""What one `advance` may be asked for besides its input. Other values need no recompiling."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, UInt8
+
+from fly.brain.kernel import Renewal, Strengths
+from fly.errors import InputError
+from fly.trees import choose
+
+
+class Reset(NamedTuple):
+    """Back to rest at step 0, as if made by `init` with `key`. Silencing and gains stay."""
+
+    key: PRNGKeyArray
+    when: Bool[ArrayLike, ""] = True
+
+
+class Change(NamedTuple):
+    """New silencing, groups or strengths, for all spikes that arrive from now on.
+
+    What is None stays as it was. Adaptation takes a new time constant only along with a `Reset`.
+    """
+
+    silenced: Bool[ArrayLike, " neuron"] | None = None
+    groups: UInt8[ArrayLike, " neuron"] | None = None
+    strengths: Strengths | None = None
+    when: Bool[ArrayLike, ""] = True
+
+    def renewal(self, resets: Array, size: int) -> Renewal:
+        parts = []
+        for name, kind in [("silenced", "bool"), ("groups", "uint8")]:
+            given = getattr(self, name)
+            parts.append(jnp.zeros(0, kind) if given is None else jnp.asarray(given))
+            if given is not None and (parts[-1].shape, parts[-1].dtype) != ((size,), kind):
+                raise InputError(f"A change's `{name}` must be {size} values of type {kind}.")
+        return Renewal(resets, jnp.asarray(self.when, bool), *parts)
+
+    def applied(self, old: Strengths, resets: Array) -> Strengths:
+        if self.strengths is None:
+            return old
+        new = self.strengths.limited()
+        if [(x.shape, x.dtype) for x in new] != [(x.shape, x.dtype) for x in old]:
+            raise InputError(
+                "A change needs strengths like the state's: take both from one `Treatments`."
+            )
+        steps = jnp.where(resets, new.adaptation_steps, old.adaptation_steps)
+        return choose(jnp.asarray(self.when, bool), new._replace(adaptation_steps=steps), old)
+
+
+class Slots(NamedTuple):
+    """Further neurons to drive in this call, by position. A slot that holds -1 is empty.
+
+    A neuron gets the input events that it would get if it were among the brain's driven ones, to
+    whose rates these add. If several slots hold it, the highest of their rates counts.
+    """
+
+    neurons: Int[ArrayLike, " slot"]
+    rates_hz: Float[ArrayLike, "*channel slot"]
+
+    def joined(
+        self, driven_hz: Float[Array, "channel driven"], driven_places: Int[Array, " neuron"]
+    ) -> tuple[Int[Array, " slot"], Float[Array, "channel input"]]:
+        """The slots as a kernel wants them, and the rates of the driven neurons and then of those."""
+        (channels, driven), size = driven_hz.shape, len(driven_places)
+        neurons = positions("slots.neurons", self.neurons, size)
+        places = driven_places.at[neurons].get(mode="fill", fill_value=-1)
+        others = jnp.unique(
+            jnp.where(places < 0, neurons, size), size=len(neurons), fill_value=size
+        )
+        slot = jnp.searchsorted(others, neurons, method="scan_unrolled")
+        rates_hz = jnp.broadcast_to(jnp.float32(self.rates_hz), (channels, len(neurons)))
+        added_hz = jnp.zeros((channels, driven + len(neurons)))
+        added_hz = added_hz.at[:, jnp.where(places < 0, driven + slot, places)].max(
+            jnp.where((neurons < size)[None], rates_hz, 0)
+        )
+        return others, jnp.pad(driven_hz, ((0, 0), (0, len(neurons)))) + added_hz
+
+
+def positions(name: str, given: Int[ArrayLike, " n"], size: int) -> Int[Array, " n"]:
+    """Kernels index memory with these, so any that names no neuron becomes `size`.
+
+    Values that are known before the call are checked, since JAX would cut an id to 32 bits.
+    """
+    neurons: Any = given if isinstance(given, jax.Array) else np.asarray(given)
+    whole = neurons.ndim == 1 and (neurons.dtype.kind in "iu" or not neurons.size)
+    if not whole or (isinstance(neurons, np.ndarray) and (neurons >= size).any()):
+        raise InputError(f"`{name}` must be positions from 0 to {size - 1}, or -1, and not ids.")
+    return jnp.where((neurons >= 0) & (neurons < size), neurons, size).astype(jnp.int32)
