@@ -20,7 +20,7 @@ def choose(condition: Bool[Array, ""], if_true: T, if_false: T) -> T:
 
 
 def for_one_fly(of_batch: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """Turn `of_batch(shared, flies)`, whose `flies` and results have a row for each, into one fly's.
+    """Make one fly's function from `of_batch(shared, flies)`, which has a row for each fly.
 
     However often that is vmapped, `of_batch` is called once, with all the flies on its one axis.
     """
@@ -71,6 +71,5 @@ def while_any(
         )
         return carry, active & pulse.beat(count(state[1]) * (steps == beat_every)), jnp.int32(0)
 
-    return jax.lax.while_loop(busy, span if beat_every else advance, (carry, active, jnp.int32(0)))[
-        0
-    ]
+    first = carry, active, jnp.int32(0)
+    return jax.lax.while_loop(busy, span if beat_every else advance, first)[0]

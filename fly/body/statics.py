@@ -72,7 +72,7 @@ class Statics:
 
 
 def _softness(model: mujoco.MjModel, feet: NDArray) -> NDArray:
-    """How far each foot sinks for a dyn, by MuJoCo's documentation (Modeling, Solver parameters)."""
+    """How far each foot sinks for a dyn, by MuJoCo's manual (Modeling, Solver parameters)."""
     (time_s, _), (impedance, greatest, *_) = model.pair_solref[0], model.pair_solimp[0]
     friction = model.pair_friction[0, 0]
     # The four edges of the friction pyramid share the force.

@@ -123,7 +123,8 @@ class Brain(struct.PyTreeNode):
         A brain that is not `active` takes no step. `steps` and `raster` are static.
         With `gates`, `rates_hz` has a row for each channel, which counts while its gate is open.
         A `reset` and a `change` come before the first step, even in an inactive brain. `probes` are
-        the positions of neurons whose voltages are wanted; those of -1, or of an inactive brain, are NaN.
+        the positions of neurons whose voltages are wanted. A probe of -1 gives NaN, and so do all
+        those of an inactive brain.
         """
         driven = len(self.driven)
         scheduled = jnp.zeros((0, driven), int) if events is None else jnp.asarray(events)

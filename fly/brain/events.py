@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from fly.backend import source_stamp
@@ -15,11 +16,14 @@ from fly.brain.memory import (
     FROZEN_TAIL,
     GROUP_SHIFT,
     LISTED_COUNT,
+    NO_TARGETS,
     OPEN,
     QUEUE_HEAD,
     QUEUE_TAIL,
     SILENCED,
     STIMULATED,
+    TARGET_COUNT,
+    TARGETS_PER_NEURON,
     UNTOUCHED,
     Memory,
     compiled,
@@ -32,7 +36,7 @@ from fly.brain.memory import (
 )
 
 _mix = inlined(poisson.mix)
-_PREFETCHED_EDGES, _ONE = 64, np.uintp(1)
+_PREFETCHED_EDGES, _ONE, _BLOCK = 64, np.uintp(1), np.uintp(64)
 _NEGLIGIBLE_MV = 1e-100  # dropped before it becomes a denormal number, which is slow
 
 _STAMP = source_stamp(__file__, "kernel.py", "memory.py", "poisson.py")
@@ -43,7 +47,8 @@ class Network(NamedTuple):
 
     layout: NDArray[np.int64]
     offsets: NDArray[np.uint64]
-    edges: NDArray[np.uint32]  # receiver and synapses, side by side
+    receivers: NDArray[np.uint32]
+    synapses: NDArray[np.int32]
     junction_offsets: NDArray[np.int64]
     junctions: NDArray[np.int32]  # by sender: the junction's number, its receiver and its delay
     watch_slots: NDArray[np.int32]  # -1 if not watched
@@ -175,13 +180,25 @@ def _conduct(net: Network, memory: Memory, junction_uv: NDArray, now: Now) -> No
 
 
 @inlined
-def _deliver(
-    net: Network, memory: Memory, weights_mv: NDArray, now: Now, spikes: int, charged: NDArray
-) -> None:
+def _first_target(net: Network, memory: Memory, sender: Any) -> np.uintp:
+    """Where the cells of a sender's receivers are listed. Finding them is slow, so it is kept."""
+    if sender.first_target != NO_TARGETS:
+        return np.uintp(sender.first_target)
+    first, used = net.offsets[sender.neuron], np.uintp(memory.cursors[TARGET_COUNT])
+    sender.first_edge, sender.degree = first, net.offsets[np.uintp(sender.neuron + 1)] - first
+    for rank in range(np.uintp(sender.degree)):
+        memory.targets[used + rank] = touch(memory, net.receivers[first + rank], net.watch_slots)
+    if used + sender.degree <= TARGETS_PER_NEURON * len(net.watch_slots):
+        sender.first_target, memory.cursors[TARGET_COUNT] = used, used + sender.degree
+    return used
+
+
+@inlined
+def _deliver(net: Network, memory: Memory, weights_mv: NDArray, now: Now, spikes: int) -> None:
     """The first `spikes` of the queue reach their receivers.
 
-    The loop over synapses has no branch that is hard to predict, so it can wait for many cells at
-    once. It notes in `charged` the sleepers whose g passes the threshold: no other can wake.
+    Each pass over a sender's synapses is short and has no branch that is hard to predict, so the
+    processor can wait for many cells at once. Only a sleeper whose g passes the threshold can wake.
     """
     head, cells = memory.cursors[QUEUE_HEAD], memory.cells
     to_g, to_u = 1 / now.g, net.coupling / now.u
@@ -191,21 +208,31 @@ def _deliver(
         if sender.flags & SILENCED:
             continue
         own_mv = weights_mv[np.uintp(sender.flags >> GROUP_SHIFT)]
-        alike, count = True, np.uintp(0)  # for all groups of receivers
+        alike = True  # for all groups of receivers
         for group in range(1, len(own_mv)):
             alike &= own_mv[group] == own_mv[0]
-        weight_mv, excites = own_mv[0], not alike or own_mv[0] > 0
-        for edge in range(net.offsets[sender.neuron], net.offsets[np.uintp(sender.neuron + 1)]):
-            slot = touch(memory, net.edges[edge, 0], net.watch_slots)
+        reached, weight_mv = memory.targets[_first_target(net, memory, sender) :], own_mv[0]
+        first, degree = np.uintp(sender.first_edge), np.uintp(sender.degree)
+        for rank in range(degree):
+            slot = reached[rank]
             if not alike:
                 weight_mv = own_mv[np.uintp(cells[slot].flags >> GROUP_SHIFT)]
-            charge, rise_mv = memory.charges[slot], weight_mv * np.int32(net.edges[edge, 1])
-            g, u = charge.g + rise_mv * to_g, charge.u + rise_mv * to_u
-            charge.g, charge.u, charged[count] = g, u, slot
-            count += np.uintp(memory.asleep[slot] & (g > least_g))
-        for place in range(count * excites):
-            if _may_rise(net, memory.charges[charged[place]], now):
-                _enlist(memory, charged[place])
+            charge, rise_mv = memory.charges[slot], weight_mv * net.synapses[first + rank]
+            charge.g, charge.u = charge.g + rise_mv * to_g, charge.u + rise_mv * to_u
+        if alike and weight_mv <= 0:
+            continue
+        for block in range(np.uintp(0), degree, _BLOCK):
+            charged = np.uintp(0)
+            for rank in range(min(degree - block, _BLOCK)):
+                slot = reached[block + rank]
+                charged |= (
+                    np.uintp(memory.asleep[slot] & (memory.charges[slot].g > least_g)) << rank
+                )
+            while charged:
+                slot = reached[block + trailing_zeros(charged)]
+                charged &= charged - _ONE
+                if _may_rise(net, memory.charges[slot], now):
+                    _enlist(memory, slot)
     memory.cursors[QUEUE_HEAD] = head
 
 
@@ -255,7 +282,7 @@ def _advance_fly(
     net: Network, memory: Memory, spikes: tuple, strengths: Any, drive: Any, scratch: tuple
 ) -> None:
     """The gains of `strengths` are in mV."""
-    (counts, raster, v_mv), (fired, charged, draws, drawn, eights) = spikes, scratch
+    (counts, raster, v_mv), (fired, draws, drawn, eights) = spikes, scratch
     cells, queue, cursors = memory.cells, memory.queue, memory.cursors
     places, neuron_words, chances = draws[0], draws[1], draws[2]
     epoch_steps, live = len(net.decay) - 1, 0
@@ -272,7 +299,7 @@ def _advance_fly(
         if net.longest_junction_steps:
             _conduct(net, memory, strengths.junction_uv, now)
         if cursors[DUE + due]:
-            _deliver(net, memory, strengths.gains, now, cursors[DUE + due], charged)
+            _deliver(net, memory, strengths.gains, now, cursors[DUE + due])
 
         for place in range(count):
             cell, tail = cells[fired[place]], cursors[QUEUE_TAIL]
@@ -282,8 +309,10 @@ def _advance_fly(
                 if len(raster):
                     raster[offset // RASTER_BITS, cell.watch] |= 1 << (offset % RASTER_BITS)
             queue[tail], cursors[QUEUE_TAIL] = fired[place], following(tail, queue)
-            for edge in range(0, _PREFETCHED_EDGES, 8):
-                prefetch(net.edges, np.intp(net.offsets[cell.neuron]) + edge)
+            if cell.first_target != NO_TARGETS:
+                for edge in range(0, _PREFETCHED_EDGES, 16):
+                    prefetch(memory.targets, cell.first_target + edge)
+                    prefetch(net.synapses, cell.first_edge + edge)
         cursors[DUE + due] = count
 
         # Drawing input has a loop of its own, which vectorises. Few get any, so skip by eights.
@@ -312,8 +341,7 @@ def advance_flies(net: Network, results: tuple, s: tuple, d: tuple, rows: NDArra
     words, counts, raster, v_mv = results
     room = (d[3].shape[1] // 8 + 2) * 8  # for the inputs
     draws, drawn = np.zeros((3, room), np.uint32), np.zeros(room, np.uint8)
-    cells = np.empty((2, len(net.watch_slots) + 1), np.uint32)
-    scratch = cells[0], cells[1], draws, drawn, drawn.view(np.uint64)
+    scratch = np.empty(len(net.watch_slots), np.uint32), draws, drawn, drawn.view(np.uint64)
     for i in rows:
         strengths = Strengths(net.synapse_mv * (s[0][i] / GAIN_UNIT), s[1][i], s[2][i], s[3][i])
         drive = Drive(

@@ -102,7 +102,7 @@ class Strengths(NamedTuple):
 
 
 class Fanin(NamedTuple):
-    """The most that can reach one neuron in one step, for the kernels that add it up as integers."""
+    """The most that can reach one neuron in one step, for kernels that add it up as integers."""
 
     count_bits: int  # enough to count the arrivals, an input event and the neuron itself
     synapses: int
@@ -117,11 +117,10 @@ class Fanin(NamedTuple):
         return cls(int(arrivals.max() + 2).bit_length(), int(synapses.max()), int(junctions.max()))
 
     def largest_sum(self, strengths: Strengths) -> int:
-        """Of synapses times gains. Refuses a graph for which a sum and its count outgrow 61 bits."""
+        """Of synapses times gains. Refuses a graph if a sum and its count outgrow 61 bits."""
         largest = self.synapses * strengths.largest_gain
-        if max(largest, self.junctions * MAX_JUNCTION_MV / MV_PER_UV) >= 2 ** (
-            61 - self.count_bits
-        ):
+        conducted_uv = self.junctions * MAX_JUNCTION_MV / MV_PER_UV
+        if max(largest, conducted_uv) >= 2 ** (61 - self.count_bits):
             raise InputError(
                 f"A neuron has {self.synapses:,} input synapses and one has {self.junctions:,} gap"
                 " junctions, so a sum could overflow. brain_kernel=native has no such limit."

@@ -19,16 +19,31 @@ from fly.brain.kernel import Traits
 # holds both as they would have been at the start of the epoch, so it changes only when input comes.
 # It is all that a synapse touches: a frozen cell takes input too, and is wiped at the step `thaw`.
 CHARGE = np.dtype([("g", "f8"), ("u", "f8")])
-CELL = np.dtype([("neuron", "u4"), ("flags", "u4"), ("thaw", "i4"), ("watch", "i4")])
+CELL = np.dtype(
+    [
+        ("neuron", "u4"),
+        ("flags", "u4"),
+        ("thaw", "i4"),
+        ("watch", "i4"),
+        ("first_edge", "u4"),  # this and the next two are set when it first fires
+        ("degree", "u4"),
+        ("first_target", "u4"),
+        ("spare", "u4"),  # so that no cell straddles two lines of the processor's cache
+    ]
+)
 RAISED = np.dtype([("mv", "f8"), ("at", "i8")])  # how far a threshold was above rest, and when
 
 SILENCED, STIMULATED, OPEN = 1, 2, 4  # OPEN: its input has a chance at this step
 GROUP_SHIFT = 8  # the flags' higher bits are the cell's group
 UNTOUCHED = 2**31  # a slot holds this and the neuron's flags, or else the number of its cell
 
-# The cursors: how many cells there are and how many are listed, the ends of the two queues, then
-# the number of queued spikes for each step of the delay.
-CELL_COUNT, LISTED_COUNT, QUEUE_HEAD, QUEUE_TAIL, FROZEN_HEAD, FROZEN_TAIL, DUE = range(7)
+NO_TARGETS = 2**32 - 1  # a `first_target` of a cell whose receivers' cells are not noted
+TARGETS_PER_NEURON = 3  # the room for those. Cells that fire once it is full look them up each time
+
+# The cursors: how many cells and targets there are and how many cells are listed, the ends of the
+# two queues, then the number of queued spikes for each step of the delay.
+CELL_COUNT, TARGET_COUNT, LISTED_COUNT = range(3)
+QUEUE_HEAD, QUEUE_TAIL, FROZEN_HEAD, FROZEN_TAIL, DUE = range(3, 8)
 _LINE_WORDS = 16
 
 compiled = numba.njit(nogil=True, cache=True, error_model="numpy")
@@ -61,6 +76,7 @@ class Memory(NamedTuple):
     listed: NDArray[np.uint32]  # the cells that may fire with no more input
     queue: NDArray[np.uint32]  # the cells whose spikes are on their way
     frozen: NDArray[np.uint32]  # a queue too, in the order of thawing
+    targets: NDArray[np.uint32]  # for cells that have fired, the cell of each of their receivers
     asleep: NDArray[np.uint8]  # by cell: 1 if it is neither listed nor frozen
     charges: NDArray
     cells: NDArray  # the driven neurons' come first
@@ -69,7 +85,9 @@ class Memory(NamedTuple):
 
 def layout(size: int, queue: int, delay_steps: int) -> NDArray[np.int64]:
     """Where each part of a `Memory` starts, and where the last ends."""
-    words = np.array([DUE + delay_steps, size, size, queue, size + 1, size // 4 + 1, *[size] * 3])
+    targets = (TARGETS_PER_NEURON + 1) * size  # those that are kept, and one more sender's
+    lists = DUE + delay_steps, size, size, queue, size + 1, targets
+    words = np.array([*lists, size // 4 + 1, *[size] * 3])
     words[-3:] *= CHARGE.itemsize // 4, CELL.itemsize // 4, RAISED.itemsize // 4
     return np.append(0, np.cumsum(-(-words // _LINE_WORDS) * _LINE_WORDS))
 
@@ -82,10 +100,11 @@ def parts(words: NDArray[np.uint32], at: NDArray[np.int64]) -> Memory:
         words[at[2] : at[3]],
         words[at[3] : at[4]],
         words[at[4] : at[5]],
-        words[at[5] : at[6]].view(np.uint8),
-        words[at[6] : at[7]].view(CHARGE),
-        words[at[7] : at[8]].view(CELL),
-        words[at[8] :].view(RAISED),
+        words[at[5] : at[6]],
+        words[at[6] : at[7]].view(np.uint8),
+        words[at[7] : at[8]].view(CHARGE),
+        words[at[8] : at[9]].view(CELL),
+        words[at[9] :].view(RAISED),
     )
 
 
@@ -116,6 +135,7 @@ def touch(memory: Memory, neuron: int, watch_slots: NDArray[np.int32]) -> np.uin
         memory.slots[neuron], memory.cursors[CELL_COUNT] = slot, slot + 1
         cell = memory.cells[slot]
         cell.neuron, cell.flags, cell.watch = neuron, flags, watch_slots[neuron]
+        cell.first_target = NO_TARGETS
         _put_at_rest(memory, slot)
     return slot
 
@@ -143,7 +163,7 @@ def renew(rows: NDArray, at: NDArray, renewals: tuple) -> None:
             continue
         memory = parts(rows[row], at)
         if resets[row]:
-            memory.cursors[CELL_COUNT + 1 :] = 0
+            memory.cursors[LISTED_COUNT:] = 0
             for slot in range(memory.cursors[CELL_COUNT]):
                 _put_at_rest(memory, slot)
         if changes[row]:

@@ -44,7 +44,8 @@ class NativeKernel:
         self._network = events.Network(
             layout=memory.layout(size, plan.spikes_in_transit(), neuron.delay_steps),
             offsets=graph.indptr.astype(np.uint64),
-            edges=np.stack([graph.indices, graph.data], 1, dtype=np.int32).view(np.uint32),
+            receivers=graph.indices.astype(np.uint32),
+            synapses=graph.data.astype(np.int32),
             junction_offsets=junction_offsets,
             junctions=junction_rows,
             watch_slots=places_among(watched, size),

@@ -64,7 +64,7 @@ class Slots(NamedTuple):
     def joined(
         self, driven_hz: Float[Array, "channel driven"], driven_places: Int[Array, " neuron"]
     ) -> tuple[Int[Array, " slot"], Float[Array, "channel input"]]:
-        """The slots as a kernel wants them, and the rates of the driven neurons and then of those."""
+        """The slots as a kernel wants them, and the rates of the driven neurons, then theirs."""
         (channels, driven), size = driven_hz.shape, len(driven_places)
         neurons = positions("slots.neurons", self.neurons, size)
         places = driven_places.at[neurons].get(mode="fill", fill_value=-1)

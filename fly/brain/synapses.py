@@ -49,7 +49,9 @@ class XlaSynapses(struct.PyTreeNode):
     rows: Int[Array, " neuron"]  # of each neuron, with the tables end to end
 
     @classmethod
-    def of(cls, weights: scipy.sparse.csr_array, stored: Callable[[NDArray], Array] = jnp.float32) -> "XlaSynapses":
+    def of(
+        cls, weights: scipy.sparse.csr_array, stored: Callable[[NDArray], Array] = jnp.float32
+    ) -> "XlaSynapses":
         inputs = weights.tocsc()
         counts, senders, own = np.diff(inputs.indptr), [], []
         sizes = np.ceil(np.log2(np.maximum(counts, 1)))
@@ -60,15 +62,13 @@ class XlaSynapses(struct.PyTreeNode):
             edges = np.where(ranks < counts[receivers], inputs.indptr[receivers] + ranks, -1)
             senders.append(jnp.int32(every_sender[edges]))
             own.append(stored(every_weight[edges]))
-        return cls(
-            tuple(senders), tuple(own), jnp.int32(np.argsort(np.argsort(sizes, stable=True)))
-        )
+        rows = np.argsort(np.argsort(sizes, stable=True))
+        return cls(tuple(senders), tuple(own), jnp.int32(rows))
 
     def __call__(self, output: Float[Array, " neuron"]) -> Float[Array, " neuron"]:
         tables = zip(self.senders, self.weights, strict=True)
-        return jnp.concatenate([(output[x] * weights).sum(axis=1) for x, weights in tables])[
-            self.rows
-        ]
+        sums = [(output[senders] * weights).sum(axis=1) for senders, weights in tables]
+        return jnp.concatenate(sums)[self.rows]
 
 
 @jax.tree_util.register_static

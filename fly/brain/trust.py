@@ -27,7 +27,7 @@ VOLTAGE_TOLERANCE_MV = 1e-3
 
 
 def exercise(kernel: str) -> Spikes:
-    """A busy random network's spikes and voltages, by fly and tick, with all that a kernel offers."""
+    """A busy random network's spikes and voltages, by fly and tick, under every kind of request."""
     random = np.random.default_rng(0)
     pre, post = random.integers(NEURONS, size=(2, 20 * NEURONS))
     synapses = connect(NEURONS, pre, post, random.geometric(1 / 22, len(pre)))

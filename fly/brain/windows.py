@@ -91,7 +91,7 @@ class Window:
         return fly, jnp.minimum(neurons.ravel(), size - 1), wanted
 
     def _parts(self, values: Array, arrivals: Array) -> Array:
-        """As the one or two int32 that `arrivals` have for a sum. The low part's sum can't carry."""
+        """As the one or two int32 that `arrivals` have for a sum. The low part can't overflow."""
         if arrivals.shape[-1] == 1:
             return values.astype(jnp.int32)[..., None]
         shift = 31 - self._kernel.fanin.count_bits
@@ -119,7 +119,7 @@ class Window:
         return events, jnp.pad(self._fixed.traits.stimulated, slots)[..., None] | (chances > 0)
 
     def _input_of(self, fly: Array, neuron: Array, place: Array) -> Array:
-        """Which input each of these neurons has, at these places in the list. Out of range if none."""
+        """The input of each neuron, given its place in the list. It is out of range if none."""
         slots, driven = self._fixed.drive.slots, len(self._kernel.driven)
         if not slots.size:
             return place

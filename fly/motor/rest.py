@@ -8,7 +8,7 @@ from fly.body import BodyState, Motion
 from fly.motor.state import MotorState
 from fly.trees import choose
 
-# In rad/s and cm/s. A fly's feet stop creeping over about 0.3 s, so its joints have 0.003 rad to go.
+# In rad/s and cm/s. Creeping dies away over about 0.3 s, so a joint then has 0.003 rad to go.
 REST_SPEED = 0.01
 WAKE_LOAD = 0.001  # of the fly's own mass; a gut changes the load by far less than this in a tick
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import scipy.sparse
 from jaxtyping import Array
 from numpy.typing import NDArray
 
@@ -28,6 +29,7 @@ from fly.runs.settings import BrainSettings
 # take memory for each step, so with them the pieces are shorter.
 PLAIN_PIECE_STEPS, PIECE_STEPS = 5000, 500
 
+Counts = scipy.sparse.csr_array  # [trial, watched]
 OnSpikes = Callable[[NDArray, NDArray, NDArray, NDArray], None]  # variant, trial, neuron, step
 
 
@@ -91,21 +93,22 @@ class Activation:
 
         journal = Journal() if on_spikes else self._journal.section()  # spikes are not kept there
 
-        def parts() -> Iterator[tuple[int, NDArray]]:
+        shape = len(periods), size, len(self._watched)
+
+        def parts() -> Iterator[tuple[int, list[Counts]]]:
             with progress("activating", self.flies * sum(periods), "steps", quietly) as done:
                 for numbers, active in chunks(self.flies, size):
                     variants, own = np.divmod(numbers, trials)
                     if kept := journal.get(key := f"{numbers[0]}+{size}"):
-                        counts = np.zeros((len(periods), size, len(self._watched)), np.int32)
-                        counts.flat[kept["places"]] = kept["counts"]
                         done(sum(periods) * int(active.sum()))
                     else:
-                        counts = self._counts(variants, own, active, periods, on_spikes, done)
-                    if journal and not kept:
-                        places = np.flatnonzero(counts)
-                        journal.put(key, {"places": places, "counts": counts.flat[places]})
+                        kept = self._counts(variants, own, active, periods, on_spikes, done)
+                        journal.put(key, kept)
+                    rows = np.divmod(kept["places"], shape[2])
+                    counts = Counts((kept["counts"], rows), (shape[0] * size, shape[2]), np.int64)
                     for variant in np.unique(variants).tolist():
-                        yield variant, counts[:, active & (variants == variant)]
+                        flies = np.flatnonzero(active & (variants == variant))
+                        yield variant, [counts[x * size + flies] for x in range(len(periods))]
 
         for variant, group in itertools.groupby(parts(), lambda part: part[0]):
             yield self._tally(variant, (counts for _, counts in group))
@@ -129,36 +132,49 @@ class Activation:
         periods: Sequence[int],
         on_spikes: OnSpikes | None,
         done: Callable[[int], None],
-    ) -> NDArray[np.int32]:
+    ) -> dict[str, NDArray]:
+        """The `counts` that are not 0, and their flat `places` in [period, trial, watched].
+
+        Few neurons fire, so an array of all of them would take longer than a quiet trial does.
+        """
         brain, treatment = self._brain, shared_out(self.treatments.batch(variants))
         init, advance = _compiled(jax.tree.structure(brain))
         state = init(brain, np.uint32(self._settings.seed), treatment, trials)
-        counts, now = np.zeros((len(periods), len(trials), len(self._watched)), np.int32), 0
+        counts, now = [], 0
         piece = PIECE_STEPS if on_spikes or len(self._schedule.steps) else PLAIN_PIECE_STEPS
         for period, length in enumerate(periods):
+            counts.append(Counts((len(trials), len(self._watched)), dtype=np.int32))
             for steps in np.diff(np.arange(0, length, piece), append=length).tolist():
                 events = self._schedule.events(self.treatments.driven, now, steps)
                 options = events, steps, bool(on_spikes)
                 state, spikes = advance(brain, state, treatment, active, *options)
-                counts[period] += np.asarray(spikes.counts)
+                counts[period] += _sparse(np.asarray(spikes.counts))
                 if on_spikes:
                     listed = np.array(spikes.listed())
                     row, step, slot = listed[:, np.lexsort(listed[::-1])]
                     on_spikes(variants[row], trials[row], self._watched[slot], now + step)
                 now += steps
                 done(steps * int(active.sum()))
-        return counts
+        found = scipy.sparse.vstack(counts).tocoo()
+        return {"places": np.ravel_multi_index(found.coords, found.shape), "counts": found.data}
 
-    def _tally(self, variant: int, parts: Iterator[NDArray]) -> Response:
+    def _tally(self, variant: int, parts: Iterator[list[Counts]]) -> Response:
+        """Each part has the counts of some trials, for each period."""
         audible = ~np.asarray(self.treatments[variant].traits.silenced)[self._watched]
         sums, by_trial = np.zeros((2, 1, 1)), []
-        for counts in parts:
-            sums = sums + np.stack([counts, np.square(counts, dtype=float)]).sum(axis=2)
-            heard = np.zeros((*counts.shape[:2], len(self._readouts)))
+        for part in parts:
+            sums = sums + np.array([[x.power(n).sum(axis=0) for x in part] for n in (1, 2)])
+            heard = np.zeros((len(part), part[0].shape[0], len(self._readouts)))
             for place, group in enumerate(self._readouts):
-                heard[..., place] = (counts[..., group] * audible[group]).mean(axis=-1)
-            by_trial.append([counts.sum(axis=2), np.count_nonzero(counts, axis=2), heard])
+                heard[..., place] = [x[:, group] @ audible[group] / len(group) for x in part]
+            spikes, active = [x.sum(axis=1) for x in part], [np.diff(x.indptr) for x in part]
+            by_trial.append([np.array(spikes), np.array(active, np.int64), heard])
         return Response(*sums, *(np.concatenate(x, axis=1) for x in zip(*by_trial, strict=True)))
+
+
+def _sparse(counts: NDArray[np.int32]) -> Counts:
+    places = np.flatnonzero(counts != 0)  # several times as fast on booleans
+    return Counts((counts.flat[places], np.divmod(places, counts.shape[1])), counts.shape)
 
 
 @functools.lru_cache(KEPT_PROGRAMS)

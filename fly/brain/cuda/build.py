@@ -28,15 +28,12 @@ class BuildError(InputError):
     """There is no compiler, or it failed."""
 
 
-def find_nvcc() -> str | None:
-    """On the PATH, in CUDA's usual folders, or from NVIDIA's wheel, which jax[cuda13] installs."""
-    homes = [
-        os.environ.get("CUDA_HOME"),
-        "/usr/local/cuda",
-        *(f"{x}/nvidia/cu13" for x in sys.path),
-    ]
-    folders = os.pathsep.join(f"{home}/bin" for home in homes if home)
-    return shutil.which("nvcc") or shutil.which("nvcc", path=folders)
+def find_tool(name: str) -> str | None:
+    """One of CUDA's programs: on the PATH, in its usual folders, or from NVIDIA's wheels."""
+    wheels = (f"{x}/nvidia/cu13" for x in sys.path)  # which jax[cuda13] installs
+    homes = filter(None, [os.environ.get("CUDA_HOME"), "/usr/local/cuda", *wheels])
+    folders = os.pathsep.join(f"{home}/bin" for home in homes)
+    return shutil.which(name) or shutil.which(name, path=folders)
 
 
 def command_for(architecture: str) -> list[str]:
@@ -48,7 +45,7 @@ def command_for(architecture: str) -> list[str]:
                 "brain_kernel=cuda_on_host needs a C++ compiler, and c++ is not found."
             )
         return [compiler, *common, "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing"]
-    if (nvcc := find_nvcc()) is None:
+    if (nvcc := find_tool("nvcc")) is None:
         raise BuildError("brain_kernel=cuda needs nvcc, which is not on the PATH or in CUDA_HOME.")
     runtime = f"-L{Path(nvcc).parents[1] / 'lib'}"  # where the wheel keeps it
     options = ["-x", "cu", f"-arch={architecture}", "-fmad=false", "-lineinfo", "-Xcompiler=-fPIC"]

@@ -63,7 +63,7 @@ class CudaKernel(struct.PyTreeNode):
         )
 
     def layout(self, adapts: bool) -> list[int]:
-        """Where a state's cells, thresholds, conducted input, queue and lists begin, and its end."""
+        """The starts of a state's cells, thresholds, conducted input, queue and lists; its end."""
         by_neuron = CELL, RAISED * adapts, CONDUCTED * bool(self.fanin.junctions)
         words = [HEAD, *(x * self.size for x in by_neuron), SPIKE * self.queue, 2 * self.size]
         return np.cumsum([-(-x // LINE) * LINE for x in words]).tolist()
