@@ -5,7 +5,13 @@ PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 OUT ?= outputs/first-run_$(shell date +%Y-%m-%d_%H-%M-%S)
 OUT := $(OUT)
 
-.PHONY: install run test test-all lint wheel-check
+# For gpu-check: a folder of tables, a folder of wheels to use offline, and further overrides.
+GRAPH ?= $(wildcard ../shared/data/flywire783-partial)
+WHEELS ?=
+ARGS ?=
+CHECK = -m eval.gpu_check $(if $(GRAPH),connectome=tables connectome.path="'$(GRAPH)'") $(ARGS)
+
+.PHONY: install run test test-slow test-all lint wheel-check gpu-check
 
 install: .venv/installed
 
@@ -15,6 +21,9 @@ run: .venv/installed
 
 test: .venv/installed-dev
 	$(PYTEST) -m 'not slow'
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow
 
 test-all: .venv/installed-dev
 	$(PYTEST)
@@ -27,6 +36,15 @@ lint: .venv/installed-dev
 wheel-check: .venv/installed-dev
 	.ci/wheel $(abspath $(BIN)/python)
 
+ifeq ($(WHEELS),)
+gpu-check: $(if $(shell command -v nvidia-smi),.venv/installed-cuda,.venv/installed)
+	$(BIN)/python $(CHECK)
+else
+gpu-check:
+	$(PYTHON) -m pip install --quiet --no-index --no-deps --upgrade --target build/offline "$(WHEELS)"/*.whl
+	PYTHONPATH="build/offline$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) $(CHECK)
+endif
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit("flyloop needs Python 3.11 or later: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
@@ -35,6 +53,11 @@ $(BIN)/python:
 	@echo "Installing into .venv, which takes a minute or two"
 	@$(INSTALL) .
 	@touch $@
+
+.venv/installed-cuda: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv, with CUDA and Warp, which takes some minutes"
+	@$(INSTALL) '.[cuda,warp]'
+	@touch $@ .venv/installed
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, which takes a minute or two"

@@ -1,6 +1,7 @@
 import itertools
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 import fly
 from fly.backend import BATCH_AXIS
 from fly.body import make_body
+from fly.brain.cuda.kernel import CudaKernel
 from fly.motor.pilot import Pilot
 from fly.runs.compilation import MAX_BYTES, cache_compilations
 
@@ -19,6 +21,7 @@ os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1 --xla_cpu_use_fusi
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+CPU_KERNELS = ["native", "xla", *["cuda_on_host"] * bool(shutil.which("c++"))]
 
 
 def shared(name):
@@ -135,4 +138,12 @@ def tried():
 
 @pytest.fixture(params=["native", "xla"])
 def backend(request):
+    return request.param
+
+
+@pytest.fixture(params=CPU_KERNELS)
+def kernel(request, monkeypatch):
+    """A brain kernel. The CUDA one has a GPU's block of threads, which come in a random order."""
+    build = CudaKernel.build
+    monkeypatch.setattr(CudaKernel, "build", lambda *plan: build(*plan).replace(threads=128))
     return request.param

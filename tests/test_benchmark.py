@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 
-from fly.benchmarks import brain, parity
+from fly.benchmarks import brain, commands, parity
 from fly.benchmarks.bench import Measure
 from fly.benchmarks.body import Stock
 from fly.body import make_body
@@ -53,8 +53,22 @@ def test_a_lost_spike_fails_the_run(run, tmp_path, monkeypatch):
     monkeypatch.setattr(parity, "spikes_of", lossy)
     monkeypatch.setattr(parity, "LOADS", parity.LOADS[:1])
     with pytest.raises(SystemExit, match=r"checks failed.*: sugar, xla against native\.$"):
-        run(f"{BRIEF} parts=parity")
-    assert [each["met"] for each in measures(tmp_path)] == [False, True]
+        run(f"{BRIEF} parts=brain_parity")
+    assert [each["met"] for each in measures(tmp_path)] == [False, True, True]
+
+
+def test_rows_are_saved_before_a_later_part_fails(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(brain, "MALECNS_NEURONS", 0)
+    with pytest.raises(ValueError, match="a must be"):
+        run(f"{BRIEF} parts=[body,large]")
+    saved = pyarrow.parquet.read_table(tmp_path / "r/measures.parquet")
+    assert saved["name"].to_pylist() == ["body against flybody"]
+
+
+def test_a_table_is_held_to_the_other_versions_intervals():
+    theirs = [{"escaped": 75, "jumped": 120, "trials": 120}]  # 53.6-70.6 %, and 96.9-100 %
+    ours = [[{"escaped": x, "jumped": y, "trials": 120}] for x, y in [(84, 120), (85, 116)]]
+    assert [commands.shares_outside(x, theirs) for x in ours] == [[False, False], [True, True]]
 
 
 def test_the_stock_flybody_stands_and_flies(flybody_path):

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.stats
+from conftest import CPU_KERNELS
 
 from fly.brain import LIF, make_brain
 from fly.connectome import Connectome, load_connectome, select
@@ -82,10 +83,10 @@ def assert_matches_brian(connectome, driven, events, at_least, silenced=(), **ti
     expected = brian_spikes(connectome, driven, events, silenced=silenced, **timing)
     assert sum(neuron not in driven for _, neuron in expected) >= at_least
     mask = np.isin(np.arange(connectome.size), silenced)
-    for backend in ("native", "xla"):
-        brain = make_brain(connectome, driven, neuron=LIF(**timing), backend=backend)
+    for kernel in CPU_KERNELS:
+        brain = make_brain(connectome, driven, neuron=LIF(**timing), backend=kernel)
         _, spikes = advance(brain, brain.init(KEY, mask), len(events), events=events)
-        assert spike_set(spikes) == expected, backend
+        assert spike_set(spikes) == expected, kernel
         counts = np.bincount([neuron for _, neuron in expected], minlength=connectome.size)
         np.testing.assert_array_equal(spikes.counts, counts)
 
@@ -99,13 +100,13 @@ def assert_matches_brian(connectome, driven, events, at_least, silenced=(), **ti
         (3, {"delay_ms": 0.1}),
     ],
 )
-def test_both_kernels_give_brian2s_spikes(seed, options):
+def test_all_kernels_give_brian2s_spikes(seed, options):
     driven = np.arange(20)
     events = random_events(seed, 2000, driven, 250)
     assert_matches_brian(random_graph(seed), driven, events, 500, **options)
 
 
-def test_both_kernels_give_brian2s_spikes_on_the_real_graph(partial_path):
+def test_all_kernels_give_brian2s_spikes_on_the_real_graph(partial_path):
     connectome = load_connectome("tables", partial_path)
     driven = select(connectome, "role:looming")
     assert_matches_brian(connectome, driven, random_events(0, 500, driven, 100), 1000)
@@ -129,9 +130,9 @@ def test_no_spike_is_lost_when_every_neuron_fires_as_fast_as_it_can(driven):
     assert_matches_brian(connectome, driven, np.ones((300, len(driven)), bool), at_least)
 
 
-@pytest.mark.parametrize("backend", ["native", pytest.param("xla", marks=pytest.mark.slow)])
-def test_advancing_in_pieces_equals_advancing_at_once(backend):
-    brain = make_brain(random_graph(0), np.arange(20), backend=backend)
+@pytest.mark.parametrize("kernel", [*CPU_KERNELS[::2], pytest.param("xla", marks=pytest.mark.slow)])
+def test_advancing_in_pieces_equals_advancing_at_once(kernel):
+    brain = make_brain(random_graph(0), np.arange(20), backend=kernel)
     pieces = [1, 18, 19, 46, 1, 1, 46, 18, 18, 46, 46, 19, 46, 46]
     events = random_events(0, sum(pieces), range(20), 100)
     whole, spikes = advance(brain, brain.init(KEY), sum(pieces), 300.0, events)
@@ -149,11 +150,11 @@ def test_advancing_in_pieces_equals_advancing_at_once(backend):
 
 def test_kernels_draw_the_same_input():
     found = []
-    for backend in ("native", "xla"):
-        brain = make_brain(random_graph(1), np.arange(20), backend=backend)
+    for kernel in CPU_KERNELS:
+        brain = make_brain(random_graph(1), np.arange(20), backend=kernel)
         found.append(spike_set(advance(brain, brain.init(KEY), 2000, jnp.arange(20) * 20.0)[1]))
     assert len(found[0]) > 500
-    assert found[0] == found[1]
+    assert all(each == found[0] for each in found)
 
 
 def test_input_is_poisson_and_independent():
@@ -173,8 +174,8 @@ def test_input_is_poisson_and_independent():
     assert scipy.stats.chisquare(seen, expected / expected.sum() * seen.sum()).pvalue > 1e-3
 
 
-def test_a_fly_in_a_nested_batch_under_scan_equals_that_fly_alone(backend):
-    brain = make_brain(random_graph(2), np.arange(20), np.arange(199, 0, -3), backend=backend)
+def test_a_fly_in_a_nested_batch_under_scan_equals_that_fly_alone(kernel):
+    brain = make_brain(random_graph(2), np.arange(20), np.arange(199, 0, -3), backend=kernel)
 
     def trial(brain, key, rate_hz, active):
         def tick(state, _):
@@ -193,8 +194,8 @@ def test_a_fly_in_a_nested_batch_under_scan_equals_that_fly_alone(backend):
         np.testing.assert_array_equal(batch[rate, fly], alone)
 
 
-def test_an_inactive_brain_and_the_callers_state_stay_as_they_were(backend):
-    brain = make_brain(random_graph(0), np.arange(20), backend=backend)
+def test_an_inactive_brain_and_the_callers_state_stay_as_they_were(kernel):
+    brain = make_brain(random_graph(0), np.arange(20), backend=kernel)
     state, _ = advance(brain, brain.init(KEY), 46, 300.0)
     before = jax.tree.map(np.array, state)
     brain.advance(state, 46, 300.0)
@@ -203,8 +204,8 @@ def test_an_inactive_brain_and_the_callers_state_stay_as_they_were(backend):
     jax.tree.map(np.testing.assert_array_equal, after, before)
 
 
-def test_a_silenced_neuron_fires_but_is_not_heard(backend):
-    brain = make_brain(graph(3, [0, 1], [1, 2], [300, 300]), np.array([0]), backend=backend)
+def test_a_silenced_neuron_fires_but_is_not_heard(kernel):
+    brain = make_brain(graph(3, [0, 1], [1, 2], [300, 300]), np.array([0]), backend=kernel)
     _, intact = advance(brain, brain.init(KEY), 2000, 100.0)
     _, cut = advance(brain, brain.init(KEY, np.array([False, True, False])), 2000, 100.0)
     assert intact.counts[2] > 5

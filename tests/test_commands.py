@@ -86,15 +86,25 @@ def test_the_swatters_folder_and_table(run, tmp_path, capsys):
     assert config["connectome"]["roles"] == ROLES["synthetic"]
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["flight", "landing", pytest.param("walking", marks=pytest.mark.slow), "righting", "lifecycle"],
-)
+@pytest.mark.parametrize("name", ["flight", "landing", "righting", "lifecycle"])
 def test_every_shipped_skill_passes_its_whole_protocol(run, tmp_path, name):
     run(f"eval.{name} trials=1 chunk=1 out=r")
     assert read(tmp_path / "r/summary.json")["success_rate"] == 1
     assert table(tmp_path / "r/trials.parquet")["success"] == [True]
     assert (tmp_path / f"r/{name}.png").stat().st_size > 10_000
+
+
+@pytest.mark.slow
+def test_the_shipped_walk_passes_its_whole_protocol_at_its_usual_rate(run, tmp_path):
+    """84 % of trials pass, and rounding decides which. So 9 of 16 is missed once in 1,000 runs."""
+    run("eval.walking trials=16 chunk=16 out=r")
+    trials = {name: np.array(x) for name, x in table(tmp_path / "r/trials.parquet").items()}
+    assert trials["success"].sum() >= 9
+    assert trials["no_fall"].all()
+    assert trials["stood"].all()
+    for name in ("speed_error_percent", "turn_error_percent"):
+        assert np.median(trials[name]) < 15
+    assert (tmp_path / "r/walking.png").stat().st_size > 10_000
 
 
 def test_the_saccade_sweep(run, tmp_path):
@@ -135,6 +145,14 @@ def test_a_finished_folder_is_left_alone(run, tmp_path):
         ("eval.swatter trials=9000000", "trials x conditions"),
         ("eval.swatter seed=-1", "seed must be"),
         ("eval.swatter backend=gpu", "one of auto, native, xla"),
+        ("eval.swatter brain_kernel=gpu", "one of auto, native, xla, cuda, cuda_on_host"),
+        ("eval.swatter brain_kernel=cuda", "needs JAX on an NVIDIA GPU"),
+        ("eval.swatter physics=bullet", "one of auto, mujoco, mjx, warp"),
+        ("eval.arena brain_kernel=cuda_on_host", "runs neuron=shiu only"),
+        ("eval.benchmark parts=sweep against=nowhere", "not a checkout"),
+        ("eval.gpu_check steps=brain", "Each of steps"),
+        ("eval.gpu_check physics=mjx", "takes each kernel in turn"),
+        ("eval.gpu_check budget_min=0", "budget_min must be"),
         ("eval.swatter arms=[intact,blind]", "not 'blind'"),
         ("eval.swatter speeds_cm_s=[30,30]", "each once"),
         ("eval.swatter speeds_cm_s=nan", "speed in cm/s"),

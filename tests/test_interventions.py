@@ -1,10 +1,9 @@
 import functools
 
-import brian2
 import jax
 import numpy as np
-import pyarrow as pa
 import pytest
+from reference import DRIVEN, EVENTS, SIZE, STEPS, A, B, C, D, brian_spikes, network
 
 from fly.brain import LIF, Activate, Adaptation, Gap, Interventions, Scale, Sign
 from fly.brain.treatments import Treatments
@@ -14,25 +13,10 @@ from fly.connectome.graph import connect
 from fly.connectome.shuffle import shuffled
 from fly.errors import InputError
 
-SIZE, STEPS, DRIVEN = 200, 1500, np.arange(20)
-TYPES = np.array(list("abcd") * 50)
-A, B, C, D = (name == TYPES for name in "abcd")
-EVENTS = np.random.default_rng(0).random((STEPS, len(DRIVEN))) < 0.025
 
-
-@functools.cache
-def network():
-    random = np.random.default_rng(5)
-    pre, post = random.integers(SIZE, size=(2, 20 * SIZE))
-    synapses = connect(SIZE, pre, post, random.geometric(1 / 22, len(pre)))
-    signs = random.choice([1, 0, -1], SIZE, p=[0.62, 0.08, 0.3]).astype(np.int8)
-    annotations = {"type": pa.array(TYPES), "side": pa.array(["left"] * 100 + ["right"] * 100)}
-    return Connectome("test", "synthetic", np.arange(SIZE), signs, annotations, synapses)
-
-
-def spikes_under(treatments, backend, steps, events=None, watched=None, tuning=None):
+def spikes_under(treatments, kernel, steps, events=None, watched=None, tuning=None):
     """Each variant's set of (step, neuron), all run as one batch in two unequal pieces."""
-    brain = treatments.make_brain(watched, backend=backend)
+    brain = treatments.make_brain(watched, backend=kernel)
     if tuning:
         brain = brain.replace(kernel=brain.kernel.replace(tuning=tuning))
 
@@ -52,45 +36,6 @@ def spikes_under(treatments, backend, steps, events=None, watched=None, tuning=N
         for variant, step, neuron in zip(*piece.listed(), strict=True):
             found[variant].add((int(first + step), int(neuron)))
     return found
-
-
-def brian_spikes(weights, junctions=(), rise_mv=0.0, decay_ms=200.0):
-    """`weights` are signed synapses, [pre, post]; a junction is (pre, post, mV, ms)."""
-    ms, mv = brian2.ms, brian2.mV
-    brian2.prefs.codegen.target = "numpy"
-    brian2.defaultclock.dt = 0.1 * ms
-    cells = brian2.NeuronGroup(
-        SIZE,
-        f"""dv/dt = (g - v) / (20*ms) : volt (unless refractory)
-            dg/dt = -g / (5*ms) : volt (unless refractory)
-            dtheta/dt = -theta / ({decay_ms}*ms) : volt
-            rise : volt
-            pause : second""",
-        threshold="v > 7*mV + theta",
-        reset="v = 0*mV; g = 0*mV; theta += rise",
-        refractory="pause",
-        method="exact",
-    )
-    cells.rise, cells.pause = rise_mv * mv, np.where(np.arange(SIZE) < len(DRIVEN), 0, 2.2) * ms
-    chemical = brian2.Synapses(cells, cells, "w : volt", on_pre="g += w", delay=1.8 * ms)
-    pre, post = np.nonzero(network().synapses.toarray())
-    chemical.connect(i=pre, j=post)
-    chemical.w = weights[pre, post] * 0.275 * mv
-    steps, places = np.nonzero(EVENTS)
-    source = brian2.SpikeGeneratorGroup(len(DRIVEN), places, steps * 0.1 * ms)
-    drive = brian2.Synapses(source, cells, on_pre="v += 68.75*mV")
-    drive.connect(i=DRIVEN, j=DRIVEN)
-    monitor = brian2.SpikeMonitor(cells)
-    whole = brian2.Network(cells, chemical, source, drive, monitor)
-    if junctions:
-        pre, post, kicks_mv, delays_ms = map(np.array, zip(*junctions, strict=True))
-        electrical = brian2.Synapses(cells, cells, "kick : volt", on_pre="v += kick")
-        electrical.connect(i=pre, j=post)
-        electrical.kick, electrical.delay = kicks_mv * mv, delays_ms * ms
-        whole.add(electrical)
-    whole.run(STEPS * 0.1 * ms, namespace={})
-    steps = np.rint(monitor.t / (0.1 * ms)).astype(int)
-    return set(zip(steps.tolist(), monitor.i[:].tolist(), strict=True))
 
 
 @functools.cache
@@ -126,11 +71,11 @@ def cases():
     ]
 
 
-def test_flies_under_different_interventions_share_a_batch_and_give_brian2s_spikes(backend):
+def test_flies_under_different_interventions_share_a_batch_and_give_brian2s_spikes(kernel):
     variants, expected = zip(*cases(), strict=True)
     assert len(set(map(frozenset, expected))) == len(expected)
     assert min(map(len, expected)) > 500
-    found = spikes_under(Treatments(network(), variants, DRIVEN), backend, STEPS, EVENTS)
+    found = spikes_under(Treatments(network(), variants, DRIVEN), kernel, STEPS, EVENTS)
     assert [ours == theirs for ours, theirs in zip(found, expected, strict=True)] == [True] * 7
 
 
@@ -143,14 +88,14 @@ def test_how_the_xla_kernel_cuts_up_its_work_changes_no_spike(tuning, chosen):
     assert spikes_under(treatments, "xla", STEPS, EVENTS, tuning=tuning) == list(expected)
 
 
-def test_signs_alone_give_brian2s_spikes(backend):
+def test_signs_alone_give_brian2s_spikes(kernel):
     variant, expected = cases()[2]
-    assert spikes_under(Treatments(network(), [variant], DRIVEN), backend, STEPS, EVENTS) == [
+    assert spikes_under(Treatments(network(), [variant], DRIVEN), kernel, STEPS, EVENTS) == [
         expected
     ]
 
 
-def test_input_comes_at_the_steps_of_its_schedule_only(backend):
+def test_input_comes_at_the_steps_of_its_schedule_only(kernel):
     certain = {"rate_hz": 10_000}  # an event at every step; one in the step of a spike is dropped
     rules = [
         Activate(0, start_ms=1.0, stop_ms=1.1, **certain),
@@ -163,16 +108,16 @@ def test_input_comes_at_the_steps_of_its_schedule_only(backend):
         Interventions(activate=rules, cut=True),
         Interventions(activate=rules[:1], cut=True),
     ]
-    assert spikes_under(Treatments(network(), variants), backend, 120) == [
+    assert spikes_under(Treatments(network(), variants), kernel, 120) == [
         {(11, 0), (54, 0), (56, 0), (58, 0), (21, 1), (51, 1), (81, 1), (41, 2)},
         {(11, 0)},
     ]
 
 
-def test_a_fly_is_as_without_an_activation_until_it_starts(backend):
+def test_a_fly_is_as_without_an_activation_until_it_starts(kernel):
     own = Interventions(activate=Activate("a", 300))
     late = own + Interventions(activate=Activate("b", start_ms=50))
-    without, found = spikes_under(Treatments(network(), [own, late]), backend, 600)
+    without, found = spikes_under(Treatments(network(), [own, late]), kernel, 600)
     assert sum(B[neuron] for step, neuron in without if step < 500) > 50
     assert min(without ^ found)[0] in range(500, 510)
 
@@ -184,21 +129,21 @@ def test_long_arrays_of_ids_that_print_alike_are_told_apart():
     assert [np.flatnonzero(treatments[x].traits.silenced)[1] for x in (0, 1)] == [1, 2]
 
 
-def test_a_fly_is_the_same_whatever_others_in_its_batch_are_given(backend):
+def test_a_fly_is_the_same_whatever_others_in_its_batch_are_given(kernel):
     """In particular, cells that only another fly drives keep their refractory period."""
     own = Interventions(activate=[Activate("a", 300)])
     others = [Interventions(activate=[Activate("b", 50)], scale=[Scale(2)], gap=[Gap("a", 1)])]
-    alone = spikes_under(Treatments(network(), [own]), backend, 600)[0]
+    alone = spikes_under(Treatments(network(), [own]), kernel, 600)[0]
     assert sum(B[neuron] for _, neuron in alone) > 50
-    assert spikes_under(Treatments(network(), [*others, own]), backend, 600)[1] == alone
+    assert spikes_under(Treatments(network(), [*others, own]), kernel, 600)[1] == alone
 
 
-def test_a_gap_junction_lets_the_jump_motor_neuron_follow_the_giant_fiber(manc_path, backend):
+def test_a_gap_junction_lets_the_jump_motor_neuron_follow_the_giant_fiber(manc_path, kernel):
     connectome = load_connectome("tables", manc_path)
     watched = np.append(*(select(connectome, f"{name}@side:left") for name in ("DNp01", "TTMn")))
     train = Interventions(activate=[Activate("DNp01", 10_000, pulse_ms=0.1, every_ms=10)])
     variants = [train + Interventions(gap=[Gap("DNp01", "TTMn", same_side=True)]), train]
-    joined, plain = spikes_under(Treatments(connectome, variants), backend, 1000, watched=watched)
+    joined, plain = spikes_under(Treatments(connectome, variants), kernel, 1000, watched=watched)
     fibre = [step for step, neuron in plain if neuron == 0]
     assert len(fibre) == 10
     for spikes, follows in [(joined, True), (plain, False)]:

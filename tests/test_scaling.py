@@ -1,20 +1,25 @@
 """Starting quickly, compiling once, and spreading over devices and machines."""
 
 import json
+import re
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pyarrow.parquet
 import pytest
+import scipy.sparse
 
+from fly.backend import _keep_the_cpu
 from fly.body import make_body
+from fly.brain.synapses import XlaSynapses
 from fly.brain.xla import ACCELERATOR_TUNING
 from fly.connectome import load_connectome
 from fly.loop import Loop
 from fly.motor.escape import Escape
 from fly.motor.pilot import Pilot
 from fly.protocols.swatter import Condition, swat
-from fly.runs.batching import BODY_BYTES, chunk_size
+from fly.runs.batching import DEVICE_BODY_BYTES, DEVICE_SHARE, chunk_size
 from fly.runs.devices import batched
 from train.episodes import TaskConfig
 from train.ppo import PPO, PPOConfig
@@ -93,7 +98,7 @@ def test_a_chunk_fits_the_fullest_device(monkeypatch):
         def __init__(self, flies):
             self.memory_stats = lambda: {
                 "bytes_limit": 10**11,
-                "bytes_in_use": 10**11 - 2 * flies * BODY_BYTES,
+                "bytes_in_use": 10**11 - round((flies + 0.5) * DEVICE_BODY_BYTES / DEVICE_SHARE),
             }
 
     monkeypatch.setattr(jax, "local_devices", lambda: [Device(3000), Device(1000)])
@@ -150,6 +155,29 @@ def test_the_xla_programs_lower_for_cuda(program):
         ppo = PPO(task, PPOConfig(10**6, 1024, 16, 8, 5, 1e-3, 0.9, 0.9, 0, 0.2, 0.4, [8], [8]))
         text = lowered_for_cuda(lambda key: ppo.iterate(ppo.init(key))[1], jax.random.key(0))
     assert "cusolver" in text  # MJX's factorisations, so this is CUDA's lowering
+    products = re.findall(r"stablehlo.dot_general .*xf32>", text)
+    assert len(products) > 10
+    assert not [x for x in products if "[HIGHEST, HIGHEST]" not in x]  # or a GPU would use TF32
+
+
+def test_a_choice_of_platforms_that_leaves_out_the_cpu_gets_it_back():
+    """Heartbeats, traces and the parity check all need it."""
+    chosen = jax.config.values["jax_platforms"]
+    try:
+        jax.config.update("jax_platforms", "cuda")
+        _keep_the_cpu()
+        assert jax.config.values["jax_platforms"] == "cuda,cpu"
+    finally:
+        jax.config.update("jax_platforms", chosen)
+
+
+def test_xlas_weighted_sums_are_scipys_and_take_no_scatter():
+    """On a GPU the order of a scatter's additions, and so its rounding, changes from run to run."""
+    random = np.random.default_rng(0)
+    weights = random.normal(size=(60, 60)) * (random.random((60, 60)) < np.linspace(0, 1, 60))
+    synapses, output = XlaSynapses.of(scipy.sparse.csr_array(weights)), random.random(60)
+    np.testing.assert_allclose(synapses(jnp.float32(output)), output @ weights, atol=1e-5)
+    assert "scatter" not in lowered_for_cuda(synapses.__call__, jnp.float32(output))
 
 
 def test_a_native_program_does_not_pass_for_one_that_lowers(pilot):

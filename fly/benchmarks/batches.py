@@ -5,25 +5,21 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import jax
 import numpy as np
 import psutil
 from jaxtyping import Array
 
-from fly.backend import core_count, limited_threads, platform, thread_count
-from fly.benchmarks.bench import LOADS, LOOMING, SUGAR, Bench, Load, Measure, timed, times
-from fly.body import make_body
+from fly.backend import backend_of, core_count, limited_threads, thread_count
+from fly.benchmarks.bench import LOADS, LOOMING, SUGAR, Bench, Load, Measure, on_h100, timed, times
+from fly.benchmarks.brain import activation
 from fly.body.native import NativePhysics
-from fly.brain import Activate, Brain, Interventions, make_brain
+from fly.brain import Brain, make_brain
 from fly.brain.native import NativeKernel
-from fly.brain.treatments import Treatments
 from fly.loop import Loop
 from fly.motor.escape import Escape
 from fly.motor.pilot import Pilot
 from fly.protocols.swatter import PATHS, Condition, swat
-from fly.runs.activation import Activation
 from fly.runs.batching import Trials, chunk_size, stream, trial_key
-from fly.runs.settings import BrainSettings
 from fly.runs.sweeps import sweep
 from fly.world.swatter import DIRECTIONS
 
@@ -31,27 +27,41 @@ SPEEDS_CM_S = 30, 40, 60, 90, 150, 375  # with the arms and directions, `eval.sw
 ARMS = "intact", "disconnected", *PATHS
 GRID = [Condition(arm, way, x) for arm, x, way in itertools.product(ARMS, SPEEDS_CM_S, DIRECTIONS)]
 ONE_SWING = [Condition("intact", "left", 150)]
-H100_TARGETS = {SUGAR.name: 500, "closed loop": 100}
+H100_FLIES, H100_LOOP_TARGET = 1024, 100  # the targets are in fly-seconds a second
+H100_SUGAR_TARGETS = {"cuda": 5000, "xla": 500}
 _SAMPLE_S = 0.02
 
 
-def throughput(bench: Bench) -> Iterator[Measure]:
-    flies, backend = _flies(bench), bench.settings.backend
-    h100 = "H100" in jax.local_devices()[0].device_kind and flies >= 1024
-    targets = H100_TARGETS if h100 else {}
+def brains(bench: Bench) -> Iterator[Measure]:
+    flies, kernel = bench.flies, bench.brain_kernel
     for load in LOADS:
         brain, run = _brains(bench, load)
-        (time_s,) = bench.side_by_side({f"{load.name}, batch": timed(run)})
+        time_s, spikes = _timed_with_result(bench, f"{load.name}, batch", run)
         name, simulated_s = f"{flies:,} brains, {load.name}", flies * bench.duration_s
-        detail = f"{backend}, {run().sum() / simulated_s:,.0f} spikes/s in each"
-        yield Measure(name, simulated_s / time_s, "fly-s/s", detail, targets.get(load.name))
-        yield Measure(name, brain.kernel.bytes_per_fly() / 1e6, "MB a fly", "at most")
-    run = _sweep(bench, ONE_SWING, flies)
-    (time_s,) = bench.side_by_side({"closed loop": timed(run)})
-    speed, detail = float(run().sum()) / time_s, f"{backend}, swatted at 150 cm/s"
-    yield Measure(
-        f"{flies:,} flies, closed loop", speed, "fly-s/s", detail, targets.get("closed loop")
-    )
+        detail = f"{kernel}, {spikes.sum() / simulated_s:,.0f} spikes/s in each"
+        target = H100_SUGAR_TARGETS.get(kernel) if load is SUGAR and _has_targets(bench) else None
+        yield Measure(name, simulated_s / time_s, "fly-s/s", detail, target)
+        yield Measure(name, brain.kernel.bytes_per_fly() / 1e6, "MB a fly", f"{kernel}, at most")
+
+
+def closed_loop(bench: Bench) -> Iterator[Measure]:
+    run = _sweep(bench, ONE_SWING, bench.flies)
+    time_s, trials = _timed_with_result(bench, "closed loop", run)
+    name, speed = f"{bench.flies:,} flies, closed loop", trials["duration_ms"].sum() / 1000 / time_s
+    escaped, diverged = (int((trials["outcome"] == x).sum()) for x in ("escaped", "diverged"))
+    detail = f"{bench.brain_kernel} and {bench.body.physics}; {escaped:,} escape at 150 cm/s"
+    target = H100_LOOP_TARGET if _has_targets(bench) else None
+    yield Measure(name, float(speed), "fly-s/s", detail, target)
+    yield Measure(name, diverged, "diverge", "and so end early", most=0, check=True)
+
+
+def _has_targets(bench: Bench) -> bool:
+    return on_h100() and bench.flies >= H100_FLIES
+
+
+def _timed_with_result(bench: Bench, work: str, run: Callable[[], Any]) -> tuple[float, Any]:
+    result = run()
+    return bench.side_by_side({work: timed(run)}, warm=True)[0], result
 
 
 def overhead(bench: Bench) -> Iterator[Measure]:
@@ -74,7 +84,7 @@ def threads(bench: Bench) -> Iterator[Measure]:
         yield Measure.skipped("two threads", "two cores")
         return
     works = {"brains, looming": _brains(bench, LOOMING)[1]}
-    works["closed loop"] = _sweep(bench, ONE_SWING, _flies(bench))
+    works["closed loop"] = _sweep(bench, ONE_SWING, bench.flies)
     for name, run in works.items():
         two_s, one_s = bench.side_by_side(
             {f"{name}, threads={x}": limited_threads(x)(timed(run)) for x in (2, 1)}
@@ -83,11 +93,11 @@ def threads(bench: Bench) -> Iterator[Measure]:
 
 
 def scaling(bench: Bench) -> Iterator[Measure]:
-    flies, steps = _flies(bench), bench.steps
-    once = _activation(bench, flies, steps)
+    flies, steps = bench.flies, bench.steps
+    once = activation(bench, LOOMING, flies, steps)
     pairs = {
-        "10x the trials, brains": (once, _activation(bench, 10 * flies, steps)),
-        "10x the duration, brains": (once, _activation(bench, flies, 10 * steps)),
+        "10x the trials, brains": (once, activation(bench, LOOMING, 10 * flies, steps)),
+        "10x the duration, brains": (once, activation(bench, LOOMING, flies, 10 * steps)),
         "10x the trials, closed loop": [_sweep(bench, ONE_SWING, x * flies) for x in (1, 10)],
     }
     for name, (small, large) in pairs.items():
@@ -98,39 +108,27 @@ def scaling(bench: Bench) -> Iterator[Measure]:
         yield Measure(name, large_mb / small_mb, "x the memory", detail, most=1.1)
 
 
-def _flies(bench: Bench) -> int:
-    return bench.settings.flies or (64 if platform() == "cpu" else 1024)
-
-
 def _brains(bench: Bench, load: Load) -> tuple[Brain, Callable[[], Any]]:
     """A brain, and a function that runs a batch and gives each fly's spikes."""
-    settings, flies = bench.settings, _flies(bench)
-    brain = make_brain(bench.connectome, bench.select(load.selector), backend=settings.backend)
+    settings, flies = bench.settings, bench.flies
+    brain = make_brain(bench.connectome, bench.select(load.selector), backend=bench.brain_kernel)
 
     def trial(brain: Brain, number: Array, active: Array) -> Array:
         state = brain.init(trial_key(settings.seed, stream(load.name), number))
         return brain.advance(state, bench.steps, load.rate_hz, active=active)[1].counts.sum()
 
-    size = chunk_size(settings.backend, flies, brain.kernel.bytes_per_fly(), settings.chunk)
-    trials = Trials(trial, settings.backend, size, brain.kernel.bytes_per_fly())
+    backend, fly_bytes = backend_of(bench.brain_kernel), brain.kernel.bytes_per_fly()
+    trials = Trials(
+        trial, backend, chunk_size(backend, flies, fly_bytes, settings.chunk), fly_bytes
+    )
     return brain, lambda: trials.run(brain, flies).astype(np.int64)
 
 
 def _sweep(bench: Bench, conditions: list[Condition], trials: int) -> Callable[[], Any]:
-    """A function that sweeps, and gives the simulated seconds of each fly."""
-    settings, connectome = bench.settings, bench.connectome
-    loop = Loop.build(connectome, Pilot.load(make_body(settings.backend)), Escape.build(connectome))
-    options = conditions, trials, settings.seed, settings.chunk
-    return lambda: sweep(swat, loop, *options)["duration_ms"] / 1000
-
-
-def _activation(bench: Bench, trials: int, steps: int) -> Callable[[], Any]:
-    """What `eval.activate` runs."""
-    shared = "out", "seed", "backend", "chunk", "logger", "connectome"
-    settings = BrainSettings(trials=trials, **{x: getattr(bench.settings, x) for x in shared})
-    looming = Interventions(activate=[Activate(LOOMING.selector, LOOMING.rate_hz)])
-    activation = Activation(Treatments(bench.connectome, [looming]), settings)
-    return lambda: list(activation.responses([steps], quietly=True))
+    """A function that sweeps, and gives the trials' columns."""
+    parts = bench.connectome, Pilot.load(bench.body), Escape.build(bench.connectome)
+    loop, settings = Loop.build(*parts, brain_kernel=bench.brain_kernel), bench.settings
+    return lambda: sweep(swat, loop, conditions, trials, settings.seed, settings.chunk)
 
 
 def _peak_mb(run: Callable[[], Any]) -> float:

@@ -1,5 +1,6 @@
 """What the parts of the benchmark share: their inputs, their results and the way they time."""
 
+import functools
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fly import clock
+from fly.backend import platform
+from fly.body import Body, make_body
+from fly.brain.choice import resolve_brain_kernel
 from fly.connectome import Connectome, select
+from fly.errors import require_range
+from fly.motor.escape import Escape
+from fly.runs.folder import Run
 from fly.runs.settings import GraphSettings
 
 Timer = Callable[[], float]  # does some work, and returns the seconds that count
@@ -52,6 +59,10 @@ class Measure(NamedTuple):
         return cls(name, None, "", f"not measured: needs {needs}")
 
     @classmethod
+    def failed(cls, name: str, why: str) -> "Measure":
+        return cls(name, None, "", f"failed: {why}", check=True)
+
+    @classmethod
     def same_spikes(cls, name: str, ours: set, theirs: set) -> "Measure":
         detail = f"of {len(theirs):,}, by neuron and step"
         return cls(name, len(ours ^ theirs), "spikes differ", detail, most=0, check=True)
@@ -63,7 +74,8 @@ class BenchSettings(GraphSettings):
 
     duration_ms: float
     flies: int | None
-    flybody: str | None
+    flybody: str | None = None
+    against: str | None = None
 
 
 @dataclass
@@ -71,6 +83,20 @@ class Bench:
     settings: BenchSettings
     connectome: Connectome
     timings: list[dict[str, Any]] = field(default_factory=list)
+    graph_overrides: Sequence[str] = ()  # that give another command this connectome
+
+    @functools.cached_property
+    def brain_kernel(self) -> str:
+        return resolve_brain_kernel(self.settings.brain_kernel)
+
+    @property
+    def body(self) -> Body:
+        """As the commands have it by default."""
+        return make_body(self.settings.physics, shortcuts=True)
+
+    @property
+    def flies(self) -> int:
+        return self.settings.flies or (64 if platform() == "cpu" else 1024)
 
     @property
     def ticks(self) -> int:
@@ -91,13 +117,31 @@ class Bench:
     def select(self, selector: str) -> NDArray[np.intp]:
         return select(self.connectome, selector)
 
-    def side_by_side(self, timers: dict[str, Timer]) -> Sequence[float]:
-        """Each timer's median seconds. They take turns, after a round that compiles."""
-        rounds = [[timer() for timer in timers.values()] for _ in range(1 + self.settings.trials)]
-        for trial, seconds in enumerate(rounds[1:]):
+    def side_by_side(self, timers: dict[str, Timer], warm: bool = False) -> Sequence[float]:
+        """Each timer's median seconds. They take turns, after a round that makes them `warm`."""
+        count = self.settings.trials + (not warm)
+        rounds = [[timer() for timer in timers.values()] for _ in range(count)][not warm :]
+        for trial, seconds in enumerate(rounds):
             for work, time_s in zip(timers, seconds, strict=True):
                 self.timings.append({"work": work, "trial": trial, "time_s": time_s})
-        return np.median(rounds[1:], axis=0).tolist()
+        return np.median(rounds, axis=0).tolist()
+
+
+def start(settings: BenchSettings, run: Run) -> Bench:
+    """Start the run. Whatever is wrong or missing is found now, and not minutes into it."""
+    require_range("duration_ms", settings.duration_ms, 10, 10_000)
+    require_range("trials", settings.trials, 1, 1000)
+    require_range("flies", 1 if settings.flies is None else settings.flies, 1, 100_000)
+    connectome = settings.connectome.load()
+    for selector in (*(load.selector for load in LOADS), "role:descending"):
+        select(connectome, selector)
+    Escape.build(connectome)
+    run.start({"neuron -> neuron (the connectome's wiring)": connectome.evidence}, connectome)
+    return Bench(settings, connectome, graph_overrides=run.overrides(["connectome"]))
+
+
+def on_h100() -> bool:
+    return "H100" in jax.local_devices()[0].device_kind
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> Timer:

@@ -1,4 +1,4 @@
-"""One body on one core, against the stock flybody in C MuJoCo."""
+"""Bodies with no brain: a batch of them, and one against the stock flybody in C MuJoCo."""
 
 import functools
 from collections.abc import Iterator
@@ -13,14 +13,16 @@ from mujoco.batch import Batch
 
 from fly import clock
 from fly.benchmarks.bench import Bench, Measure, timed, times
-from fly.body import Body, BodyState, make_body
+from fly.body import Body, BodyState
 from fly.body.flybody import read_flybody
 from fly.body.model import make_airfoil
 from fly.body.rig import JOINTS, LEG_JOINTS, SIDES
 from fly.motor.skill import held
 from fly.motor.wingbeat import FOLDED_RAD, HOVER_PITCH_RAD, STROKE_SIZE, wing_targets
+from fly.runs.devices import batched
 
 STOCK_STEPS = 2  # in one of ours: flybody's flight task steps at 0.05 ms
+BEATS = 10  # for which a batch is timed
 STANDING_CM, FAR_UP_CM = 0.13, 1000.0  # nothing steers these flies, so they need room to fall
 
 
@@ -39,11 +41,27 @@ def play(body: Body, start: BodyState, targets: Array, ticks: int) -> BodyState:
     return jax.lax.scan(lambda x, _: (body.advance(x, targets)[0], None), start, length=ticks)[0]
 
 
+def bodies(bench: Bench) -> Iterator[Measure]:
+    """Every fly is stepped, even one at rest. Each has a load of its own."""
+    body, flies = bench.body, bench.flies + -bench.flies % jax.local_device_count()
+
+    def diverges(start: BodyState, targets: Array, load: Array) -> Array:
+        return play(body, start.replace(load=load), targets, BEATS).diverged
+
+    batch, loads = jax.jit(batched(diverges, (None, None, 0))), jnp.linspace(-0.1, 0.1, flies)
+    for state, flying in [("flight", True), ("standing", False)]:
+        name, given = f"{flies:,} bodies, {state}", (*pose(body, flying), loads)
+        wrong = int(batch(*given).sum())
+        (time_s,) = bench.side_by_side({name: timed(batch, *given)}, warm=True)
+        yield Measure(name, flies * BEATS * clock.TICK_S / time_s, "fly-s/s", body.physics)
+        yield Measure(name, wrong, "diverge", body.physics, most=0, check=True)
+
+
 def against_flybody(bench: Bench) -> Iterator[Measure]:
     if bench.settings.flybody is None:
         yield Measure.skipped("body against flybody", "flybody=, the path of its fruitfly.xml")
         return
-    body = make_body("native")
+    body = bench.body
     for name, flying, target in [("flight", True, 15), ("standing", False, 10)]:
         start, targets = pose(body, flying)
         stock = Stock(Path(bench.settings.flybody).expanduser(), body, flying, bench.ticks)

@@ -4,17 +4,22 @@ import dataclasses
 import functools
 import importlib.util
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import jax
 import numpy as np
 import scipy.sparse
 from jaxtyping import Array, PRNGKeyArray
 
+from fly.backend import limited_threads
 from fly.benchmarks.bench import LOADS, LOOMING, SUGAR, Bench, Load, Measure, timed, times
-from fly.brain import Brain, BrainState, make_brain
+from fly.brain import Activate, Brain, BrainState, Interventions, Treatments, make_brain
 from fly.connectome import Connectome
 from fly.connectome.graph import connect
+from fly.runs.activation import Activation
+from fly.runs.batching import NATIVE_CHUNK
+from fly.runs.settings import BrainSettings
 
 BRIAN_TARGETS = {"sugar": 500, "looming": 60, "odour": 25}
 MALECNS_NEURONS, MALECNS_CONNECTIONS, MALECNS_SYNAPSES = 166_700, 25_600_000, 124_000_000
@@ -37,6 +42,15 @@ def spikes_of(brain: Brain, key: PRNGKeyArray, rate_hz: float, steps: int) -> se
     return set(zip(*(x.tolist() for x in run(brain).listed()), strict=True))
 
 
+def activation(bench: Bench, load: Load, trials: int, steps: int) -> Callable[[], Any]:
+    """What `eval.activate` runs, with every neuron watched and its rates tallied."""
+    shared = "out", "seed", "backend", "brain_kernel", "chunk", "logger", "connectome"
+    settings = BrainSettings(trials=trials, **{x: getattr(bench.settings, x) for x in shared})
+    driven = Interventions(activate=[Activate(load.selector, load.rate_hz)])
+    trials_of = Activation(Treatments(bench.connectome, [driven]), settings)
+    return lambda: list(trials_of.responses([steps], quietly=True))
+
+
 def against_brian(bench: Bench) -> Iterator[Measure]:
     if not (importlib.util.find_spec("brian2") and shutil.which("c++") and shutil.which("make")):
         yield Measure.skipped("brain against Brian2", "the extra `benchmark`, make and c++")
@@ -52,8 +66,13 @@ def _against_brian(bench: Bench, load: Load) -> Iterator[Measure]:
     name = f"{len(driven):,} {load.name} neurons at {load.rate_hz:g} Hz"
     brains = {x: make_brain(bench.connectome, driven, backend=x) for x in ("native", "xla")}
     timers = {f"{load.name}, {x}": timed(counts_of, brain, *trial) for x, brain in brains.items()}
+    more = bench.settings.flies or NATIVE_CHUNK
+    for trials in (more, 2 * more):
+        run = timed(activation(bench, load, trials, bench.steps))
+        timers[f"{load.name}, {trials} trials"] = limited_threads(1)(run)
     with standalone(bench.connectome, driven, load.rate_hz, bench.steps, bench.key) as brian:
-        *ours_s, brian_s = bench.side_by_side(timers | {f"{load.name}, Brian2": brian.run})
+        timers[f"{load.name}, Brian2"] = brian.run
+        *ours_s, few_s, many_s, brian_s = bench.side_by_side(timers)
         expected = brian.spikes()
     targets = BRIAN_TARGETS[load.name], 1
     for (backend, brain), time_s, target in zip(brains.items(), ours_s, targets, strict=True):
@@ -61,6 +80,8 @@ def _against_brian(bench: Bench, load: Load) -> Iterator[Measure]:
             f"{name}, {backend}", brian_s / time_s, "x Brian2", times(time_s, brian_s), target
         )
         yield Measure.same_spikes(f"{name}, {backend}", spikes_of(brain, *trial), expected)
+    trial_s, name = (many_s - few_s) / more, f"{name}, one more trial of eval.activate"
+    yield Measure(name, brian_s / trial_s, "x Brian2", times(trial_s, brian_s), targets[0])
 
 
 def in_ticks(bench: Bench) -> Iterator[Measure]:
@@ -101,14 +122,14 @@ def among_silent(bench: Bench) -> Iterator[Measure]:
 
 def _watching_descending(bench: Bench, connectome: Connectome, load: Load) -> Brain:
     driven, watched = map(bench.select, (load.selector, "role:descending"))
-    return make_brain(connectome, driven, watched, backend=bench.settings.backend)
+    return make_brain(connectome, driven, watched, backend=bench.brain_kernel)
 
 
 def large(bench: Bench) -> Iterator[Measure]:
     graph = generated_graph(
         MALECNS_NEURONS, MALECNS_CONNECTIONS, MALECNS_SYNAPSES, bench.settings.seed
     )
-    brain = make_brain(graph, np.arange(LARGE_DRIVEN), backend=bench.settings.backend)
+    brain = make_brain(graph, np.arange(LARGE_DRIVEN), backend=bench.brain_kernel)
 
     def spikes_hz(rate_hz: float) -> float:
         return int(counts_of(brain, bench.key, rate_hz, bench.steps).sum()) / bench.duration_s

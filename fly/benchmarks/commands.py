@@ -1,8 +1,10 @@
-"""Whole commands, each in a process of its own: starting up, and training."""
+"""Whole commands, each in a process of its own: starting up, training, and the swatter's sweep."""
 
 import contextlib
+import functools
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -12,12 +14,18 @@ from pathlib import Path
 
 import jax
 
-from fly.benchmarks.bench import Bench, Measure, timed
+import fly
+from fly.benchmarks.bench import Bench, Measure, on_h100, timed, times
 from fly.runs.console import COMPILING
+from fly.runs.statistics import Proportion
+
+SWEEP, BRIEF_SWEEP = "eval.swatter trials=40", "eval.swatter trials=1 speeds_cm_s=375"
+THIS_VERSION = Path(fly.__file__).parents[1]
 
 
 def start_up(bench: Bench) -> Iterator[Measure]:
-    line = f"eval.swatter trials=1 backend={bench.settings.backend}"
+    kernels = f"brain_kernel={bench.brain_kernel} physics={bench.settings.physics}"
+    line = f"eval.swatter trials=1 {kernels}"
     _finish(f"{line} speeds_cm_s=375")  # fills the caches
     timers = {"start-up": lambda: _until_simulating(line)}
     start_s, help_s = bench.side_by_side(timers | {"help": timed(_finish, "eval.swatter --help")})
@@ -28,21 +36,57 @@ def start_up(bench: Bench) -> Iterator[Measure]:
 
 def training(bench: Bench) -> Iterator[Measure]:
     """Once, whatever `trials` is."""
-    line = f"train.takeoff backend={bench.settings.backend} seed={bench.settings.seed}"
+    line = f"train.takeoff physics={bench.settings.physics} seed={bench.settings.seed}"
     began_s, summary = time.perf_counter(), _finish(line)
     time_s = time.perf_counter() - began_s
     bench.timings.append({"work": "training", "trial": 0, "time_s": time_s})
     detail = f"with compiling; {summary['success_count']} of {summary['trials']} then succeed"
-    most_s = 180 if "H100" in jax.local_devices()[0].device_kind else None
-    yield Measure(f"`{line}`", time_s, "s", detail, most=most_s)
+    yield Measure(f"`{line}`", time_s, "s", detail, most=180 if on_h100() else None)
+
+
+def against_version(bench: Bench) -> Iterator[Measure]:
+    """The README's sweep, from start to finish, here and in another version of the source."""
+    name = f"`{SWEEP}`"
+    if bench.settings.against is None:
+        yield Measure.skipped(name, "against=, a checkout of another version")
+        return
+    versions = {
+        "this version": THIS_VERSION,
+        "the other": Path(bench.settings.against).expanduser(),
+    }
+    options = shlex.join([*bench.graph_overrides, f"seed={bench.settings.seed}"])
+    tables = {}
+
+    def sweep(version: str) -> None:
+        tables[version] = _finish(f"{SWEEP} {options}", versions[version])["by_speed"]
+
+    for source in versions.values():
+        _finish(f"{BRIEF_SWEEP} {options}", source)  # fills the caches
+    timers = {f"sweep, {x}": timed(functools.partial(sweep, x)) for x in versions}
+    ours_s, theirs_s = bench.side_by_side(timers, warm=True)
+    yield Measure(name, theirs_s / ours_s, "x the other version", times(ours_s, theirs_s))
+    outside = shares_outside(*(tables[x] for x in versions))
+    detail = f"of its {len(outside)} 95 % intervals of escapes and jumps"
+    yield Measure(name, sum(outside), "shares lie outside", detail, most=0)
+
+
+def shares_outside(ours: list[dict], theirs: list[dict]) -> list[bool]:
+    """For each share in a sweep's table, whether it is outside the other table's interval."""
+    outside = []
+    for own, other in zip(ours, theirs, strict=True):
+        for name in ("escaped", "jumped"):
+            *_, low, high = Proportion.counted(other[name], other["trials"])
+            outside.append(not low - 1e-9 <= own[name] / own["trials"] <= high + 1e-9)
+    return outside
 
 
 @contextlib.contextmanager
-def _started(line: str) -> Iterator[tuple[subprocess.Popen, Path]]:
-    # This process holds most of an accelerator's memory already.
-    env = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+def _started(line: str, source: Path = THIS_VERSION) -> Iterator[tuple[subprocess.Popen, Path]]:
+    paths = os.pathsep.join(filter(None, [str(source.absolute()), os.environ.get("PYTHONPATH")]))
+    # This process may hold most of an accelerator's memory already.
+    env = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "PYTHONPATH": paths}
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", *line.split(), f"out='{folder}'"]
+        command = [sys.executable, "-P", "-m", *shlex.split(line), f"out='{folder}'"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with subprocess.Popen(command, env=env, **pipes) as process:  # type: ignore[call-overload]
             try:
@@ -51,9 +95,9 @@ def _started(line: str) -> Iterator[tuple[subprocess.Popen, Path]]:
                 process.kill()
 
 
-def _finish(line: str) -> dict:
+def _finish(line: str, source: Path = THIS_VERSION) -> dict:
     """The command's summary, if it writes one."""
-    with _started(line) as (process, folder):
+    with _started(line, source) as (process, folder):
         output = process.communicate()[0]
         if process.returncode:
             raise ChildProcessError(f"`{line}` failed:\n{output.decode(errors='replace')}")

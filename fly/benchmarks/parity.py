@@ -1,35 +1,69 @@
-"""The XLA kernels on this machine's device, against the native ones on its CPU."""
+"""The chosen kernels on this machine's device, against the native ones on its CPU."""
 
+import contextlib
 from collections.abc import Iterator
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
+from numpy.typing import NDArray
 
 from fly.benchmarks.bench import LOADS, Bench, Measure
-from fly.benchmarks.body import play, pose
+from fly.benchmarks.body import BEATS, play, pose
 from fly.benchmarks.brain import spikes_of
-from fly.body import make_body
+from fly.body import BodyState, make_body
 from fly.brain import make_brain
+from fly.brain.trust import VOLTAGE_TOLERANCE_MV, differences, exercise
 
-BEATS = 10
+BODY_LOADS = -0.15, 0.0, 0.15
 
 
-def parity(bench: Bench) -> Iterator[Measure]:
-    def on(backend: str) -> tuple[list[set], np.ndarray]:
-        spikes = []
-        for load in LOADS:
-            brain = make_brain(bench.connectome, bench.select(load.selector), backend=backend)
-            spikes.append(spikes_of(brain, bench.key, load.rate_hz, bench.steps))
-        body = make_body(backend)
-        start, targets = pose(body, flying=True, height_cm=1.0)
-        moved_cm = play(body, start, targets, BEATS).position_cm - start.position_cm
-        return spikes, np.asarray(moved_cm)
+def _on_the_cpu() -> contextlib.AbstractContextManager:
+    return jax.default_device(jax.local_devices(backend="cpu")[0])
 
-    spikes, moved_cm = on("xla")
-    with jax.default_device(jax.local_devices(backend="cpu")[0]):
-        native_spikes, native_cm = on("native")
-    for load, ours, native in zip(LOADS, spikes, native_spikes, strict=True):
-        yield Measure.same_spikes(f"{load.name}, xla against native", ours, native)
-    miss = float(100 * np.linalg.norm(moved_cm - native_cm) / np.linalg.norm(native_cm))
-    name = f"{BEATS} beats of flight, xla against native"
-    yield Measure(name, miss, "% apart", "of the distance moved", most=1, check=True)
+
+def brain_parity(bench: Bench) -> Iterator[Measure]:
+    """If the chosen kernel is `native` itself, `xla` is checked."""
+    kernel = "xla" if bench.brain_kernel == "native" else bench.brain_kernel
+    for load in LOADS:
+        driven, trial = bench.select(load.selector), (load.rate_hz, bench.steps)
+        found = spikes_of(make_brain(bench.connectome, driven, backend=kernel), bench.key, *trial)
+        with _on_the_cpu():
+            brain = make_brain(bench.connectome, driven, backend="native")
+            expected = spikes_of(brain, bench.key, *trial)
+        yield Measure.same_spikes(f"{load.name}, {kernel} against native", found, expected)
+    batch = exercise(kernel)
+    with _on_the_cpu():
+        native = exercise("native")
+    spikes, voltages = differences(batch, native)
+    name = f"a batch with every intervention, {kernel} against native"
+    detail = f"of {native.counts.sum():,}, on a random graph"
+    yield Measure(name, spikes, "spikes differ", detail, most=0, check=True)
+    detail = f"by over {VOLTAGE_TOLERANCE_MV:g} mV"
+    yield Measure(name, voltages, "voltages differ", detail, most=0, check=True)
+
+
+def body_parity(bench: Bench) -> Iterator[Measure]:
+    """If the chosen physics is C MuJoCo itself, MJX is checked."""
+    physics = "mjx" if bench.settings.physics == "mujoco" else bench.settings.physics
+    flown_cm, stood_cm = _moves_cm(physics)
+    with _on_the_cpu():
+        should_fly_cm, should_stand_cm = _moves_cm("mujoco")
+    name, detail = f"{physics} against mujoco", f"the worst of {len(BODY_LOADS)} loads"
+    apart = np.linalg.norm(flown_cm - should_fly_cm, axis=1) / np.linalg.norm(should_fly_cm, axis=1)
+    flight = f"{BEATS} beats of flight, {name}"
+    yield Measure(flight, 100 * float(apart.max()), "% of the way", detail, most=1, check=True)
+    apart_um = 1e4 * float(np.abs(stood_cm - should_stand_cm)[:, 2].max())
+    yield Measure(f"standing, {name}", apart_um, "um in height", detail, most=5, check=True)
+
+
+def _moves_cm(physics: str) -> list[NDArray]:
+    """Of a fly with each load: in flight, and then standing."""
+    body, loads = make_body(physics), jnp.array(BODY_LOADS)
+
+    def move_cm(start: BodyState, targets: Array, load: Array) -> Array:
+        return play(body, start.replace(load=load), targets, BEATS).position_cm - start.position_cm
+
+    batch = jax.jit(jax.vmap(move_cm, (None, None, 0)))
+    return [np.asarray(batch(*pose(body, x, height_cm=1.0), loads)) for x in (True, False)]

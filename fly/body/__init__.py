@@ -1,4 +1,4 @@
-"""The rig, its wing aerodynamics and the two physics kernels."""
+"""The rig, its wing aerodynamics and the physics kernels."""
 
 from fly.body.body import Body, make_body
 from fly.body.state import BodyState, Motion

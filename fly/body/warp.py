@@ -1,6 +1,7 @@
 """The Warp physics kernel: MuJoCo Warp through MJX, with its own ellipsoid fluid model."""
 
 import copy
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -51,12 +52,13 @@ class WarpPhysics:
             if self._takes_load:
                 model = model.replace(**loaded(self._model, load))
 
-            def step(data: mjx.Data, ctrl: Array) -> tuple[mjx.Data, tuple[Array, Array]]:
+            def step(data: mjx.Data, ctrl: Array) -> tuple[mjx.Data, Any]:
                 data = mjx.step(model, data.replace(ctrl=ctrl))
                 fits = (data._impl.nacon <= room["naconmax"]) & (data._impl.nefc <= self._rows)
                 return data, (data.sensordata, fits.all())
 
-            data, (sensors, fits) = jax.lax.scan(step, blank.replace(qpos=qpos, qvel=qvel), ctrl)
+            data, seen = jax.lax.scan(step, blank.replace(qpos=qpos, qvel=qvel), ctrl)
+            sensors, fits = seen
             return jnp.where(fits.all(), data.qpos, jnp.nan), data.qvel, sensors
 
         with jax.numpy_rank_promotion("allow"):

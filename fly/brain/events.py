@@ -229,7 +229,7 @@ def _deliver(net: Network, memory: Memory, weights_mv: NDArray, now: Now, spikes
                     np.uintp(memory.asleep[slot] & (memory.charges[slot].g > least_g)) << rank
                 )
             while charged:
-                slot = reached[block + trailing_zeros(charged)]
+                slot = reached[block + trailing_zeros(charged)]  # type: ignore[call-arg]
                 charged &= charged - _ONE
                 if _may_rise(net, memory.charges[slot], now):
                     _enlist(memory, slot)

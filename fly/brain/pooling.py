@@ -7,12 +7,14 @@ for all.
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int
 
 Carry = TypeVar("Carry")
 ASLEEP, _CLAIMED = 2**31 - 1, 2**30  # places beyond the end of any list
+FURTHER_PASSES = "further_passes"  # names, in a compiled program, the loops that light work skips
 
 
 class Items(NamedTuple):
@@ -24,25 +26,40 @@ class Items(NamedTuple):
 
 
 def each_pass(
-    lengths: Int[Array, " owner"], width: int, work: Callable[[Items, Carry], Carry], carry: Carry
+    lengths: Int[Array, " owner"],
+    width: int,
+    work: Callable[[Items, Carry], Carry],
+    carry: Carry,
+    first: Callable[[Items, Carry], Carry] | None = None,
 ) -> Carry:
+    """Given `first`, that does the first pass, outside the loop and even if there is no item.
+
+    On a GPU the host waits for each test of a loop's condition, and this saves one of the two.
+    """
     ends = jnp.cumsum(lengths, dtype=jnp.int64)
     starts = ends - lengths
 
-    def one_pass(done: Array, carry: Carry) -> tuple[Array, Carry]:
+    def items_from(done: Array) -> Items:
         # Only the lists with items in this pass mark where they begin, so no two marks collide.
         here = (lengths > 0) & (ends > done) & (starts < done + width)
-        first = only(here, jnp.clip(starts - done, 0, width).astype(jnp.int32))
+        marks = only(here, jnp.clip(starts - done, 0, width).astype(jnp.int32))
         owners = jnp.arange(len(lengths), dtype=jnp.int32)
-        owner = lax.cummax(jnp.zeros(width, jnp.int32).at[first].set(owners, mode="drop"))
+        owner = lax.cummax(jnp.zeros(width, jnp.int32).at[marks].set(owners, mode="drop"))
         item = done + jnp.arange(width)
         real = item < ends[-1]
-        rank = jnp.where(real, item - starts[owner], 0).astype(jnp.int32)
-        return done + width, work(Items(owner, rank, real), carry)
+        return Items(owner, jnp.where(real, item - starts[owner], 0).astype(jnp.int32), real)
 
-    return lax.while_loop(lambda x: x[0] < ends[-1], lambda x: one_pass(*x), (jnp.int64(0), carry))[
-        1
-    ]
+    def one_pass(state: tuple[Array, Carry]) -> tuple[Array, Carry]:
+        return state[0] + width, work(items_from(state[0]), state[1])
+
+    def unfinished(state: tuple[Array, Carry]) -> Array:
+        return state[0] < ends[-1]
+
+    if first is None:
+        return lax.while_loop(unfinished, one_pass, (jnp.int64(0), carry))[1]
+    carry = first(items_from(jnp.int64(0)), carry)
+    with jax.named_scope(FURTHER_PASSES):
+        return lax.while_loop(unfinished, one_pass, (jnp.int64(width), carry))[1]
 
 
 def only(wanted: Bool[Array, " item"], index: Int[Array, " item"]) -> Int[Array, " item"]:
@@ -65,11 +82,13 @@ class Awake(NamedTuple):
 
     def append(self, fly: Array, neuron: Array, wanted: Array) -> "Awake":
         """Counted by a running sum, since on a GPU sums into one address take their turns."""
-        before = jnp.pad(jnp.cumsum(wanted, dtype=jnp.int32), (1, 0))
-        flies = jnp.arange(len(self.length) + 1, dtype=fly.dtype)
-        bounds = before[jnp.searchsorted(fly, flies, method="scan_unrolled")]
-        length = self.length + jnp.diff(bounds)
-        place = (self.length - bounds[:-1])[fly] + before[:-1]
+        after = jnp.cumsum(wanted, dtype=jnp.int32)
+        before, others = after - wanted, jnp.pad(fly, 1, constant_values=-1)
+        # Each fly's first item notes the count before it, and its last the count after it.
+        none = jnp.zeros_like(self.length)
+        began = none.at[only(fly != others[:-2], fly)].set(before, mode="drop")
+        ended = none.at[only(fly != others[2:], fly)].set(after, mode="drop")
+        place, length = (self.length - began)[fly] + before, self.length + ended - began
         return Awake(
             self.neurons.at[fly, only(wanted, place)].set(neuron, mode="drop"),
             self.places.at[fly, only(wanted, neuron)].set(place, mode="drop"),

@@ -31,7 +31,7 @@ def exercise(kernel: str) -> Spikes:
     random = np.random.default_rng(0)
     pre, post = random.integers(NEURONS, size=(2, 20 * NEURONS))
     synapses = connect(NEURONS, pre, post, random.geometric(1 / 22, len(pre)))
-    signs = random.choice(np.int8([1, -1]), NEURONS, p=[0.65, 0.35])
+    signs = random.choice(np.array([1, -1], np.int8), NEURONS, p=[0.65, 0.35])
     graph = Connectome("random", "synthetic", np.arange(NEURONS), signs, {}, synapses)
     some, others = np.arange(100, 300), np.arange(250, 400)
     light = Interventions(activate=[Activate(np.arange(200), 150, pulse_ms=7, every_ms=9)])

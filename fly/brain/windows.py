@@ -5,16 +5,17 @@ wake their receivers, the neurons that are awake are stepped, and those that can
 """
 
 import functools
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int, UInt32
 
 from fly.brain import poisson
 from fly.brain.cells import Adaptation, Cells, Inputs, live, voltages
-from fly.brain.kernel import MV_PER_UV, RASTER_BITS, Drive, Strengths, Traits
-from fly.brain.pooling import ASLEEP, Awake, Items, each_pass, only
+from fly.brain.kernel import MV_PER_UV, RASTER_BITS, Drive, Strengths
+from fly.brain.pooling import ASLEEP, FURTHER_PASSES, Awake, Items, each_pass, only
 
 if TYPE_CHECKING:
     from fly.brain.xla import XlaKernel
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 class Fixed(NamedTuple):
     """What stays the same through a call."""
 
-    traits: Traits
+    traits: Any  # `Traits`, as JAX arrays
     strengths: Strengths
     drive: Drive
 
@@ -61,28 +62,33 @@ class Window:
             fly, neuron, wanted = self._each(drive.slots)
             work = work._replace(awake=work.awake.wake(fly, neuron, wanted))
 
-        def tier(carry: tuple[Array, Work]) -> tuple[Array, Work]:
+        def tier(carry: tuple[Array, Work], hurried: bool = False) -> tuple[Array, Work]:
             first, work = carry
-            work = each_pass(senders, self._cells, functools.partial(self._send, first), work)
+            send, step = (functools.partial(x, first) for x in (self._send, self._step))
+            first_send = functools.partial(send, hurried=True) if hurried else None
+            work = each_pass(senders, self._cells, send, work, first_send)
             if work.conducted_uv.size:
                 work = self._conduct(first, work)
             if drive.probes.size:
                 work = self._probe(first, work)
             lengths = jnp.clip(work.awake.length - first, 0, rows) * active
-            step = functools.partial(self._step, first)
-            return first + rows, each_pass(lengths, self._cells, step, work)
+            work = each_pass(lengths, self._cells, step, work, step if hurried else None)
+            return first + rows, work
 
         def unfinished(carry: tuple[Array, Work]) -> Array:
             return (carry[0] == 0) | (carry[0] < carry[1].awake.length * active).any()
 
-        first = jnp.int32(0), work
-        one_tier = rows == work.cells.shape[1]
-        _, work = tier(first) if one_tier else lax.while_loop(unfinished, tier, first)
+        # An accelerator does the first of each kind of pass without asking whether it is needed.
+        hurried, one_tier = self._kernel.tuning.unroll, rows == work.cells.shape[1]
+        state = jnp.int32(0), work
+        if hurried or one_tier:
+            state = tier(state, hurried)
+        with jax.named_scope(FURTHER_PASSES):
+            _, work = state if one_tier else lax.while_loop(unfinished, tier, state)
         emptied = work.awake._replace(length=work.awake.length * ~active)
-        keep = functools.partial(self._keep, work.cells)
-        return work._replace(
-            awake=each_pass(work.awake.length * active, self._cells, keep, emptied)
-        )
+        lengths, keep = work.awake.length * active, functools.partial(self._keep, work.cells)
+        awake = each_pass(lengths, self._cells, keep, emptied, keep if hurried else None)
+        return work._replace(awake=awake)
 
     def _each(self, neurons: Int[Array, "fly slot"]) -> tuple[Array, Array, Array]:
         """Slots or probes as items: each one's fly, its neuron, and whether it is in use."""
@@ -134,7 +140,7 @@ class Window:
         due = Cells.unpack(work.cells[fly, sender]).due(self._start[fly], self._length, delay)
         return jnp.where(self._fixed.traits.silenced[fly, sender], 0, due)
 
-    def _send(self, first: Array, senders: Items, work: Work) -> Work:
+    def _send(self, first: Array, senders: Items, work: Work, hurried: bool = False) -> Work:
         kernel, groups, gains = self._kernel, self._fixed.traits.groups, self._fixed.strengths.gains
         neurons = work.awake.neurons[senders.owner, senders.rank]
         due = self._due(work, senders.owner, neurons, kernel.neuron.delay_steps) * senders.real
@@ -158,7 +164,8 @@ class Window:
             )
 
         lengths = lax.population_count(due).astype(jnp.int32) * degrees
-        awake, synapses = each_pass(lengths, self._edges, deliver, (work.awake, work.synapses))
+        carry, first_pass = (work.awake, work.synapses), deliver if hurried else None
+        awake, synapses = each_pass(lengths, self._edges, deliver, carry, first_pass)
         return work._replace(awake=awake, synapses=synapses)
 
     def _conduct(self, first: Array, work: Work) -> Work:

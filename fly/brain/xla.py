@@ -35,7 +35,7 @@ class Tuning(NamedTuple):
     cells_per_fly: int  # in one pass
     edges_per_fly: int
     most_flies: int  # beyond which passes grow no more
-    unroll: bool  # a window's steps, so that they fuse
+    unroll: bool  # a window's steps, so that they fuse, and the first round of each loop
     tier_rows: int = 16384
 
     def widths(self, flies: int) -> tuple[int, int]:

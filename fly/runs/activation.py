@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
@@ -29,7 +29,7 @@ from fly.runs.settings import BrainSettings
 # take memory for each step, so with them the pieces are shorter.
 PLAIN_PIECE_STEPS, PIECE_STEPS = 5000, 500
 
-Counts = scipy.sparse.csr_array  # [trial, watched]
+Counts: TypeAlias = scipy.sparse.csr_array  # [trial, watched]
 OnSpikes = Callable[[NDArray, NDArray, NDArray, NDArray], None]  # variant, trial, neuron, step
 
 

@@ -34,6 +34,14 @@ def is_finished(folder: Path) -> bool:
     return (folder / "summary.json").is_file()
 
 
+def _key(override: str) -> str:
+    return override.partition("=")[0].lstrip("+")
+
+
+def _is_of(key: str, names: Sequence[str]) -> bool:
+    return any(f"{key}.".startswith((f"{name}.", f"{name}/")) for name in names)
+
+
 class Run:
     """Nothing is written until `start`, so a refused input leaves no folder behind.
 
@@ -70,12 +78,14 @@ class Run:
         if differences:
             raise InputError(f"Can't resume {self.folder}: {'; '.join(differences)}.")
 
+    def overrides(self, names: Sequence[str]) -> list[str]:
+        """The command's own, of these settings or of parts of them."""
+        return [x for x in shlex.split(self.command) if _is_of(_key(x), names)]
+
     def refuse_unused(self, names: Sequence[str], when: str) -> None:
         """Refuse a command that overrides one of these settings, or a part of one."""
-        for override in shlex.split(self.command):
-            key = override.partition("=")[0].lstrip("+")
-            if any(f"{key}.".startswith(f"{name}.") for name in names):
-                raise InputError(f"{key} has no effect {when}.")
+        if unused := self.overrides(names):
+            raise InputError(f"{_key(unused[0])} has no effect {when}.")
 
     def require(self, evidence: Mapping[str, str]) -> None:
         """Refuse links whose labels are weaker than `require_evidence`. `start` does so too."""

@@ -1,0 +1,67 @@
+"""Is this device right, and how fast is it? `make gpu-check`, or `python -m eval.gpu_check`."""
+
+import os
+import time
+from dataclasses import dataclass
+
+from configs.command import Command, launch
+from fly.backend import platform
+from fly.benchmarks.bench import BenchSettings, Measure, start
+from fly.benchmarks.measures import Measures, hardware
+from fly.benchmarks.steps import Step, run_step, steps_here
+from fly.errors import require_choice, require_range
+from fly.runs.console import say
+from fly.runs.folder import Run
+from fly.runs.settings import KERNEL_SETTINGS, ListOf
+
+REHEARSAL_FLIES, ACCELERATOR_FLIES = 4, 1024
+LEAST_STEP_S = 10  # no step gets far in less
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(BenchSettings):
+    steps: ListOf[str]
+    budget_min: float
+    step_min: float
+
+    def chosen(self) -> list[Step]:
+        self.require_distinct("steps")
+        names = [(x, {"all", x.name, x.name.partition("_")[0]}) for x in steps_here()]
+        for name in self.steps:
+            require_choice("Each of steps", name, sorted(set().union(*(x for _, x in names))))
+        return [step for step, own in names if own & set(self.steps)]
+
+
+def main(settings: Settings, run: Run) -> None:
+    end_s, steps = time.monotonic() + 60 * settings.budget_min, settings.chosen()
+    run.refuse_unused(KERNEL_SETTINGS, "in this check, which takes each kernel in turn")
+    require_range("budget_min", settings.budget_min, 0.1, 10_000)
+    require_range("step_min", settings.step_min, 0.01, 10_000)
+    flies = settings.flies or (REHEARSAL_FLIES if platform() == "cpu" else ACCELERATOR_FLIES)
+    shared = [*start(settings, run).graph_overrides, *run.overrides(["chunk"]), f"flies={flies}"]
+    shared += [f"{x}={getattr(settings, x)}" for x in ("seed", "trials", "duration_ms")]
+    if platform() == "cpu":
+        say("JAX finds no accelerator, so this is a rehearsal on the CPU.")
+    say(f"Checking {hardware()}, for at most {settings.budget_min:g} min.", kept=False)
+
+    measures, timings = Measures(run), []
+    for step in steps:
+        began_s = time.monotonic()
+        if step.needs or end_s - began_s < LEAST_STEP_S:
+            remedy = f"more time; steps={step.name} runs it alone"
+            measures.add([Measure.skipped(step.name, step.needs or remedy)])
+            continue
+        say(f"Measuring: {step.name}", kept=False)
+        limit_s = min(60 * settings.step_min, end_s - began_s)
+        measures.add(run_step(step, shared, run.folder / "steps" / step.name, limit_s))
+        timings.append({"work": step.name, "trial": 0, "time_s": time.monotonic() - began_s})
+        run.save_rows("trials", timings)
+    measures.finish()
+
+
+COMMAND = Command(Settings, main)
+
+if __name__ == "__main__":
+    # The steps need the device's memory, and this process needs none.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    launch("eval.gpu_check")

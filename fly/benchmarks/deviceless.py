@@ -1,0 +1,148 @@
+"""Programs compiled for an H100 with no device. Nothing is run, so these are counts, not speeds."""
+
+import dataclasses
+import functools
+import importlib.util
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.experimental import topologies
+from jaxtyping import Array, PRNGKeyArray
+
+from fly import clock
+from fly.backend import BATCH_AXIS, full_precision, platform
+from fly.benchmarks.batches import H100_FLIES, ONE_SWING
+from fly.benchmarks.bench import SUGAR, Bench, Measure
+from fly.benchmarks.body import play, pose
+from fly.benchmarks.launches import Cost, cost_of
+from fly.body import BodyState, make_body
+from fly.brain import Brain, BrainState, make_brain
+from fly.brain.cuda.build import find_tool
+from fly.brain.xla import ACCELERATOR_TUNING
+from fly.loop import Loop
+from fly.motor.escape import Escape
+from fly.motor.pilot import Pilot
+from fly.protocols.swatter import swat
+from fly.runs.batching import DEVICE_BODY_BYTES, flies_on_device
+
+TICKS = 10_000  # so many that what comes before and after them is lost in rounding
+JAX_BYTES = 0.75 * 84_942_979_072  # the share of an H100's memory that JAX takes by default
+# Both of these would ask the device itself.
+_OPTIONS: dict[str, Any] = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_cub_radix_sort": False}
+_KERNELS = {"cuda": "cuda_on_host", "xla": "xla"}  # and what stands in for each until it is moved
+
+Part = Callable[[Bench], Iterator[Measure]]
+
+
+class Compiled(NamedTuple):
+    cost: Cost
+    fly_bytes: float  # of working memory, which includes the state
+    time_s: float
+
+
+@functools.cache
+def _h100() -> jax.sharding.Sharding:
+    description = Path(__file__).with_name("h100.txtpb").read_text()
+    machine = topologies.get_topology_desc("", "cuda", target_config=description, topology="1x1x1")
+    return jax.sharding.SingleDeviceSharding(machine.devices[0])
+
+
+def compiled_for_h100(one_fly: Callable[[Any, PRNGKeyArray], Any], shared: Any) -> Compiled:
+    """A batch of `H100_FLIES`."""
+    keys = jax.random.split(jax.random.key(0), H100_FLIES)
+    shapes = jax.eval_shape(lambda *given: given, shared, keys)
+    shapes = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=_h100()), shapes
+    )
+    batch = jax.vmap(full_precision(one_fly), (None, 0), axis_name=BATCH_AXIS)
+    began_s = time.perf_counter()
+    program: Any = jax.jit(batch).lower(*shapes).compile(_OPTIONS)
+    time_s, used = time.perf_counter() - began_s, program.memory_analysis().temp_size_in_bytes
+    return Compiled(cost_of(program.as_text()), used / H100_FLIES, time_s)
+
+
+def _with_a_compiler(part: Part) -> Part:
+    def checked(bench: Bench) -> Iterator[Measure]:
+        if (
+            platform() == "cpu"
+            and importlib.util.find_spec("jax_cuda13_plugin")
+            and find_tool("nvcc")
+        ):
+            yield from part(bench)
+        else:
+            needs = "the extra `cuda`, nvcc and JAX_PLATFORMS=cpu"
+            yield Measure.skipped(f"H100, {part.__name__.replace('_', ' ')}", needs)
+
+    return checked
+
+
+def _moved(brain: Brain, kernel: str) -> Brain:
+    """As it would have been made on an H100."""
+    changes = {"architecture": "sm_90"} if kernel == "cuda" else {"tuning": ACCELERATOR_TUNING}
+    return brain.replace(kernel=dataclasses.replace(brain.kernel, **changes))  # type: ignore[type-var]
+
+
+def _tick(name: str, program: Compiled) -> Iterator[Measure]:
+    how = "compiled, not run; with one pass of all that depends on the data"
+    yield Measure(name, round(program.cost.launches / TICKS), "launches a tick", how)
+    yield Measure(name, round(program.cost.round_trips / TICKS), "round trips a tick", "likewise")
+
+
+def _memory(name: str, program: Compiled, allowed_bytes: int) -> Iterator[Measure]:
+    """A chunk is sized by `allowed_bytes`, so a program that needs more could run out of memory."""
+    fit = flies_on_device(int(JAX_BYTES), allowed_bytes - DEVICE_BODY_BYTES)
+    limits: dict[str, Any] = {"most": allowed_bytes / 1e6, "check": True}
+    yield Measure(name, program.fly_bytes / 1e6, "MB a fly", f"a chunk has up to {fit:,}", **limits)
+    refilled_mb = program.cost.refilled_bytes / H100_FLIES / 1e6
+    yield Measure(
+        name, refilled_mb, "MB a fly", "in the largest buffer cleared or copied in a loop"
+    )
+
+
+@_with_a_compiler
+def brain(bench: Bench) -> Iterator[Measure]:
+    def trial(brain: Brain, key: PRNGKeyArray) -> Array:
+        def tick(_: Array, carry: tuple[BrainState, Array]) -> tuple[BrainState, Array]:
+            state, spikes = brain.advance(carry[0], clock.STEPS_PER_TICK, SUGAR.rate_hz)
+            return state, carry[1] + spikes.counts.sum()
+
+        return jax.lax.fori_loop(0, TICKS, tick, (brain.init(key), np.int32(0)))[1]
+
+    driven, watched = map(bench.select, (SUGAR.selector, "role:descending"))
+    for kernel, stand_in in _KERNELS.items():
+        made = _moved(make_brain(bench.connectome, driven, watched, backend=stand_in), kernel)
+        name, program = f"H100, brain, {kernel}", compiled_for_h100(trial, made)
+        yield from _tick(name, program)
+        yield from _memory(name, program, made.bytes_per_fly() + DEVICE_BODY_BYTES)
+
+
+@_with_a_compiler
+def body(_bench: Bench) -> Iterator[Measure]:
+    """MJX's. Warp builds its own kernels, and only on a device."""
+    made = make_body("mjx")
+
+    def trial(given: tuple[BodyState, Array], key: PRNGKeyArray) -> Array:
+        start, targets = given
+        return play(made, start.replace(load=jax.random.uniform(key)), targets, TICKS).qpos
+
+    name, program = "H100, body, mjx", compiled_for_h100(trial, pose(made, flying=True))
+    yield from _tick(name, program)
+    yield from _memory(name, program, DEVICE_BODY_BYTES)
+
+
+@_with_a_compiler
+def closed_loop(bench: Bench) -> Iterator[Measure]:
+    def trial(shared: tuple, key: PRNGKeyArray) -> dict[str, Array]:
+        return swat(*shared, key, jax.random.bernoulli(key))[1]  # type: ignore[call-arg]
+
+    parts = bench.connectome, Pilot.load(make_body("mjx")), Escape.build(bench.connectome)
+    loop = Loop.build(*parts, brain_kernel=_KERNELS["cuda"])
+    loop = loop.replace(brain=_moved(loop.brain, "cuda"), treatments=None)
+    name = "H100, closed loop, cuda and mjx"
+    program = compiled_for_h100(trial, (loop, ONE_SWING[0].plan()))
+    yield from _memory(name, program, loop.brain.bytes_per_fly() + DEVICE_BODY_BYTES)
+    yield Measure(name, program.time_s, "s to compile", "on this CPU, with no autotuning")

@@ -1,0 +1,86 @@
+"""A benchmark's measures: saved as they come, and in the end printed and drawn."""
+
+import io
+import platform as host
+from collections.abc import Iterable
+from pathlib import Path
+
+import jax
+import pyarrow as pa
+import pyarrow.parquet
+from matplotlib.figure import Figure
+
+from fly.backend import core_count, platform
+from fly.benchmarks.bench import Measure
+from fly.errors import InputError
+from fly.runs.console import print_table, say
+from fly.runs.files import write_whole
+from fly.runs.folder import Run
+
+FILE = "measures.parquet"
+
+
+class Measures:
+    """The file is whole after each measure, so a run that is stopped keeps what it had."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self.all = run, list[Measure]()
+
+    def add(self, measures: Iterable[Measure]) -> None:
+        for each in measures:
+            self.all.append(each)
+            pyarrow.parquet.write_table(pa.Table.from_pylist(self._rows()), file := io.BytesIO())
+            write_whole(self._run.folder / FILE, file.getbuffer())
+            say(f"  {each.name}: {line(each)[1] or each.detail}", kept=False)
+
+    def _rows(self) -> list[dict]:
+        return [{**each._asdict(), "met": each.met} for each in self.all]
+
+    def finish(self) -> None:
+        """Finish the run. A check that has failed is then an error."""
+        self._run.save_figure("benchmark", figure(self.all))
+        print_table(["work", "measured", "target", "met", "how"], map(line, self.all))
+        say(f"On {hardware()}. Speed targets are set for the partial FlyWire.")
+        self._run.finish({"hardware": hardware(), "measures": self._rows()})
+        if wrong := dict.fromkeys(each.name for each in self.all if each.check and not each.met):
+            raise InputError(f"These checks failed, so the times don't count: {'; '.join(wrong)}.")
+
+
+def read_measures(folder: Path) -> list[Measure]:
+    """Those that the benchmark in this folder has saved so far."""
+    if not (folder / FILE).is_file():
+        return []
+    table = pyarrow.parquet.read_table(pa.BufferReader((folder / FILE).read_bytes()))
+    return [Measure(**row) for row in table.select(Measure._fields).to_pylist()]
+
+
+def hardware() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.is_file() else []
+    names = (x.partition(":")[2].strip() for x in lines if x.startswith("model name"))
+    cpu = f"{core_count()} cores of {next(names, host.machine())}"
+    devices = jax.local_devices()
+    return cpu if platform() == "cpu" else f"{len(devices)} x {devices[0].device_kind}, {cpu}"
+
+
+def line(measure: Measure) -> list[str | None]:
+    name, value, unit, detail, least, most, _ = measure
+    target = f">= {least:g}" if least else None if most is None else f"<= {most:g}"
+    figure = (
+        None if value is None else f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+    )
+    return [name, figure, target, {True: "yes", False: "NO", None: None}[measure.met], detail]
+
+
+def figure(measures: list[Measure]) -> Figure:
+    shown = [each for each in measures if (each.least or each.most) and each.value]
+    fig = Figure((9, 1.2 + 0.3 * len(shown)), layout="constrained")
+    axes = fig.subplots()
+    for row, each in enumerate(shown):
+        margin = each.value / each.least if each.least else each.most / each.value  # type: ignore[operator]
+        axes.plot([1, margin], [row, row], "-o", markevery=[1], color="C0" if each.met else "C3")
+    axes.set_yticks(range(len(shown)), [f"{each.name}: {line(each)[1]}" for each in shown])
+    axes.axvline(1, color="k")
+    axes.set(xscale="log", xlabel="Times better than the target", title=hardware())
+    axes.invert_yaxis()
+    return fig

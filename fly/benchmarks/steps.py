@@ -1,0 +1,116 @@
+"""The steps of `eval.gpu_check`. Each is a benchmark in a process of its own.
+
+A kernel that crashes or hangs then takes nothing else with it.
+"""
+
+import contextlib
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from fly.backend import on_nvidia, platform
+from fly.benchmarks.bench import Measure
+from fly.benchmarks.measures import read_measures
+from fly.brain.cuda.build import find_tool
+from fly.runs.folder import is_finished
+
+_POLL_S = 0.5
+
+
+class Step(NamedTuple):
+    name: str
+    overrides: Sequence[str]  # of `eval.benchmark`
+    needs: str | None = None  # what this machine lacks for it
+    wrapper: Sequence[str] = ()  # a program that runs it
+
+
+def steps_here() -> list[Step]:
+    """Those of this machine's device, with the checks first."""
+    on_cpu = platform() == "cpu"
+    brains = ["cuda_on_host", "xla", "native"] if on_cpu else ["cuda", "xla"]
+    bodies = ["mjx", "warp", "mujoco"] if on_cpu else ["mjx", "warp"]
+    lacks = {
+        "cuda": None if on_nvidia() and find_tool("nvcc") else "an NVIDIA GPU and nvcc",
+        "cuda_on_host": None if shutil.which(os.environ.get("CXX", "c++")) else "a C++ compiler",
+        "warp": None if importlib.util.find_spec("warp") else "the extra `warp`",
+    }
+
+    def each(group: str, part: str, setting: str, kernels: list[str]) -> list[Step]:
+        overrides = {x: [f"parts={part}", f"{setting}={x}"] for x in kernels}
+        return [Step(f"{group}_{x}", overrides[x], lacks.get(x)) for x in kernels]
+
+    return [
+        *each("parity", "brain_parity", "brain_kernel", brains[:2]),
+        *each("parity", "body_parity", "physics", bodies[:2]),
+        *each("brains", "brains", "brain_kernel", brains),
+        *each("bodies", "bodies", "physics", bodies),
+        Step("loop", ["parts=loop"]),
+        Step("training", ["parts=training"]),
+        *(_sanitized(tool, lacks["cuda"]) for tool in ("memcheck", "racecheck")),
+    ]
+
+
+def _sanitized(tool: str, needs: str | None) -> Step:
+    """Only our own kernel is instrumented. An error that is found makes the step fail."""
+    program = find_tool("compute-sanitizer")
+    wrapper = [f"{program}", "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
+    overrides = ["parts=brain_parity", "brain_kernel=cuda", "duration_ms=20"]
+    needs = needs or (None if program else "compute-sanitizer")
+    return Step(f"sanitizer_{tool}", overrides, needs, [*wrapper, "--kernel-name", "kns=advance"])
+
+
+def run_step(step: Step, shared: Sequence[str], folder: Path, limit_s: float) -> Iterator[Measure]:
+    """Its measures as they come, and one more if it fails. Its output goes beside `folder`."""
+    done, log = folder.with_suffix(".done"), folder.with_suffix(".log")
+    if done.is_file():  # before the run was resumed
+        yield from read_measures(folder)
+        return
+    shutil.rmtree(folder, ignore_errors=True)  # what a stopped run left of it
+    folder.mkdir(parents=True)
+    line = ["-m", "eval.benchmark", *shared, *step.overrides, f"out={quoted(folder)}"]
+    end_s, seen = time.monotonic() + limit_s, 0
+    with _started([*step.wrapper, sys.executable, *line], log) as process:
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_S)
+            measures = read_measures(folder)
+            yield from measures[seen:]
+            seen = len(measures)
+            if process.returncode is not None or time.monotonic() > end_s:
+                break
+        code = process.returncode
+    if code is None:
+        yield Measure.failed(step.name, f"it was stopped after {limit_s:.0f} s")
+    elif code == 0 and is_finished(folder):
+        done.touch()
+    elif not any(each.check and not each.met for each in measures):
+        last = ["", *log.read_text(errors="replace").strip().splitlines()][-1][:200]
+        yield Measure.failed(step.name, f"status {code}; steps/{log.name} ends: {last}")
+
+
+def quoted(path: Path) -> str:
+    """As a value in Hydra's grammar."""
+    return "'" + str(path).replace("'", "\\'") + "'"
+
+
+@contextlib.contextmanager
+def _started(command: Sequence[str], log: Path) -> Iterator[subprocess.Popen]:
+    """In the end the process is killed, with any that it has started."""
+    with log.open("wb") as output:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    each.kill()
+            process.wait()

@@ -1,0 +1,88 @@
+"""MuJoCo Warp on a CPU, against C MuJoCo. One batch serves all, since it is slow to compile."""
+
+import functools
+import importlib.util
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from fly import backend
+from fly.benchmarks.body import pose
+from fly.body import make_body
+from fly.errors import InputError
+from fly.motor.skill import Motor, held
+from fly.motor.starts import standing
+
+needs_warp = pytest.mark.skipif(not importlib.util.find_spec("warp"), reason="needs the extra warp")
+LIGHT, HEAVY, STANDING, ON_ITS_BACK, DIVERGING = range(5)
+
+
+@functools.cache
+def moved(physics):
+    """The starts, and the states and motions after ten ticks."""
+    body = make_body("mujoco")
+    (flying, beat), stood = pose(body, True, 5.0), standing(Motor(body), jax.random.key(0))
+    on_back = stood.body.replace(qpos=stood.body.qpos.at[3:7].set(jnp.array([0, 1, 0, 0])))
+    flies = [(flying.replace(load=jnp.float32(x)), beat) for x in (-0.15, 0.15)]
+    flies += [(x, held(stood.targets_rad)) for x in (stood.body, on_back)]
+    flies += [(flying.replace(qvel=flying.qvel.at[3:].set(1e9)), beat)]
+    starts, targets = jax.tree.map(lambda *rows: jnp.stack(rows), *flies)
+
+    def play(state, targets):
+        return jax.lax.scan(lambda x, _: make_body(physics).advance(x, targets), state, length=10)
+
+    return jax.device_get((starts, *jax.jit(jax.vmap(play))(starts, targets)))
+
+
+@needs_warp
+@pytest.mark.slow
+def test_each_fly_flies_with_its_own_load_as_in_c_mujoco():
+    (starts, found, _), (_, expected, _) = moved("warp"), moved("mujoco")
+    start_cm, found_cm, expected_cm = (x.qpos[:2, :3] for x in (starts, found, expected))
+    assert expected_cm[LIGHT, 2] - expected_cm[HEAVY, 2] > 0.1
+    apart_cm = np.linalg.norm(found_cm - expected_cm, axis=1)
+    assert (apart_cm < 0.01 * np.linalg.norm(expected_cm - start_cm, axis=1)).all()
+
+
+@needs_warp
+@pytest.mark.slow
+def test_it_agrees_on_standing_and_on_a_strike():
+    (_, found, motion), (_, expected, _) = moved("warp"), moved("mujoco")
+    assert found.qpos[STANDING, 2] == pytest.approx(expected.qpos[STANDING, 2], abs=5e-4)
+    assert (motion.feet_down[STANDING].sum(axis=-1) >= 3).all()
+    assert motion.struck.any(axis=(1, 2)).tolist() == [False, False, False, True, False]
+    assert not motion.feet_down[ON_ITS_BACK, 0].any()
+
+
+@needs_warp
+@pytest.mark.slow
+def test_a_diverged_fly_is_marked_and_spoils_no_other():
+    starts, found, _ = moved("warp")
+    assert np.flatnonzero(found.diverged).tolist() == [DIVERGING]
+    np.testing.assert_array_equal(found.qpos[DIVERGING], starts.qpos[DIVERGING])
+
+
+@needs_warp
+@pytest.mark.slow
+def test_the_shipped_takeoff_succeeds(result):
+    run = result("eval.takeoff physics=warp trials=1")
+    assert run.record["provenance"]["physics"] == "warp"
+    assert run.summary["success_rate"] == 1
+
+
+@pytest.mark.parametrize(
+    ("platform", "installed", "expected"),
+    [("cpu", True, "mujoco"), ("gpu", True, "warp"), ("gpu", False, "mjx"), ("tpu", True, "mjx")],
+)
+def test_auto_takes_warp_on_an_nvidia_gpu_if_it_is_there(
+    monkeypatch, platform, installed, expected
+):
+    monkeypatch.setattr(backend, "platform", lambda: platform)
+    monkeypatch.setattr(backend, "on_nvidia", lambda: platform == "gpu")
+    monkeypatch.setattr(importlib.util, "find_spec", lambda _: installed or None)
+    assert backend.resolve_physics("auto") == expected
+    if not installed:
+        with pytest.raises(InputError, match="extra `warp`"):
+            backend.resolve_physics("warp")
