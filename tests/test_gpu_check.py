@@ -29,13 +29,13 @@ def test_it_goes_on_past_a_crash_and_a_hang_and_keeps_their_rows(run, tmp_path, 
         return Step(name, [], wrapper=[sys.executable, "-c", SAVES + then])
 
     faulty = [acting("crash", "sys.exit('illegal address')"), acting("hang", "time.sleep(600)")]
-    monkeypatch.setattr(steps, "steps_here", lambda: [*faulty, Step("lacking", [], "a GPU")])
+    monkeypatch.setattr(gpu_check, "steps_here", lambda: [*faulty, Step("lacking", [], "a GPU")])
     with pytest.raises(SystemExit, match=r"checks failed.*: crash; hang\.$"):
-        run(f"{BRIEF} step_min=0.1")
+        run(f"{BRIEF} step_min=0.2")
     found = measures(tmp_path)
     assert [x["name"] for x in found] == ["early", "crash", "early", "hang", "lacking"]
     assert found[1]["detail"].endswith("illegal address")
-    assert "stopped after 6 s" in found[3]["detail"]
+    assert "stopped after 12 s" in found[3]["detail"]
     assert found[4]["detail"] == "not measured: needs a GPU"
 
 

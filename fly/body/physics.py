@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+import jax
 import mujoco
 from jaxtyping import Array, Bool, Float
 
@@ -31,10 +32,11 @@ def kernel_for(
     """Only a fly takes a load. MJX and Warp are imported on demand, which takes seconds."""
     if physics == "mujoco":
         return NativePhysics(model, limbs)
-    if physics == "warp":
-        from fly.body.warp import WarpPhysics
+    with jax.ensure_compile_time_eval():  # a body is kept, even one that was made inside `jit`
+        if physics == "warp":
+            from fly.body.warp import WarpPhysics
 
-        return WarpPhysics(model, is_fly)
-    from fly.body.xla import PlainPhysics, XlaPhysics
+            return WarpPhysics(model, is_fly)
+        from fly.body.xla import PlainPhysics, XlaPhysics
 
-    return XlaPhysics(model) if is_fly else PlainPhysics(model)
+        return XlaPhysics(model) if is_fly else PlainPhysics(model)

@@ -31,6 +31,7 @@ def moved(physics):
     starts, targets = jax.tree.map(lambda *rows: jnp.stack(rows), *flies)
 
     def play(state, targets):
+        """The body is first made inside `jit`, and must still serve later programs."""
         return jax.lax.scan(lambda x, _: make_body(physics).advance(x, targets), state, length=10)
 
     return jax.device_get((starts, *jax.jit(jax.vmap(play))(starts, targets)))
