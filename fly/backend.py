@@ -37,7 +37,19 @@ def _keep_the_cpu() -> None:
         jax.config.update("jax_platforms", f"{chosen},cpu")
 
 
+def _avoid_triton_norms() -> None:
+    """XLA takes v / |v| for a softmax and gives it to Triton, which then fails on the closed loop.
+
+    Seen with JAX 0.10.2, compiling for an H100. XLA reads its flags when JAX first computes.
+    """
+    flags, option = os.environ.get("XLA_FLAGS", ""), "--xla_disable_hlo_passes"
+    has_cuda = any(importlib.util.find_spec(f"jax_cuda{version}_plugin") for version in (12, 13))
+    if has_cuda and option not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} {option}=triton-softmax-rewriter"
+
+
 _keep_the_cpu()
+_avoid_triton_norms()
 
 
 def full_precision(function: F) -> F:
