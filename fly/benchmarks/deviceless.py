@@ -145,4 +145,6 @@ def closed_loop(bench: Bench) -> Iterator[Measure]:
     name = "H100, closed loop, cuda and mjx"
     program = compiled_for_h100(trial, (loop, ONE_SWING[0].plan()))
     yield from _memory(name, program, loop.brain.bytes_per_fly() + DEVICE_BODY_BYTES)
-    yield Measure(name, program.time_s, "s to compile", "on this CPU, with no autotuning")
+    yield Measure(
+        name, program.time_s, "s to compile", "on this CPU with no autotuning, unless cached"
+    )

@@ -36,6 +36,7 @@ from fly.brain.memory import (
 )
 
 _mix = inlined(poisson.mix)
+_lowest_bit: Any = trailing_zeros
 _PREFETCHED_EDGES, _ONE, _BLOCK = 64, np.uintp(1), np.uintp(64)
 _NEGLIGIBLE_MV = 1e-100  # dropped before it becomes a denormal number, which is slow
 
@@ -194,11 +195,19 @@ def _first_target(net: Network, memory: Memory, sender: Any) -> np.uintp:
 
 
 @inlined
+def _charge(charge: Any, synapses: int, rise_g: float, rise_u: float) -> float:
+    """Gives the new g."""
+    g = charge.g + synapses * rise_g
+    charge.g, charge.u = g, charge.u + synapses * rise_u
+    return g
+
+
+@inlined
 def _deliver(net: Network, memory: Memory, weights_mv: NDArray, now: Now, spikes: int) -> None:
     """The first `spikes` of the queue reach their receivers.
 
-    Each pass over a sender's synapses is short and has no branch that is hard to predict, so the
-    processor can wait for many cells at once. Only a sleeper whose g passes the threshold can wake.
+    The loops over synapses have no branch that is hard to predict, so the processor can wait for
+    many cells at once. Only a sleeper whose g passes the threshold can wake, and a bit notes each.
     """
     head, cells = memory.cursors[QUEUE_HEAD], memory.cells
     to_g, to_u = 1 / now.g, net.coupling / now.u
@@ -211,25 +220,24 @@ def _deliver(net: Network, memory: Memory, weights_mv: NDArray, now: Now, spikes
         alike = True  # for all groups of receivers
         for group in range(1, len(own_mv)):
             alike &= own_mv[group] == own_mv[0]
-        reached, weight_mv = memory.targets[_first_target(net, memory, sender) :], own_mv[0]
-        first, degree = np.uintp(sender.first_edge), np.uintp(sender.degree)
-        for rank in range(degree):
-            slot = reached[rank]
-            if not alike:
-                weight_mv = own_mv[np.uintp(cells[slot].flags >> GROUP_SHIFT)]
-            charge, rise_mv = memory.charges[slot], weight_mv * net.synapses[first + rank]
-            charge.g, charge.u = charge.g + rise_mv * to_g, charge.u + rise_mv * to_u
-        if alike and weight_mv <= 0:
+        reached = memory.targets[_first_target(net, memory, sender) :]
+        synapses, degree = net.synapses[np.uintp(sender.first_edge) :], np.uintp(sender.degree)
+        rise_g, rise_u = own_mv[0] * to_g, own_mv[0] * to_u
+        if alike and rise_g <= 0:
+            for rank in range(degree):
+                _charge(memory.charges[reached[rank]], synapses[rank], rise_g, rise_u)
             continue
         for block in range(np.uintp(0), degree, _BLOCK):
-            charged = np.uintp(0)
-            for rank in range(min(degree - block, _BLOCK)):
+            charged, count = np.uintp(0), min(degree - block, _BLOCK)
+            for rank in range(count):
                 slot = reached[block + rank]
-                charged |= (
-                    np.uintp(memory.asleep[slot] & (memory.charges[slot].g > least_g)) << rank
-                )
+                if not alike:
+                    weight_mv = own_mv[np.uintp(cells[slot].flags >> GROUP_SHIFT)]
+                    rise_g, rise_u = weight_mv * to_g, weight_mv * to_u
+                g = _charge(memory.charges[slot], synapses[block + rank], rise_g, rise_u)
+                charged = charged + charged + np.uintp(memory.asleep[slot] & (g > least_g))
             while charged:
-                slot = reached[block + trailing_zeros(charged)]  # type: ignore[call-arg]
+                slot = reached[block + count - _ONE - _lowest_bit(charged)]
                 charged &= charged - _ONE
                 if _may_rise(net, memory.charges[slot], now):
                     _enlist(memory, slot)
