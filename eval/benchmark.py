@@ -39,12 +39,13 @@ PARTS: dict[str, Callable[[Bench], Iterator[Measure]]] = {
 }
 NATIVE_ONLY = "brian", "body", "overhead", "threads"
 PARITY, THROUGHPUT = ["brain_parity", "body_parity"], ["brains", "bodies", "loop"]
+ONE_FLY = ["brian", "ticks", "silent", "large", "body"]
 SUITES = {
-    "cpu": [*PARTS][2:-5],
+    "cpu": [*ONE_FLY, *THROUGHPUT, "overhead", "threads", "scaling", "start_up"],
     "device": [*PARITY, *THROUGHPUT, "training"],
     "parity": PARITY,
     "throughput": THROUGHPUT,
-    "h100": [*PARTS][-3:],
+    "h100": ["h100_brain", "h100_body", "h100_loop"],
 }
 
 

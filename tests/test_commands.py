@@ -150,6 +150,7 @@ def test_a_finished_folder_is_left_alone(run, tmp_path):
         ("eval.swatter physics=bullet", "one of auto, mujoco, mjx, warp"),
         ("eval.arena brain_kernel=cuda_on_host", "runs neuron=shiu only"),
         ("eval.benchmark parts=sweep against=nowhere", "not a checkout"),
+        ("eval.benchmark parts=brains brain_kernel=cuda", "needs JAX on an NVIDIA GPU"),
         ("eval.gpu_check steps=brain", "Each of steps"),
         ("eval.gpu_check physics=mjx", "takes each kernel in turn"),
         ("eval.gpu_check budget_min=0", "budget_min must be"),

@@ -58,6 +58,13 @@ def test_a_step_measures_the_users_graph_and_is_not_run_again_on_resuming(run, t
     assert fly.load_run(tmp_path / "a,b=c").summary["measures"] == first["measures"]
 
 
+def test_a_users_own_folder_of_steps_is_left_alone(run, tmp_path):
+    (tmp_path / "r/steps/loop").mkdir(parents=True)
+    with pytest.raises(SystemExit, match="is in the way"):
+        run(f"{BRIEF} steps=loop")
+    assert [x.name for x in (tmp_path / "r").rglob("*")] == ["steps", "loop"]
+
+
 def test_on_a_gpu_the_checks_come_first_and_cover_every_kernel(monkeypatch):
     monkeypatch.setattr(steps, "platform", lambda: "gpu")
     names = [step.name for step in gpu_check.steps_here()]

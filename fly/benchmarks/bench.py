@@ -132,6 +132,8 @@ def start(settings: BenchSettings, run: Run) -> Bench:
     require_range("duration_ms", settings.duration_ms, 10, 10_000)
     require_range("trials", settings.trials, 1, 1000)
     require_range("flies", 1 if settings.flies is None else settings.flies, 1, 100_000)
+    if settings.brain_kernel != "auto":  # which may take a while to resolve
+        resolve_brain_kernel(settings.brain_kernel)
     connectome = settings.connectome.load()
     for selector in (*(load.selector for load in LOADS), "role:descending"):
         select(connectome, selector)
