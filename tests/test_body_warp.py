@@ -39,8 +39,9 @@ def moved(physics):
 
 @needs_warp
 @pytest.mark.slow
-def test_each_fly_flies_with_its_own_load_as_in_c_mujoco():
+def test_each_fly_flies_with_its_own_load_as_in_c_mujoco(capfd):
     (starts, found, _), (_, expected, _) = moved("warp"), moved("mujoco")
+    assert "limit reached" not in "".join(capfd.readouterr())
     start_cm, found_cm, expected_cm = (x.qpos[:2, :3] for x in (starts, found, expected))
     assert expected_cm[LIGHT, 2] - expected_cm[HEAVY, 2] > 0.1
     apart_cm = np.linalg.norm(found_cm - expected_cm, axis=1)

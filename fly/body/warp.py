@@ -30,7 +30,8 @@ class WarpPhysics:
         # bits only for sensors of energy and of a subtree's velocity, and for bodies that sleep.
         masks = "sensor_plain_types", "sensor_maybe_plain_types"
         narrowed = {f"_impl.{name}": getattr(placed._impl, name) % 2**31 for name in masks}
-        self._placed = placed.tree_replace(narrowed)
+        # Our solver stops early by design. Warp would print that from its kernels at every step.
+        self._placed = placed.tree_replace(narrowed | {"opt._impl.warn_overflow": 0})
         colliding = np.count_nonzero(model.geom_contype | model.geom_conaffinity)
         self._contacts = int(model.npair + CONTACTS_PER_GEOM * colliding)
         others = ROWS_PER_EQUALITY * model.neq + model.njnt + model.nv  # limits, and dry friction
