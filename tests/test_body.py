@@ -14,6 +14,7 @@ from fly.body.flybody import read_flybody
 from fly.body.model import GRAVITY_CM_S2, build_model
 from fly.body.reduce import reduce_flybody
 from fly.body.rig import JOINTS, LEG_JOINTS, Rig, load_rig
+from fly.body.variants import TETHER_HEIGHT_CM, tethered_body
 from fly.body.xla import XlaPhysics
 from fly.errors import InputError
 from fly.motor.skill import Motor, held
@@ -209,6 +210,17 @@ def test_extreme_targets_leave_a_finite_state(backend, alternate):
     for _ in range(11):  # half a second
         state, motion = play(body, state, 10 * signs[:, None, None] * jnp.ones_like(beats(10)))
         assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((state, motion)))
+
+
+def test_a_tether_holds_as_in_plain_mj_step():
+    body, targets = tethered_body("native"), beats(3)
+    start, data = body.init(TETHER_HEIGHT_CM, targets[0, 0]), mujoco.MjData(body.model)
+    data.qpos = start.qpos
+    for data.ctrl in np.reshape(targets, (-1, len(JOINTS))):
+        mujoco.mj_step(body.model, data)
+    found = play(body, start, targets)[0].qpos
+    np.testing.assert_allclose(found, data.qpos, atol=1e-3)
+    np.testing.assert_allclose(found[:7], start.qpos[:7], atol=1e-3)
 
 
 def test_torques_are_limited():

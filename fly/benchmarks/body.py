@@ -104,12 +104,13 @@ class Stock:
         ctrl[:, [model.actuator(x).id for x in JOINTS]] = targets
         self._ctrl = np.tile(ctrl.repeat(STOCK_STEPS, axis=0), (1, ticks, 1))
         self._batch = Batch(model, 1, 1)
+        self._blank = self._batch.state.copy()
 
     @property
     def diverged(self) -> bool:
         return bool(self._batch.warning.any())
 
     def play(self) -> None:
-        self._batch.state[:] = 0
+        self._batch.state[:] = self._blank
         self._batch.qpos[:] = self._qpos
         self._batch.rollout(self._ctrl.shape[1], self._ctrl)

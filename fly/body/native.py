@@ -26,11 +26,12 @@ class Rows:
     def __init__(self, model: mujoco.MjModel, size: int, threads: int) -> None:
         self.batch, self.loads = Batch(model, size, threads), np.zeros(size, np.float32)
         self.qpos, self.qvel = self.batch.qpos, self.batch.qvel
+        self._blank = self.batch.state[0].copy()  # not zeros: it says which equalities are active
 
     def place(self, qpos: NDArray, qvel: NDArray, loads: NDArray) -> None:
         """Put flies in the first rows. A fly's tick must not depend on who had its row before."""
         count = len(loads)
-        self.batch.state[:count] = 0
+        self.batch.state[:count] = self._blank
         self.qpos[:count], self.qvel[:count] = qpos, qvel
         if (self.loads[:count] != loads).any():
             self.loads[:count] = loads
