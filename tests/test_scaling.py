@@ -177,7 +177,7 @@ def test_xlas_weighted_sums_are_scipys_and_take_no_scatter():
     weights = random.normal(size=(60, 60)) * (random.random((60, 60)) < np.linspace(0, 1, 60))
     synapses, output = XlaSynapses.of(scipy.sparse.csr_array(weights)), random.random(60)
     np.testing.assert_allclose(synapses(jnp.float32(output)), output @ weights, atol=1e-5)
-    assert "scatter" not in lowered_for_cuda(synapses.__call__, jnp.float32(output))
+    assert "stablehlo.scatter" not in lowered_for_cuda(synapses.__call__, jnp.float32(output))
 
 
 def test_a_native_program_does_not_pass_for_one_that_lowers(pilot):

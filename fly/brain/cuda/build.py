@@ -10,10 +10,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 
 import jax
-import jaxlib
 
 from fly.connectome.cache import cache_folder, is_writable
 from fly.errors import InputError
@@ -62,7 +62,7 @@ def built(architecture: str) -> Path:
     """The library. Its name depends on all that it is made from, so a stale one is never used."""
     command = command_for(architecture)
     compiler = Path(command[0]).stat()
-    identity = repr([command, compiler.st_mtime_ns, jaxlib.__version__, platform.platform()])
+    identity = repr([command, compiler.st_mtime_ns, version("jaxlib"), platform.platform()])
     digest = hashlib.sha256(b"".join([identity.encode(), *(x.read_bytes() for x in SOURCES)]))
     library = cache_folder() / "kernels" / f"brain-{architecture}-{digest.hexdigest()[:16]}.so"
     if not (library.is_file() or is_writable(library.parent)):
