@@ -12,6 +12,8 @@ from fly import backend
 from fly.benchmarks.body import pose
 from fly.body import make_body
 from fly.errors import InputError
+from fly.motor.intent import Intent
+from fly.motor.pilot import Pilot
 from fly.motor.skill import Motor, held
 from fly.motor.starts import standing
 
@@ -68,10 +70,15 @@ def test_a_diverged_fly_is_marked_and_spoils_no_other():
 
 @needs_warp
 @pytest.mark.slow
-def test_the_shipped_takeoff_succeeds(result):
-    run = result("eval.takeoff physics=warp trials=1")
-    assert run.record["provenance"]["physics"] == "warp"
-    assert run.summary["success_rate"] == 1
+def test_the_shipped_policy_takes_off_as_in_c_mujoco():
+    """Its first 15 beats. The whole of `eval.takeoff` takes Warp minutes on a CPU."""
+    key, urgent = jax.random.key(0), Intent(airborne=np.True_, urgency=np.float32(1))
+    stood, heights_cm = standing(Motor(make_body("mujoco")), key), []
+    for pilot in (Pilot.load(make_body(physics)) for physics in ("warp", "mujoco")):
+        beat = functools.partial(lambda pilot, _, x: pilot.step(x, urgent, key)[0], pilot)
+        heights_cm.append(jax.lax.fori_loop(0, 15, beat, pilot.init(stood)).body.height_cm)
+    assert heights_cm[0] > 0.5
+    assert heights_cm[0] == pytest.approx(heights_cm[1], rel=0.15)
 
 
 @pytest.mark.parametrize(
