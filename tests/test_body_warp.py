@@ -76,7 +76,7 @@ def test_the_shipped_policy_takes_off_as_in_c_mujoco():
     stood, heights_cm = standing(Motor(make_body("mujoco")), key), []
     for pilot in (Pilot.load(make_body(physics)) for physics in ("warp", "mujoco")):
         beat = functools.partial(lambda pilot, _, x: pilot.step(x, urgent, key)[0], pilot)
-        heights_cm.append(jax.lax.fori_loop(0, 15, beat, pilot.init(stood)).body.height_cm)
+        heights_cm.append(float(jax.lax.fori_loop(0, 15, beat, pilot.init(stood)).body.height_cm))
     assert heights_cm[0] > 0.5
     assert heights_cm[0] == pytest.approx(heights_cm[1], rel=0.15)
 
