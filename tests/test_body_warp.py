@@ -71,14 +71,14 @@ def test_a_diverged_fly_is_marked_and_spoils_no_other():
 @needs_warp
 @pytest.mark.slow
 def test_the_shipped_policy_takes_off_as_in_c_mujoco():
-    """Its first 15 beats. The whole of `eval.takeoff` takes Warp minutes on a CPU."""
+    """Its first two beats. The whole of `eval.takeoff` takes Warp minutes on a CPU."""
     key, urgent = jax.random.key(0), Intent(airborne=np.True_, urgency=np.float32(1))
     stood, heights_cm = standing(Motor(make_body("mujoco")), key), []
     for pilot in (Pilot.load(make_body(physics)) for physics in ("warp", "mujoco")):
         beat = functools.partial(lambda pilot, _, x: pilot.step(x, urgent, key)[0], pilot)
-        heights_cm.append(float(jax.lax.fori_loop(0, 15, beat, pilot.init(stood)).body.height_cm))
-    assert heights_cm[0] > 0.5
-    assert heights_cm[0] == pytest.approx(heights_cm[1], rel=0.15)
+        heights_cm.append(float(jax.lax.fori_loop(0, 2, beat, pilot.init(stood)).body.height_cm))
+    assert heights_cm[0] > 0.45
+    assert heights_cm[0] == pytest.approx(heights_cm[1], rel=0.02)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ from fly.trees import for_one_fly
 
 CONTACTS_PER_GEOM = 8  # of those that may meet any other; each pair that a model names has one
 ROWS_PER_CONTACT, ROWS_PER_EQUALITY = 4, 6
+# At most. With the rig's own 4 and 6, a jump in Warp is 3 % lower than in C MuJoCo, and not 1 %.
+SOLVER_ITERATIONS, LINE_SEARCH_ITERATIONS = 20, 30
 
 
 class WarpPhysics:
@@ -25,12 +27,15 @@ class WarpPhysics:
         warp.config.log_level = warp.LOG_WARNING
         self._model, self._takes_load = copy.copy(model), takes_load
         self._model.opt.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)  # unsupported
+        option = self._model.opt
+        option.iterations = max(option.iterations, SOLVER_ITERATIONS)
+        option.ls_iterations = max(option.ls_iterations, LINE_SEARCH_ITERATIONS)
         placed = mjx.put_model(self._model, impl="warp")
         # MJX passes these masks as int32, which our sensors' bits overflow. Warp reads the higher
         # bits only for sensors of energy and of a subtree's velocity, and for bodies that sleep.
         masks = "sensor_plain_types", "sensor_maybe_plain_types"
         narrowed = {f"_impl.{name}": getattr(placed._impl, name) % 2**31 for name in masks}
-        # Our solver stops early by design. Warp would print that from its kernels at every step.
+        # Warp would print from its kernels at every step in which the solver stops early.
         self._placed = placed.tree_replace(narrowed | {"opt._impl.warn_overflow": 0})
         colliding = np.count_nonzero(model.geom_contype | model.geom_conaffinity)
         self._contacts = int(model.npair + CONTACTS_PER_GEOM * colliding)
