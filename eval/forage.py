@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from configs.command import Command, launch
 from fly.connectome import Connectome, select
-from fly.connectome.roles import sides_of
+from fly.connectome.roles import sided, sides_of
 from fly.errors import InputError, require_range
 from fly.loop import Loop
 from fly.motor.forager import Forager
@@ -81,7 +81,7 @@ def summarise(trials: Columns) -> list[dict[str, Any]]:
 
 def crossing_percent(connectome: Connectome) -> float:
     """The share of the odour neurons' synapses that end on the other side."""
-    cells = select(connectome, "role:food_odour")
+    cells = sided(connectome, select(connectome, "role:food_odour"), "the role food_odour")
     edges, sides = connectome.synapses[cells].tocoo(), connectome.annotation("side")
     other = np.array(["right", "left"])[sides_of(connectome, cells, "the role food_odour")]
     return 100 * float(edges.data[sides[edges.col] == other[edges.row]].sum() / max(edges.sum(), 1))
@@ -109,6 +109,8 @@ def _draw(axes: Any, own: Columns, table: Table) -> None:
 
 
 def main(settings: Settings, run: Run) -> None:
+    smells = "smell" in settings.steering and settings.senses.odour is not False
+    crossing = crossing_percent(settings.loaded_graph) if smells else None
     trials = run_sweep(settings, run)
     rows = summarise(trials)
     print_table(
@@ -123,8 +125,8 @@ def main(settings: Settings, run: Run) -> None:
         ],
     )
     results: dict[str, Any] = {"conditions": rows}
-    if "smell" in settings.steering and settings.senses.odour is not False:
-        results["crossing_percent"] = crossing = crossing_percent(settings.loaded_graph)
+    if crossing is not None:
+        results["crossing_percent"] = crossing
         say(
             f"{crossing:.1f} % of the odour neurons' synapses cross the midline in this graph."
             " The fewer do, the easier it is to steer by smell."

@@ -13,7 +13,7 @@ from fly.errors import require_range
 CONTROLS = (
     "intact",
     "disconnected",  # no decision reaches the body
-    "open_loop",  # the senses are those of a body that stays where it began
+    "open_loop",  # the senses are those of a fly that stays as it began
     "time_shuffled",  # the input that the intact fly got, with its ticks in a random order
     "rewired",  # each neuron keeps its degrees, but has other partners
     "silenced",
@@ -21,6 +21,7 @@ CONTROLS = (
     "no_transmission",  # no neuron hears another
 )
 TAPED = "time_shuffled", "replay"
+MAX_REWIRINGS = 1000
 TAPE_TICKS = 8192  # 37 s
 
 
@@ -28,23 +29,29 @@ TAPE_TICKS = 8192  # 37 s
 class Controls:
     silence: Any = "role:looming"  # in the arm silenced; a selector
     rewiring: int = 0  # the seed of the arm rewired
+    rewirings: int = 1  # its trials take turns among so many graphs, with the seeds from that on
 
     def __post_init__(self) -> None:
         require_range("controls.rewiring", self.rewiring, 0, 2**32 - 1)
+        require_range("controls.rewirings", self.rewirings, 1, MAX_REWIRINGS)
+
+    def seed_of(self, graph: int) -> int:
+        """Of one of the rewired graphs, which count from 0."""
+        return (self.rewiring + graph) % 2**32
 
 
 class Control(struct.PyTreeNode):
     """What one fly's arm does inside the loop. An arm that changes the brain is a `Treatment`."""
 
     connected: Bool[ArrayLike, ""] = np.True_
-    open_loop: Bool[ArrayLike, ""] = np.False_
     playing: Bool[ArrayLike, ""] = np.False_  # the tape, in place of recording on it
     tape: Float[ArrayLike, "tick *input"] | None = None
+    open_loop: bool = struct.field(pytree_node=False, default=False)  # for a whole batch
 
     @classmethod
     def of(cls, arm: str) -> "Control":
         """An experiment's own arms are as `intact`."""
-        return cls(np.bool_(arm != "disconnected"), np.bool_(arm == "open_loop"))
+        return cls(np.bool_(arm != "disconnected"))
 
     def through(
         self, tape: Array, tick: Int[Array, ""], sensed: Array, active: Bool[ArrayLike, ""]

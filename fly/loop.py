@@ -1,4 +1,4 @@
-"""The closed loop. One tick: sense -> brain -> read out -> act -> physics."""
+"""The closed loop. Senses, brain and body live through the same ticks, on one clock."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
@@ -30,15 +30,29 @@ M = TypeVar("M", bound=Mover)
 Watch = Callable[[Record, "FlyState", "FlyState", Any], tuple[Record, Bool[Array, ""]]]
 
 
+class Still(struct.PyTreeNode):
+    """What a fly senses in open loop: itself as it began, in a world that it never moved in."""
+
+    pilot: Any
+    intent: Any
+    world: Any
+
+    def stepped(self, world: World, fly: "FlyState", motion: Any) -> "Still":
+        """After the tick that led to `fly`."""
+        frozen = fly.replace(pilot=self.pilot, intent=self.intent, world=self.world)
+        changed, _ = world.step(self.world, frozen, jax.tree.map(jnp.zeros_like, motion))
+        return self.replace(world=changed)
+
+
 class FlyState(struct.PyTreeNode):
     """All of a fly but its brain, whose state must never be copied."""
 
     tick: Int[Array, ""]
-    first_body: Any
-    first_felt: Any
+    still: Still | None  # in open loop only
     world: Any
     sensory_line: Array  # input on its way to the brain
     motor_line: Array  # spikes on their way to the readout
+    strongest_input: Input  # so far
     rates_hz: Any  # the readout's state
     reflex: Any
     moves: Int[Array, ""]  # that the reflex has begun
@@ -145,14 +159,14 @@ class Loop(struct.PyTreeNode, Generic[M]):
         brain_key, key = jax.random.split(key)
         if tap := self.pilot.tap:
             tap("brain", True, jax.random.key_data(brain_key))
-        readout = self.reflex.readout
+        readout, first_world = self.reflex.readout, world.begin(start.body)
         fly = FlyState(
             tick=jnp.int32(0),
-            first_body=start.body,
-            first_felt=start.felt,
-            world=world.begin(start.body),
+            still=Still(start, intent, first_world) if self.control.open_loop else None,
+            world=first_world,
             sensory_line=self.latency.no_input(self.input_shape, self.pilot.tick_steps),
             motor_line=self.latency.no_spikes(len(readout.neurons)),
+            strongest_input=jnp.zeros(self.input_shape),
             rates_hz=readout.init(),
             reflex=self.reflex.init(),
             moves=jnp.int32(0),
@@ -181,11 +195,15 @@ class Loop(struct.PyTreeNode, Generic[M]):
     def tick(
         self, brain: Any, fly: FlyState, world: World, steering: Steering, active: Active
     ) -> tuple[Any, FlyState, Any]:
-        """The brain lives through the tick that was just sensed; the body, the next one."""
+        """Brain and body both live through the coming tick, so neither may know how it ends.
+
+        The brain gets what is sensed as the tick begins. The body acts on the spikes of earlier
+        ticks, or with a readout `by_step`, on each spike from its own step on.
+        """
         control, tape, digest, readout = self.control, fly.tape, fly.digest, self.reflex.readout
-        at_first, now = (fly.first_body, fly.first_felt), (fly.body, fly.pilot.felt)
-        body, felt = choose(jnp.asarray(control.open_loop), at_first, now)
-        sensed, given = world.sense(fly.world, body, felt, fly.tick)
+        source = fly.still or fly
+        seen, given = world.sense(source.world, source.pilot.body, source.pilot.felt, fly.tick)
+        sensed = fly.world if fly.still else seen
         if tape is not None:
             tape, given = control.through(tape, fly.tick, given, active)
         raster = tape is not None or self.latency.motor_us > 0 or readout.by_step
@@ -197,12 +215,13 @@ class Loop(struct.PyTreeNode, Generic[M]):
         motor_line, rates_hz = self._hear(fly, own)
 
         felt = world.feel(sensed, fly.pilot.felt)
-        memory, intent, moved = self.reflex.react(fly.reflex, rates_hz, felt, fly.intent, steering)
+        known_hz = rates_hz if readout.by_step else fly.rates_hz
+        memory, intent, moved = self.reflex.react(fly.reflex, known_hz, felt, fly.intent, steering)
         intent = choose(jnp.asarray(control.connected), intent, fly.intent)
         moves = fly.moves + (moved & control.connected)
         if tap := self.pilot.tap:
             shown_hz = readout.shown(rates_hz)
-            tap("loop", active, (world.shown(sensed, fly.tick), given, own.counts, shown_hz, moves))
+            tap("loop", active, (world.shown(seen, fly.tick), given, own.counts, shown_hz, moves))
         noise_key = jax.random.fold_in(fly.key, fly.tick)
         pilot, motion = self.pilot.step(fly.pilot, intent, noise_key, active)
         fly = fly.replace(tape=None)  # too large to choose between two copies of
@@ -210,6 +229,7 @@ class Loop(struct.PyTreeNode, Generic[M]):
             tick=fly.tick + 1,
             sensory_line=sensory_line,
             motor_line=motor_line,
+            strongest_input=jnp.maximum(fly.strongest_input, given),
             rates_hz=rates_hz,
             reflex=memory,
             moves=moves,
@@ -219,7 +239,8 @@ class Loop(struct.PyTreeNode, Generic[M]):
             digest=digest,
         )
         changed, pilot = world.step(sensed, after, motion)
-        after = after.replace(world=changed, pilot=pilot)
+        still = fly.still and fly.still.replace(world=seen).stepped(world, after, motion)
+        after = after.replace(world=changed, pilot=pilot, still=still)
         return brain, choose(jnp.asarray(active), after, fly).replace(tape=tape), motion
 
     def _hear(self, fly: FlyState, spikes: Spikes) -> tuple[Array, Any]:

@@ -101,6 +101,7 @@ ROLES: Mapping[str, Roles] = {
         "descending": "superclass:descending_neuron",
         "sugar": ["LB3b", "LB3c"],
         "water": "LB3a",
+        "bitter": ["LB1a", "LB1b", "LB1c", "LB1d"],
         **_MANC_WINGS,
         "leg_motor": [f"superclass:vnc_motor@subclass:{leg}" for leg in ("fl", "ml", "hl")],
     },

@@ -146,7 +146,7 @@ def test_a_shuffled_tape_has_the_same_ticks_and_a_replayed_one_their_order(pilot
         played.append(given.control.tape[:, :60, 0, 0])
         tape = given.control.tape.copy()
         tape[:, :50] = np.arange(1, 51)[:, None, None]
-        return {"tape": tape, "ticks": np.full(4, 50), "digest": np.zeros(4)}
+        return {"_tape": tape, "_ticks": np.full(4, 50), "_digest": np.zeros(4)}
 
     record_and_play(0, program, grid.given(loop, "taped", np.arange(4)))
     in_order = np.pad(np.arange(1, 51), (0, 10))

@@ -1,6 +1,7 @@
 """Interventions as arrays, so that flies under different ones share a batch and a compilation."""
 
 import functools
+import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -27,6 +28,8 @@ from fly.brain.requests import Change
 from fly.connectome import Connectome, select
 from fly.connectome.shuffle import shuffled
 from fly.errors import InputError
+
+log = logging.getLogger(__name__)
 
 MAX_GROUPS = 256
 MAX_JUNCTIONS = 1_000_000
@@ -208,10 +211,11 @@ class Treatments:
             pre, post = self._select(gap.pre, "gap.pre"), self._select(gap.post, "gap.post")
             if total + len(pre) * len(post) > MAX_JUNCTIONS:
                 raise InputError(f"gap.pre x gap.post is over {MAX_JUNCTIONS:,} pairs, the limit.")
+            sides, both = self.connectome.annotation("side"), np.union1d(pre, post)
+            if gap.same_side and (unsided := both[sides[both] == ""]).size:
+                log.warning("gap.same_side leaves out %d neurons that have no side.", unsided.size)
+                pre, post = np.setdiff1d(pre, unsided), np.setdiff1d(post, unsided)
             pre, post = (x.ravel() for x in np.meshgrid(pre, post))
-            sides = self.connectome.annotation("side")
-            if gap.same_side and not (all(sides[pre]) and all(sides[post])):
-                raise InputError("gap.same_side needs a side for each of the neurons.")
             joined = (pre != post) & ((sides[pre] == sides[post]) | (not gap.same_side))
             if not joined.any():
                 raise InputError("No two neurons of gap.pre and gap.post can be joined.")

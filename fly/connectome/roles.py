@@ -1,11 +1,21 @@
 """What experiments ask of the neurons that have a role."""
 
+import logging
+
 import numpy as np
 from numpy.typing import NDArray
 
 from fly.connectome.graph import Connectome
-from fly.connectome.selectors import select
+from fly.connectome.selectors import MissingRoleError, select
 from fly.errors import InputError
+from fly.roles import Selector
+
+log = logging.getLogger(__name__)
+
+SIDES = "left", "right"
+EFFECTS = {1: "excites", 0: "has no effect", -1: "inhibits"}
+UNLIKE_INPUTS = 5  # times as many synapses on one side as on the other
+MAX_COMPARED_TYPES = 8  # in a larger pool, no one type decides the result
 
 
 def has_role(connectome: Connectome, neurons: NDArray[np.intp], role: str) -> NDArray[np.bool_]:
@@ -18,12 +28,59 @@ def has_role(connectome: Connectome, neurons: NDArray[np.intp], role: str) -> ND
         raise InputError(f"{error} To do without this role, set it to null.") from None
 
 
-def sides_of(connectome: Connectome, neurons: NDArray[np.intp], group: str) -> NDArray[np.int32]:
-    """0 for each left neuron and 1 for each right one."""
+def can_select(connectome: Connectome, selector: Selector | None, what: str) -> bool:
+    """False, with a warning that `what` is left out, if the selector needs a missing role."""
+    try:
+        select(connectome, selector)
+    except MissingRoleError as error:
+        log.warning("%s is left out. %s", what, error)
+        return False
+    return True
+
+
+def sided(connectome: Connectome, neurons: NDArray[np.intp], group: str) -> NDArray[np.intp]:
+    """Those on the left or the right. Any other, and a side that has none, gets a warning."""
     sides = connectome.annotation("side")[neurons]
-    if (unsided := (sides != "left") & (sides != "right")).any():
+    kept = np.isin(sides, SIDES)
+    if neurons.size and not kept.any():
+        raise InputError(f"No neuron of {group} has the `side` left or right, which they need.")
+    if not kept.all():
+        message = "Neurons of %s that have no side, left or right, are left out: %d, such as %d."
+        log.warning(message, group, (~kept).sum(), connectome.ids[neurons[~kept][0]])
+    for side in {*SIDES} - {*sides} if neurons.size else ():
+        log.warning("No neuron of %s is on the %s.", group, side)
+    return neurons[kept]
+
+
+def sides_of(connectome: Connectome, neurons: NDArray[np.intp], group: str) -> NDArray[np.int32]:
+    """0 for each left neuron and 1 for each right one. `sided` leaves out any other."""
+    sides = connectome.annotation("side")[neurons]
+    if (unsided := ~np.isin(sides, SIDES)).any():
         raise InputError(
             f"Each neuron of {group} needs the `side` left or right, and"
             f" {connectome.ids[neurons[unsided][0]]} has {sides[unsided][0] or 'none'}."
         )
     return (sides == "right").astype(np.int32)
+
+
+def warn_of_unlike_twins(connectome: Connectome, neurons: NDArray[np.intp]) -> None:
+    """For cells that are read out. A type's two sides should be alike in sign and in input.
+
+    Where they are not, the reconstruction or the predicted transmitter is the likely cause.
+    """
+    types, sides = (connectome.annotation(name)[neurons] for name in ("type", "side"))
+    names = [name for name in dict.fromkeys(types) if name]
+    if len(names) > MAX_COMPARED_TYPES:
+        return
+    inputs = connectome.synapses[:, neurons].sum(axis=0, dtype=np.int64)
+    for name in names:
+        twins = [(types == name) & (sides == side) for side in SIDES]
+        if not all(own.any() for own in twins):
+            continue
+        effects = [EFFECTS[np.sign(connectome.signs[neurons[own]].sum())] for own in twins]
+        if effects[0] != effects[1]:
+            log.warning("In this graph the left %s %s and the right one %s.", name, *effects)
+        counts = [inputs[own].mean() for own in twins]
+        if max(counts) > UNLIKE_INPUTS * min(counts):
+            message = "In this graph the left %s has %.0f input synapses and the right one %.0f."
+            log.warning(message, name, *counts)

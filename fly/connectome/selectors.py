@@ -21,8 +21,12 @@ ID_COLUMNS = ("id", "neuron_id", "root_id")
 Mask = NDArray[np.bool_]
 
 
-class _NoMatchError(InputError):
+class NoMatchError(InputError):
     """A name that no neuron has."""
+
+
+class MissingRoleError(InputError):
+    """A role that no neuron of this connectome has."""
 
 
 def select(connectome: Connectome, selector: Selector | None) -> NDArray[np.intp]:
@@ -72,7 +76,7 @@ def _term(connectome: Connectome, term: str, roles: tuple[str, ...]) -> Mask:
     parts = [term] if whole_path else term.split("@")
     chosen = np.logical_and.reduce([_part(connectome, part.strip(), roles) for part in parts])
     if not chosen.any():
-        raise _NoMatchError(f"{term} selects no neuron in the connectome {connectome.name}.")
+        raise NoMatchError(f"{term} selects no neuron in the connectome {connectome.name}.")
     return chosen
 
 
@@ -114,7 +118,7 @@ def _role(connectome: Connectome, role: str, roles: tuple[str, ...]) -> Mask:
     if role in roles:
         raise InputError(f"The role {role} is defined by itself.")
     if connectome.roles[role] is None:
-        raise InputError(
+        raise MissingRoleError(
             f"No neurons of the connectome {connectome.name} are known for the role {role}."
             f" Set connectome.roles.{role}."
         )
@@ -122,10 +126,10 @@ def _role(connectome: Connectome, role: str, roles: tuple[str, ...]) -> Mask:
     for term in terms_of(connectome.roles[role]):
         try:
             chosen |= _term(connectome, term, (*roles, role))
-        except _NoMatchError as error:
+        except NoMatchError as error:
             missing.append(str(error))
     if not chosen.any():
-        raise InputError(
+        raise MissingRoleError(
             f"The role {role} ({connectome.roles[role]}) selects no neuron in the connectome"
             f" {connectome.name}. Set connectome.roles.{role}."
         )
@@ -146,7 +150,7 @@ def _listed_in(connectome: Connectome, path: Path) -> Mask:
 def _annotated(connectome: Connectome, column: str, value: str) -> Mask:
     if column not in connectome.annotations:
         known = ", ".join(connectome.annotations) or "none"
-        raise _NoMatchError(
+        raise NoMatchError(
             f"The connectome {connectome.name} has no annotation `{column}`, so {value} selects"
             f" nothing. Its annotations: {known}."
         )
@@ -161,7 +165,7 @@ def _annotated(connectome: Connectome, column: str, value: str) -> Mask:
         if chosen.any() and (others := values.filter(loose & ~chosen).unique().to_pylist()):
             log.warning("%s leaves out %s, in other letter case.", value, ", ".join(others[:5]))
     if not chosen.any():
-        raise _NoMatchError(
+        raise NoMatchError(
             f"No neuron of the connectome {connectome.name} has the {column} {value!r}."
             + suggest(value, values.unique().to_pylist())
         )

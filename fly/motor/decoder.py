@@ -9,6 +9,7 @@ from flax import struct
 from jaxtyping import Array, Bool
 
 from fly.connectome import Connectome, select
+from fly.connectome.roles import sided
 from fly.errors import InputError, require_range
 from fly.motor.readout import Rates, Readout, Steering
 from fly.motor.servos import TICK_MS, Command
@@ -33,8 +34,7 @@ class DecoderConfig:
 
 
 def _sided(connectome: Connectome, role: str) -> np.ndarray:
-    """A few neurons of these large groups lie on the midline, and are left out."""
-    return select(connectome, [f"role:{role}@side:{side}" for side in ("left", "right")])
+    return sided(connectome, select(connectome, f"role:{role}"), f"the role {role}")
 
 
 class LobeDecoder(struct.PyTreeNode):

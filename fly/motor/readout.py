@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fly import clock
 from fly.connectome import Connectome
-from fly.connectome.roles import sides_of
+from fly.connectome.roles import sided, sides_of, warn_of_unlike_twins
 from fly.motor.state import Scalar
 
 Rates = Float[Array, "group side=2"]
@@ -21,7 +21,8 @@ Rates = Float[Array, "group side=2"]
 class Readout(struct.PyTreeNode):
     """The mean rate of each group of neurons on each side, filtered exponentially."""
 
-    by_step: ClassVar[bool] = False  # `update` takes a tick's spikes as a count, not step by step
+    # `update` takes a tick's spikes as a count, so the body can act on them in the next tick only.
+    by_step: ClassVar[bool] = False
 
     neurons: Int[Array, " watched"]
     shares: Float[Array, "group side watched"]  # each neuron's weight in its group's mean
@@ -32,9 +33,11 @@ class Readout(struct.PyTreeNode):
     def of(
         cls, connectome: Connectome, groups: Mapping[str, NDArray], filter_ms: float = 50.0
     ) -> "Readout":
-        """`groups` are positions, as `select` gives them, by name. Each neuron needs a side."""
+        """`groups` are positions, as `select` gives them, by name. Only cells with a side count."""
+        groups = {x: sided(connectome, own, f"the readout `{x}`") for x, own in groups.items()}
         neurons = np.unique(np.concatenate([*groups.values()]))
-        sides = sides_of(connectome, neurons, f"the readout ({', '.join(groups)})")
+        sides = sides_of(connectome, neurons, "a readout")
+        warn_of_unlike_twins(connectome, neurons)
         members = np.array([np.isin(neurons, group) for group in groups.values()])
         members = members[:, None] & (sides == np.arange(2)[:, None])
         shares = members / np.maximum(members.sum(axis=-1, keepdims=True), 1)

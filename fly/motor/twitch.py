@@ -15,7 +15,7 @@ from fly.body import Body
 from fly.body.rig import JOINTS, SIDES
 from fly.body.variants import JUMP_JOINTS, foot_jacobians
 from fly.connectome import Connectome, select
-from fly.connectome.roles import sides_of
+from fly.connectome.roles import sided, sides_of, warn_of_unlike_twins
 from fly.errors import require_range
 from fly.motor.direct import folded
 from fly.motor.muscles import require_action
@@ -95,7 +95,8 @@ class JumpMuscles(struct.PyTreeNode):
 
     @classmethod
     def build(cls, connectome: Connectome, body: Body, config: TwitchConfig) -> "JumpMuscles":
-        neurons = select(connectome, "role:jump")
+        neurons = sided(connectome, select(connectome, "role:jump"), "the role jump")
+        warn_of_unlike_twins(connectome, neurons)
         require_action(connectome, neurons, "jump")
         on_side = sides_of(connectome, neurons, "the role jump")[:, None] == np.arange(2)
         lever_cm = -foot_jacobians(body)["T2_left"]["femur"][2]

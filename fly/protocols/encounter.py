@@ -2,11 +2,13 @@
 
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from fly.body.state import wrapped
 from fly.loop import FlyState
 from fly.motor.pilot import FLIGHT, Intent, Pilot, PilotState
 from fly.motor.wingbeat import tilt_from_hover_rad
+from fly.protocols.category import Category
 from fly.protocols.flight import CRUISE_CM_S, cruising
 from fly.trees import choose
 
@@ -15,7 +17,7 @@ CRUISE_HEIGHT_CM = 5.0
 
 
 class Move(struct.PyTreeNode):
-    """The first move that the reflex began: when, where, and towards which heading."""
+    """The first move that the reflex began: when, where, and which heading it asked for."""
 
     time_s: Float[Array, ""]
     position_cm: Float[Array, "3"]
@@ -37,7 +39,12 @@ def in_cruise(pilot: Pilot, key: PRNGKeyArray, active: Array) -> tuple[PilotStat
     return pilot.init(state, FLIGHT), intent
 
 
-def outcome_of(fly: FlyState, hit: Bool[Array, ""], struck: Bool[Array, ""]) -> Int[Array, ""]:
-    """A place in `OUTCOMES`."""
+def course_change_deg(start: PilotState, velocity_cm_s: Float[Array, "3"]) -> Float[Array, ""]:
+    """How far to the left of its first course a cruising fly now moves, as measured."""
+    course_rad = jnp.arctan2(velocity_cm_s[1], velocity_cm_s[0])
+    return jnp.degrees(wrapped(course_rad - start.motor.goal.heading_rad))
+
+
+def outcome_of(fly: FlyState, hit: Bool[Array, ""], struck: Bool[Array, ""]) -> Category:
     crashed = struck | (tilt_from_hover_rad(fly.body.rotation) > jnp.pi / 2)
-    return jnp.argmax(jnp.array([hit, fly.body.diverged, crashed, True]))
+    return Category(jnp.argmax(jnp.array([hit, fly.body.diverged, crashed, True])), OUTCOMES)

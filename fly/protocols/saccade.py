@@ -16,7 +16,7 @@ from fly.controls import CONTROLS
 from fly.errors import require_choice, require_range
 from fly.loop import FlyState, Loop
 from fly.motor.readout import Steering
-from fly.protocols.encounter import Move, in_cruise, outcome_of
+from fly.protocols.encounter import Move, course_change_deg, in_cruise, outcome_of
 from fly.senses.looming import Sight
 from fly.world.sphere import FOLLOW_THROUGH_S, RADIUS_CM, Sphere
 
@@ -55,11 +55,12 @@ class _Record(struct.PyTreeNode):
     struck: Bool[Array, ""]
     move: Move
     path_cm: Float[Array, "point 3"]  # of the head, evenly spaced in time
+    velocity_cm_s: Float[Array, "3"]  # in the last tick
 
 
 def dodge(
     loop: Loop, plan: Any, key: PRNGKeyArray, active: Array
-) -> tuple[FlyState, dict[str, Array]]:
+) -> tuple[FlyState, dict[str, Any]]:
     """One trial. It runs on through a hit, so that the clearance says how deep it was."""
     start_key, coin_key, fly_key = jax.random.split(key, 3)
     bearing_rad, speed_cm_s, steering = plan
@@ -90,11 +91,12 @@ def dodge(
             struck=record.struck | motion.struck.any(),
             move=record.move.update(before, after),
             path_cm=jnp.where(ahead, (now_cm - origin_cm)[None], record.path_cm),
+            velocity_cm_s=motion.velocity_cm_s,
         )
         return record, after.body.diverged | (after.time_s >= duration_s)
 
     path_cm = jnp.zeros((PATH_POINTS, 3))
-    first = _Record(jnp.float32(jnp.inf), jnp.array(False), Move.start(), path_cm)
+    first = _Record(jnp.float32(jnp.inf), jnp.array(False), Move.start(), path_cm, jnp.zeros(3))
     fly, record = loop.run(start, intent, sight_at, first, watch, fly_key, active, steering)
 
     hit, move = (record.clearance_cm < 0) & ~fly.body.diverged, record.move
@@ -104,7 +106,8 @@ def dodge(
         "hit": hit,
         "clearance_cm": record.clearance_cm,
         "saccades": fly.moves,
-        "turn_deg": jnp.degrees(wrapped(move.heading_rad - goal.heading_rad)),
+        "turn_deg": jnp.degrees(wrapped(move.heading_rad - goal.heading_rad)),  # as asked for
+        "course_change_deg": course_change_deg(start, record.velocity_cm_s),
         "lead_time_ms": 1000 * (sphere.arrival_s - move.time_s),
         "arrival_s": sphere.arrival_s,
         "path_ahead_cm": record.path_cm @ goal.course,

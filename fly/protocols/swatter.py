@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +17,7 @@ from fly.errors import require_choice, require_range
 from fly.loop import FlyState, Loop
 from fly.motor.pilot import Intent
 from fly.motor.starts import standing
-from fly.protocols.encounter import Move, in_cruise, outcome_of
+from fly.protocols.encounter import Move, course_change_deg, in_cruise, outcome_of
 from fly.protocols.takeoff import Jump
 from fly.senses.looming import Sight
 from fly.trees import choose
@@ -50,11 +51,12 @@ class _Record(struct.PyTreeNode):
     struck: Bool[Array, ""]
     jump: Jump  # kept as it was once the fly is airborne
     move: Move
+    velocity_cm_s: Float[Array, "3"]  # in the last tick
 
 
 def swat(
     loop: Loop, swing: Swing, key: PRNGKeyArray, active: Array, flying: bool = False
-) -> tuple[FlyState, dict[str, Array]]:
+) -> tuple[FlyState, dict[str, Any]]:
     """One trial. It ends at a hit, or a quarter of a second after the disc reaches its aim."""
     start_key, fly_key = jax.random.split(key)
     if flying:
@@ -80,10 +82,11 @@ def swat(
         settled = record.jump.airborne | now.diverged
         jump = choose(settled, record.jump, record.jump.update(motion))
         move = record.move.update(before, after)
-        record = _Record(hit, record.struck | motion.struck.any(), jump, move)
+        struck = record.struck | motion.struck.any()
+        record = _Record(hit, struck, jump, move, motion.velocity_cm_s)
         return record, hit | now.diverged | (after.time_s >= swing.duration_s)
 
-    first = _Record(jnp.array(False), jnp.array(False), Jump.start(), Move.start())
+    first = _Record(jnp.array(False), jnp.array(False), Jump.start(), Move.start(), jnp.zeros(3))
     fly, record = loop.run(start, intent, sight_at, first, watch, fly_key, active)
 
     move = record.move
@@ -93,9 +96,14 @@ def swat(
         "takeoff_ms": 1000 * time_s,
         "lead_time_ms": 1000 * (swing.arrival_s - time_s),
         "size_deg": jnp.degrees(sight_at(time_s).size_rad(move.position_cm)),
+        # These two are what the reflex asked for, not what the body did.
         "turn_deg": jnp.degrees(wrapped(move.heading_rad - body.heading_rad)),
         "urgency": fly.intent.urgency,
     }
+    if flying:
+        at_takeoff["course_change_deg"] = course_change_deg(start, record.velocity_cm_s)
+    else:
+        at_takeoff |= record.jump.launch(body.heading_rad)
     return fly, {
         "outcome": outcome_of(fly, record.hit, record.struck),
         "hit": record.hit,

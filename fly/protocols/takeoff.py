@@ -64,6 +64,15 @@ class Jump(struct.PyTreeNode):
     def speed_cm_s(self) -> Float[Array, ""]:
         return jnp.linalg.norm(self.marks_cm[2] - self.marks_cm[1]) / (SPEED_STEPS * clock.STEP_S)
 
+    def launch(self, heading_rad: Float[Array, ""]) -> dict[str, Array]:
+        """How the centre of mass moved in its first 2 ms in the air, seen from this heading."""
+        x, y, z = self.marks_cm[2] - self.marks_cm[1]
+        return {
+            "launch_azimuth_deg": jnp.degrees(wrapped(jnp.arctan2(y, x) - heading_rad)),
+            "launch_elevation_deg": jnp.degrees(jnp.arctan2(z, jnp.hypot(x, y))),
+            "launch_cm_s": self.speed_cm_s,
+        }
+
     def aim_error_rad(self, course: Float[Array, "3"], at_cm: Float[Array, "3"]) -> Array:
         """The angle between `course` and the horizontal way from the start to `at_cm`."""
         x, y, _ = at_cm - self.marks_cm[0]

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from fly import pulse
 from fly.backend import sharing_cores, thread_count
+from fly.protocols.category import on_host
 from fly.runs.compilation import program_of
 from fly.runs.devices import batched, on_every_device
 from fly.runs.journal import Journal
@@ -146,7 +147,7 @@ class Trials:
             if (result := kept.get(key)) is None:
                 with sharing_cores():
                     result = play(
-                        lambda x: jax.device_get(program(shared, x, active)), rows(numbers)
+                        lambda x: on_host(program(shared, x, active)), rows(numbers)
                     )
                 if pulse.stopping.is_set():
                     raise InterruptedError("A chunk was stopped before its end")

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from fly import clock
 from fly.brain import Interventions
 from fly.brain.treatments import Treatment
 from fly.controls import TAPE_TICKS, TAPED, Control
@@ -16,7 +17,7 @@ from fly.loop import Loop
 from fly.runs.batching import MAX_TRIALS, stream
 
 PLAIN, ON_TAPE = "plain", "taped"
-OTHER_BRAINS = "rewired", "silenced", "no_transmission"
+OWN_BATCH = "rewired", "silenced", "no_transmission", "open_loop"
 
 
 class Condition(Protocol):
@@ -48,8 +49,8 @@ class Given(NamedTuple):
 
 
 def batch_of(arm: str) -> str:
-    """Arms that need another brain, or two passes, can't share a batch with the others."""
-    return ON_TAPE if arm in TAPED else arm if arm in OTHER_BRAINS else PLAIN
+    """Arms that need another brain, a second world or two passes can't share a batch."""
+    return ON_TAPE if arm in TAPED else arm if arm in OWN_BATCH else PLAIN
 
 
 def own_interventions(conditions: Sequence[Condition]) -> list[Interventions]:
@@ -96,7 +97,7 @@ class Grid:
         )
         treatments = loop.treatments
         return given._replace(
-            control=given.control.replace(tape=blank),
+            control=given.control.replace(tape=blank, open_loop=batch == "open_loop"),
             trial=trial.astype(np.int32),
             treatment=treatments.batch(self.variants(rows)) if len(treatments) > 1 else None,
         )
@@ -109,18 +110,18 @@ class Grid:
         return labels | {"trial": trial}
 
 
-def record_and_play(seed: int, call: Callable[[Given], dict], given: Given) -> dict[str, NDArray]:
+def record_and_play(seed: int, call: Callable[[Given], dict], given: Given, tick_s: float = clock.TICK_S) -> dict[str, NDArray]:
     """Run a chunk intact, then on the input that was recorded."""
     recorded = call(given)
-    tape, ticks = np.array(recorded["tape"]), recorded["ticks"]
+    tape, ticks = np.array(recorded["_tape"]), recorded["_ticks"]
     if ticks.max() > TAPE_TICKS:
-        limit_s = TAPE_TICKS * recorded["duration_ms"].max() / ticks.max() / 1000
+        limit_s = TAPE_TICKS * tick_s
         raise InputError(f"The arms {' and '.join(TAPED)} take trials of up to {limit_s:.0f} s.")
     for row in np.flatnonzero(given.shuffled):
         random = np.random.RandomState([seed, given.stimulus[row], given.trial[row]])
         random.shuffle(tape[row, : ticks[row]])
     control = given.control.replace(playing=np.ones(len(tape), bool), tape=tape)
     played = call(given._replace(control=control))
-    same = played["digest"] == recorded["digest"]
-    kept = {name: x for name, x in played.items() if name not in ("tape", "ticks", "digest")}
+    same = played["_digest"] == recorded["_digest"]
+    kept = {name: x for name, x in played.items() if name not in ("_tape", "_ticks", "_digest")}
     return kept | {"spikes_as_recorded": same}

@@ -1,7 +1,7 @@
 """Sweeps of a closed-loop protocol over conditions."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -14,7 +14,6 @@ from fly.brain import Interventions
 from fly.connectome.selectors import required
 from fly.controls import Controls
 from fly.loop import FlyState, Loop
-from fly.protocols.encounter import OUTCOMES
 from fly.runs import traces
 from fly.runs.batching import Play, Trials, chunk_size, once, trial_key
 from fly.runs.compilation import KEPT_PROGRAMS
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
     from xarray import Dataset
 
 # Takes the loop, the condition's plan, a key and `active`. Gives the last state and a row.
-Trial = Callable[[Loop, Any, PRNGKeyArray, Array], tuple[FlyState, dict[str, Array]]]
+Trial = Callable[[Loop, Any, PRNGKeyArray, Array], tuple[FlyState, dict[str, Any]]]
 
 
 def _planned(trial: Trial) -> Callable:
@@ -34,11 +33,11 @@ def _planned(trial: Trial) -> Callable:
         loop, seed = shared
         loop = loop.replace(control=given.control, treatment=given.treatment or loop.treatment)
         fly, row = trial(loop, given.plan, trial_key(seed, given.stimulus, given.trial), active)
-        row = row | {"duration_ms": 1000 * fly.time_s}
+        row = {"duration_ms": 1000 * fly.time_s} | row | {"_input": fly.strongest_input}
         if loop.census:
             row["fired"] = jnp.packbits(fly.fired)
         if fly.tape is not None:
-            row |= {"tape": fly.tape, "ticks": fly.tick, "digest": fly.digest}
+            row |= {"_tape": fly.tape, "_ticks": fly.tick, "_digest": fly.digest}
         return row
 
     return planned
@@ -54,8 +53,9 @@ def _shared(loop: Loop, seed: int) -> tuple[Loop, np.uint32]:
     return loop.replace(treatments=None), np.uint32(seed)
 
 
-def _play(batch: str, seed: int) -> Play:
-    return functools.partial(record_and_play, seed) if batch == ON_TAPE else once
+def _play(batch: str, loop: Loop, seed: int) -> Play:
+    taped = functools.partial(record_and_play, seed, tick_s=loop.tick_s)
+    return taped if batch == ON_TAPE else once
 
 
 def _among(grid: Grid, loop: Loop, batch: str, rows: NDArray, places: NDArray) -> Given:
@@ -75,8 +75,9 @@ class Sweeper:
     ) -> None:
         self._trial, self._loop, self._controls = trial, loop, controls or Controls()
         self._backend, self._fly_bytes = loop.pilot.backend, loop.brain.bytes_per_fly()
-        self._chunk = chunk_size(self._backend, flies, self._fly_bytes, chunk)
+        self.chunk = chunk_size(self._backend, flies, self._fly_bytes, chunk)
         self._loops: dict[str, Loop] = {}
+        self.strongest_input = np.zeros(loop.input_shape)  # in any trial so far
 
     def prepare(self, conditions: Sequence[Condition]) -> None:
         """Make the brains that these arms need, so that a mistake shows before any trial runs."""
@@ -86,7 +87,7 @@ class Sweeper:
                 required(loop.treatments.connectome, controls.silence, "controls.silence")
                 loop = loop.under(Interventions(silence=controls.silence))
             elif batch == "rewired":
-                loop = loop.under(Interventions(shuffle=controls.rewiring))
+                loop = self._rewired(0)
             elif batch == "no_transmission":
                 loop = loop.under(Interventions(cut=True))
             self._loops[batch] = loop
@@ -102,18 +103,19 @@ class Sweeper:
         grid = Grid(len(self._loop.treatments), conditions, trials)
         self.prepare(conditions)
         columns: dict[str, NDArray] = {}
-        for batch, rows in grid.batches().items():
-            loop = self._loops[batch]
-            shared, sizes = _shared(loop, seed), (self._chunk, self._fly_bytes)
+        for batch, loop, rows, labels in self._batches(grid):
+            shared, sizes = _shared(loop, seed), (self.chunk, self._fly_bytes)
             program = _compiled(self._trial, self._backend, *sizes, jax.tree.structure(shared))
             given = functools.partial(_among, grid, loop, batch, rows)
-            found = program.run(shared, len(rows), done, given, journal, _play(batch, seed))
-            for name, values in found.items():
+            found = program.run(shared, len(rows), done, given, journal, _play(batch, loop, seed))
+            self.strongest_input = np.fmax.reduce([self.strongest_input, *found.pop("_input")])
+            for name, values in (found | labels).items():
                 if name not in columns:
                     columns[name] = np.ma.masked_all((grid.size, *values.shape[1:]), values.dtype)
                 columns[name][rows] = values
         whole = {name: x if np.ma.is_masked(x) else np.asarray(x) for name, x in columns.items()}
-        return grid.labels(np.arange(grid.size)) | _named(whole)
+        first = {name: x for name, x in whole.items() if name == "outcome"}
+        return grid.labels(np.arange(grid.size)) | first | whole
 
     def traces(
         self, conditions: Sequence[Condition], trials: int, seed: int, wanted: Sequence[int]
@@ -121,26 +123,39 @@ class Sweeper:
         """These rows of the sweep again, each with its trace."""
         grid, tap = Grid(len(self._loop.treatments), conditions, trials), Tap()
         self.prepare(conditions)
-        chunk = self._chunk // jax.local_device_count()
-        for batch, rows in grid.batches(np.array(wanted, int)).items():
-            loop = self._loops[batch]
+        chunk = self.chunk // jax.local_device_count()
+        for batch, loop, rows, _ in self._batches(grid, np.array(wanted, int)):
             tracer = traces.LoopTracer(loop, tap)
             shared = _shared(loop.replace(pilot=loop.pilot.tapped(tap)), seed)
             given = functools.partial(grid.given, loop, batch)
-            options = rows.tolist(), self._backend, chunk, tap, _play(batch, seed)
+            options = rows.tolist(), self._backend, chunk, tap, _play(batch, loop, seed)
             for number, row, found in traces.watched(
                 _planned(self._trial), shared, given, *options
             ):
                 labels = {name: x.item() for name, x in grid.labels(np.array([number])).items()}
                 trace = tracer.trace(row, grid.variants(np.array([number]))[0])
-                results = {name: np.asarray(x).item() for name, x in _named(found).items()}
-                yield number, traces.labelled(trace, labels | results)
+                yield number, traces.labelled(trace, labels | found)
 
+    def _batches(
+        self, grid: Grid, wanted: NDArray | None = None
+    ) -> Iterator[tuple[str, Loop, NDArray, dict[str, NDArray]]]:
+        """Each one's name, loop and rows, and further labels of those rows.
 
-def _named(columns: Mapping[str, Any]) -> dict[str, Any]:
-    """With the outcome first, and in words."""
-    outcome = {name: np.array(OUTCOMES)[x] for name, x in columns.items() if name == "outcome"}
-    return {**outcome, **columns, **outcome}
+        Every rewired graph is a batch of its own, and is made only when its turn comes.
+        """
+        count = self._controls.rewirings
+        for batch, rows in grid.batches(wanted).items():
+            if batch != "rewired" or count == 1:
+                yield batch, self._loops[batch], rows, {}
+                continue
+            graphs = grid.labels(rows)["trial"] % count
+            for graph in np.unique(graphs).tolist():
+                loop = self._rewired(graph) if graph else self._loops[batch]
+                own = rows[graphs == graph]
+                yield batch, loop, own, {"rewiring": np.full(len(own), self._controls.seed_of(graph))}
+
+    def _rewired(self, graph: int) -> Loop:
+        return self._loop.under(Interventions(shuffle=self._controls.seed_of(graph)))
 
 
 def sweep(

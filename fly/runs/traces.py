@@ -17,6 +17,7 @@ from fly.body.rig import JOINTS, SIDES
 from fly.brain import LIF, Interventions
 from fly.connectome.positions import positions_of
 from fly.loop import Loop
+from fly.protocols.category import on_host
 from fly.runs.batching import Play, chunks, once
 from fly.runs.compilation import program_of
 from fly.tap import Tap
@@ -47,7 +48,7 @@ def watched(
 
     def call(active: NDArray, given: Any) -> Any:
         tap.clear()
-        return jax.device_get(batch(shared, given, active))
+        return on_host(batch(shared, given, active))
 
     for places, active in chunks(len(wanted), size):
         numbers = np.array(wanted, np.int32)[places]

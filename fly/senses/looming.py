@@ -15,7 +15,7 @@ from fly import clock
 from fly.body import BodyState
 from fly.brain.poisson import MAX_RATE_HZ
 from fly.connectome import Connectome, select
-from fly.connectome.roles import has_role, sides_of
+from fly.connectome.roles import has_role, sided, sides_of
 from fly.errors import require_range
 from fly.parts import Input, World
 
@@ -67,7 +67,7 @@ class Eye(struct.PyTreeNode):
 
     @classmethod
     def build(cls, connectome: Connectome, config: EyeConfig) -> "Eye":
-        neurons = select(connectome, "role:looming")
+        neurons = sided(connectome, select(connectome, "role:looming"), "the role looming")
         sides = sides_of(connectome, neurons, "the role looming")
         size_tuned = has_role(connectome, neurons, "looming_size")
         return cls(jnp.asarray(neurons), jnp.asarray(sides), jnp.asarray(size_tuned), config)
@@ -79,7 +79,7 @@ class Eye(struct.PyTreeNode):
     def look(
         self, last_size_rad: Float[Array, ""], sight: Sight, body: BodyState
     ) -> tuple[Float[Array, ""], Input]:
-        """The object's size now, and the neurons' rates for the tick that led up to now."""
+        """The object's size now, and from its growth since the last look, the neurons' rates."""
         config = self.config
         size_rad = sight.size_rad(body.position_cm)
         growth_rad_s = (size_rad - last_size_rad) / clock.TICK_S

@@ -4,6 +4,7 @@ Every gain is engineered.
 """
 
 import dataclasses
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -14,10 +15,13 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from fly.brain.poisson import MAX_RATE_HZ
 from fly.connectome import Connectome, select
+from fly.connectome.roles import can_select, sided
 from fly.errors import require_range
 from fly.parts import Input
 from fly.senses.channels import Channels
 from fly.senses.looming import Eye, EyeConfig
+
+log = logging.getLogger(__name__)
 
 # The role that each sense drives, by tuning.
 ROLES = {
@@ -30,12 +34,13 @@ ROLES = {
     "haltere": {"haltere": "haltere_sense"},
 }
 COMMANDS = {"go": "p9", "bearing": "steer", "far": "flight"}
+ONE_SIDED = {"odour", "touch", "wing", "haltere", "bearing"}  # the rate depends on the cell's side
 Sides = Float[Array, "side=2"]
 
 
 @dataclass(frozen=True)
 class SenseConfig:
-    """A sense that is None is on if the connectome has its roles."""
+    """A sense that is None is on as far as the connectome has its roles."""
 
     looming: bool | None = None
     odour: bool | None = None
@@ -66,12 +71,23 @@ class SenseConfig:
             require_range(f"senses.{name}", getattr(self, name), 0.001, 1000)
         require_range("senses.odour_contrast", self.odour_contrast, 0, 1_000_000)
 
-    def switched_on(self, connectome: Connectome) -> tuple[str, ...]:
-        def known(sense: str) -> bool:
-            return all(connectome.roles.get(role) is not None for role in ROLES[sense].values())
-
-        wishes = {sense: getattr(self, sense) for sense in ROLES}
-        return tuple(x for x, wish in wishes.items() if (known(x) if wish is None else wish))
+    def roles_in(self, connectome: Connectome) -> dict[str, dict[str, str]]:
+        """For each sense that is on, its roles by tuning. A missing one turns off only itself."""
+        found, unknown = {}, []
+        for sense, roles in ROLES.items():
+            if (wish := getattr(self, sense)) is None:
+                unknown += [x for x in roles.values() if connectome.roles.get(x) is None]
+                roles = {
+                    name: role
+                    for name, role in roles.items()
+                    if role not in unknown and can_select(connectome, f"role:{role}", "A sense")
+                }
+            if roles and wish is not False:
+                found[sense] = roles
+        if unknown:
+            message = "No neurons of %s are known for these roles, so they get no input: %s."
+            log.warning(message, connectome.name, ", ".join(unknown))
+        return found
 
     def smell(self, odours: Sides) -> Sides:
         contrast = (odours[0] - odours[1]) / jnp.maximum(odours.sum(), 1e-30)
@@ -108,17 +124,20 @@ class Surroundings(Channels):
     ) -> "Surroundings":
         """A fly that never `flies` needs no role for that command."""
         config = config or SenseConfig()
-        on = config.switched_on(connectome)
-        roles = {name: role for sense in on for name, role in ROLES[sense].items()}
+        on = config.roles_in(connectome)
+        roles = {name: role for own in on.values() for name, role in own.items()}
         roles |= {name: role for name, role in COMMANDS.items() if flies or name != "far"}
         groups = {name: select(connectome, f"role:{role}") for name, role in roles.items()}
+        for name in groups.keys() & ONE_SIDED:
+            groups[name] = sided(connectome, groups[name], f"the role {roles[name]}")
         seeing = Eye.build(connectome, eye or EyeConfig()) if "looming" in on else None
         if seeing is not None:
-            cells, by_size = groups.pop("growth"), np.asarray(seeing.size_tuned)
+            del groups["growth"]
+            cells, by_size = np.asarray(seeing.neurons), np.asarray(seeing.size_tuned)
             groups = {"growth": cells[~by_size], "size": cells[by_size], **groups}
         channels = Channels.of(connectome, groups, COMMANDS)
         parts = {x.name: getattr(channels, x.name) for x in dataclasses.fields(channels)}
-        return cls(**parts, eye=seeing, on=on, config=config)
+        return cls(**parts, eye=seeing, on=tuple(on), config=config)
 
     def stacked(self, rates_hz: Mapping[str, ArrayLike]) -> Input:
         """The input from these rates by tuning, each for both sides or one for each."""
