@@ -12,4 +12,4 @@ sign: {neurons: null, value: null}
 gap: {pre: null, post: null, same_side: null, rise_mv: null, delay_ms: null}
 adaptation: {rise_mv: null, neurons: null, decay_ms: null}
 cut: false
-shuffle: null  # a seed
+shuffle: null  # a seed; null or false is off

@@ -7,7 +7,7 @@ import os
 import shlex
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,8 +20,11 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from configs import process
+from configs.overrides import explained, quoted_where_needed
 from fly.errors import InputError
 from fly.roles import ROLES
+from fly.text import printable
 
 
 class Command(NamedTuple):
@@ -29,6 +32,8 @@ class Command(NamedTuple):
 
     settings: type
     main: Callable[[Any, Any], None]  # takes the settings and the `Run`
+    # What it may write besides the usual files. If one is in the way, it is refused at the start.
+    files: Sequence[str] = ()
 
 
 def launch(name: str) -> None:
@@ -41,9 +46,11 @@ def launch(name: str) -> None:
         ConfigStore.instance().store(source, dict(roles), group="connectome/roles")
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra passes errors up
     under_hydra = hydra.main("pkg://configs", _config_name(name), version_base="1.3")
-    with _exit_at_a_mistake():
+    stopping = process.stopping_at_once if process.is_the_program(name) else contextlib.nullcontext
+    with _exit_at_a_mistake(), stopping(), process.lazy_help_allowed():
         if not _is_ours(name):
             ConfigStore.instance().store(_config_name(name), _config_beside(name))
+        sys.argv[1:] = map(quoted_where_needed, sys.argv[1:])
         under_hydra(functools.partial(_job, name))()
 
 
@@ -98,12 +105,14 @@ def _config_name(name: str) -> str:
 def _exit_at_a_mistake() -> Iterator[None]:
     try:
         yield
-    except (InputError, OSError, HydraException) as error:
-        sys.exit(f"error: {error}")
+    except (InputError, OSError) as error:
+        sys.exit(printable(f"error: {error}"))
+    except HydraException as error:
+        sys.exit(printable(f"error: {explained(error)}"))
     except OmegaConfBaseException as error:
-        sys.exit(f"error: {str(error).splitlines()[0]}")
+        sys.exit(printable(f"error: {str(error).splitlines()[0]}"))
     except KeyboardInterrupt:
-        sys.exit("Interrupted.")
+        sys.exit(f"Interrupted. {process.advice}".rstrip())
 
 
 def _job(name: str, config: DictConfig) -> None:
@@ -115,6 +124,7 @@ def _job(name: str, config: DictConfig) -> None:
         with _exit_at_a_mistake():
             return run_job(name, config, line)
     # A sweep's job raises its mistakes, as Ray takes an exit for a crash. It may start anywhere.
+    process.advice = f"out={hydra_config.sweep.dir} resume=true finishes the sweep."
     config.out = str(Path(hydra_config.sweep.dir, hydra_config.sweep.subdir))
     with contextlib.chdir(hydra_config.runtime.cwd):
         return run_job(name, config, line, f"{name} {Path(hydra_config.sweep.dir).name}")

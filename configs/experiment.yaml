@@ -7,4 +7,5 @@ defaults:
 controls:
   silence: role:looming  # in the arm silenced
   rewiring: 0  # the seed of the arm rewired
+  rewirings: 1  # its trials take turns among so many graphs, and its intervals cover their spread
 traces: []  # rows of trials.parquet to record in full

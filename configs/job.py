@@ -7,22 +7,26 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+import jax
 import pydantic
 from omegaconf import DictConfig, OmegaConf
 
+from configs import process
 from configs.command import Command
 from fly.errors import InputError
+from fly.runs.cautions import OnceOnTheTerminal
 from fly.runs.compilation import cache_compilations
 from fly.runs.console import say
 from fly.runs.folder import Run, is_finished
-from fly.runs.record import Record
+from fly.runs.record import Record, recorded_chunk
 
 Settings = TypeVar("Settings")
 
 
 def run_job(name: str, config: DictConfig, line: str, sweep: str | None = None) -> None:
     """Run the `COMMAND` of the module `name`, as the command `line` asked."""
-    logging.getLogger("fly").handlers = [logging.StreamHandler()]
+    logging.getLogger("fly").handlers = [OnceOnTheTerminal()]
+    jax.config.update("jax_enable_x64", False)  # whatever JAX_ENABLE_X64 says
     command = command_of(name)
     cache_compilations()
     perform(name, command, parse(command.settings, config), line, sweep)
@@ -38,10 +42,12 @@ def command_of(name: str) -> Command:
 def perform(
     name: str, command: Command, settings: Any, line: str, sweep: str | None = None
 ) -> None:
-    with contextlib.closing(Run(name, settings, line, sweep)) as run:
+    with contextlib.closing(Run(name, settings, line, sweep, command.files)) as run:
         if is_finished(run.folder):
             say(f"{run.folder} is finished already.")
             return
+        if sweep is None:
+            process.advice = f"If the run had begun, out={run.folder} resume=true finishes it."
         try:
             command.main(run.settings, run)
         except OSError as error:
@@ -56,7 +62,8 @@ def as_recorded(record: Record, **changes: Any) -> Iterator[tuple[Command, Any]]
     """A stored run's command and settings, in the directory that its paths are relative to."""
     command, directory = command_of(record["experiment"]), Path(record["directory"])
     with contextlib.chdir(directory if directory.is_dir() else Path.cwd()):
-        yield command, checked(command.settings, record["config"] | changes)
+        chunk = {"chunk": recorded_chunk(record) or record["config"]["chunk"]}
+        yield command, checked(command.settings, record["config"] | chunk | changes)
 
 
 def parse(schema: type[Settings], config: DictConfig) -> Settings:
@@ -67,10 +74,26 @@ def parse(schema: type[Settings], config: DictConfig) -> Settings:
 def checked(schema: type[Settings], values: Mapping[str, Any]) -> Settings:
     """Check every setting's type and range."""
     lenient = pydantic.ConfigDict(coerce_numbers_to_str=True, extra="forbid")  # out=2025
+    adapter = pydantic.TypeAdapter(list[schema], config=lenient)  # type: ignore[valid-type]
+    # Pydantic would take a boolean for 0 or 1. As a word it passes where a boolean is wanted only.
     try:
-        return pydantic.TypeAdapter(list[schema], config=lenient).validate_python([values])[0]  # type: ignore[valid-type]
+        adapter.validate_python([_booleans_as_words(values)])
+    except pydantic.ValidationError as error:
+        for problem in error.errors():
+            if problem["type"].endswith("_parsing") and problem["input"] in ("true", "false"):
+                raise InputError(_explain({**problem, "msg": "this takes a number"})) from None
+    try:
+        return adapter.validate_python([values])[0]
     except pydantic.ValidationError as error:
         raise InputError(_explain(error.errors()[0])) from None
+
+
+def _booleans_as_words(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _booleans_as_words(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_booleans_as_words(each) for each in value]
+    return str(value).lower() if isinstance(value, bool) else value
 
 
 def _explain(problem: Any) -> str:

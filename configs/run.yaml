@@ -21,5 +21,8 @@ hydra:
   output_subdir: null
   run:
     dir: .
+  callbacks:
+    guard_sweep_folder:
+      _target_: configs.sweep_folder.GuardSweepFolder
   sweep:
     dir: ${out}

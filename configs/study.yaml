@@ -13,4 +13,5 @@ latency:  # in multiples of 100 us
 controls:
   silence: ???  # in the arm silenced
   rewiring: 0  # the seed of the arm rewired
+  rewirings: 1  # its trials take turns among so many graphs, and its intervals cover their spread
 traces: []  # rows of trials.parquet to record in full

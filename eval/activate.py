@@ -18,6 +18,7 @@ from fly.brain import Interventions
 from fly.brain.treatments import Treatments
 from fly.connectome import Connectome, select
 from fly.connectome.positions import positions_of
+from fly.connectome.roles import can_select, warn_of_unlike_twins
 from fly.connectome.selectors import required, terms_of
 from fly.errors import InputError, require_choice
 from fly.runs import brain_figures
@@ -90,32 +91,37 @@ def main(settings: Settings, run: Run) -> None:
         run.refuse_unused(["stimulus.rate_hz"], "without stimulus.neurons")
     connectome, schedule = settings.connectome.load(), Schedule.empty()
     if settings.stimulus.spikes is not None:
-        schedule = Schedule.read(Path(settings.stimulus.spikes).expanduser(), connectome)
+        path = Path(settings.stimulus.spikes).expanduser()
+        schedule = Schedule.read(path, connectome, settings.trials)
         if late := (schedule.steps >= steps).sum():
             log.warning("%d events of %s come after duration_ms.", late, settings.stimulus.spikes)
     if settings.stimulus.neurons is not None:
         required(connectome, settings.stimulus.neurons, "stimulus.neurons")
+    if settings.table.rows:
+        doses = available(connectome, doses)
     variants = [settings.interventions() + dose.interventions for dose in doses]
     readouts = {name: select(connectome, name) for dose in doses for name in dose.readouts}
+    for neurons in readouts.values():
+        warn_of_unlike_twins(connectome, neurons)
     treatments = Treatments(connectome, variants, np.unique(schedule.neurons))
     activation = Activation(treatments, settings, [*readouts.values()], schedule=schedule)
-    activation.start(run)
+    activation.start(run, rasters=settings.record == "spikes")
 
     rows, conditions, trials, strongest = list[Row](), list[Row](), [], Row()
     with (
         spike_writer(settings, run, connectome, len(doses) > 1) as on_spikes,
         run.growing_table("rates", pa.schema(RATES)) as add_rates,
     ):
-        for index, response in enumerate(activation.responses([steps], on_spikes)):
-            dose = doses[index]
+        for index, response in enumerate(activation.responses([steps], on_spikes, then_rest=True)):
+            dose, varies = doses[index], activation.varies(index)
             label = {"condition": index, "stimulus": dose.stimulus, "stimulus_hz": dose.rate_hz}
-            rates = rates_of(response, treatments, index, settings)
+            rates = rates_of(response, activation, index, settings)
             add_rates(rates | {name: [x] * connectome.size for name, x in label.items()})
             heard_hz = dict(
                 zip(readouts, response.heard[0].T / (steps * clock.STEP_S), strict=True)
             )
             for name, published_hz in dose.readouts.items():
-                mean = Mean.of(heard_hz[name]).fields("rate", "hz")
+                mean = Mean.of(heard_hz[name]).within(0).if_it_varies(varies).fields("rate", "hz")
                 rows.append(label | {"readout": name, **mean, "published_hz": published_hz})
             trials.append(trials_of(response, label, heard_hz))
             conditions.append(label | counts_of(response, rates))
@@ -123,6 +129,7 @@ def main(settings: Settings, run: Run) -> None:
                 strongest = rates | label
     run.save_table("trials", pa.concat_tables(trials).to_pydict())
 
+    activation.warn_if_it_ran_away()
     top = report_neurons(run, activation, strongest, min(steps, RASTER_STEPS))
     rows = rows or followed(run, connectome, top)
     run.save_figure("dose_response", brain_figures.dose_response(rows))
@@ -134,8 +141,21 @@ def main(settings: Settings, run: Run) -> None:
     run.finish({**{x: summary[x] for x in counted}, "conditions": conditions, "readouts": rows})
 
 
-def rates_of(response: Response, treatments: Treatments, index: int, settings: Settings) -> Row:
-    connectome, treatment, trials = treatments.connectome, treatments[index], settings.trials
+def available(connectome: Connectome, doses: Sequence[Dose]) -> list[Dose]:
+    """The rows of a published table that need no role that this connectome lacks."""
+    kept = []
+    for dose in doses:
+        needed = [*(rule.neurons for rule in dose.interventions.activate), *dose.readouts]
+        if can_select(connectome, needed, f"The row {dose.stimulus}"):
+            kept.append(dose)
+    if not kept:
+        raise InputError(f"The connectome {connectome.name} has the roles of no row of this table.")
+    return kept
+
+
+def rates_of(response: Response, activation: Activation, index: int, settings: Settings) -> Row:
+    treatments, trials = activation.treatments, settings.trials
+    connectome, treatment = treatments.connectome, treatments[index]
     stimulated = np.asarray(treatment.traits.stimulated)
     driven = treatments.driven[stimulated | np.any(treatment.rates_hz, axis=0)]
     variance = (response.squares[0] - response.total[0] ** 2 / trials).clip(0) / (
@@ -144,12 +164,13 @@ def rates_of(response: Response, treatments: Treatments, index: int, settings: S
     rate_hz, sd_hz = (
         np.array([response.total[0] / trials, variance**0.5]) / settings.duration_ms * 1000
     )
+    reach_hz = half_interval(sd_hz, trials) * (1 if activation.varies(index) else np.nan)
     return {
         "neuron_id": connectome.ids,
         "rate_hz": rate_hz,
         "rate_sd_hz": sd_hz,
-        "rate_low_hz": rate_hz - half_interval(sd_hz, trials),
-        "rate_high_hz": rate_hz + half_interval(sd_hz, trials),
+        "rate_low_hz": np.maximum(rate_hz - reach_hz, 0),
+        "rate_high_hz": rate_hz + reach_hz,
         **{name: connectome.annotation(name) for name in ("type", "side")},
         "driven": np.isin(np.arange(connectome.size), driven),
         "silenced": treatment.traits.silenced,
@@ -200,7 +221,9 @@ def report_neurons(run: Run, activation: Activation, rates: Row, steps: int) -> 
     driven, others = order[rates["driven"][order]], order[~rates["driven"][order]]
     title = rates["stimulus"] + (f" at {rates['stimulus_hz']:g} Hz" if rates["stimulus_hz"] else "")
     connectome, top, trials = activation.treatments.connectome, others[:SHOWN], run.settings.trials
+    varies = activation.varies(rates["condition"])
     means = [Mean.around(rates["rate_hz"][x], rates["rate_sd_hz"][x], trials) for x in top]
+    means = [each.within(0).if_it_varies(varies) for each in means]
     heading = f"{title}: {'the undriven neurons that fire most' if top.size else 'no other fired'}"
     say(heading)
     columns = ["neuron_id", "type", "side"]
@@ -257,7 +280,15 @@ def show(rows: Sequence[Row]) -> None:
         say('Published by "A Fly\'s Day", on a complete connectome: context, not a target.')
 
 
-COMMAND = Command(Settings, main)
+FILES = [
+    "rates.parquet",
+    "spikes.parquet",
+    "rates.png",
+    "space.png",
+    "raster.png",
+    "dose_response.png",
+]
+COMMAND = Command(Settings, main, FILES)
 
 if __name__ == "__main__":
     launch("eval.activate")

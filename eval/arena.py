@@ -50,6 +50,9 @@ class Settings(Study):
         grid = itertools.product(dict.fromkeys(rows), self.targets)
         return [Condition(arm, target, gain) for (arm, gain), target in grid]
 
+    def is_random(self) -> bool:
+        return "time_shuffled" in self.arms or self.controls.rewirings > 1
+
     def load_graph(self) -> Connectome:
         whole, outputs = self.connectome.load(), [*self.motors.selectors().values()]
         whole = dataclasses.replace(whole, roles={**whole.roles, "motors": outputs})
@@ -105,7 +108,7 @@ def main(settings: Settings, run: Run) -> None:
     finish_sweep(settings, run, trials, {"circuit": sizes, "conditions": rows})
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["populations.parquet", "arena.png"])
 
 if __name__ == "__main__":
     launch("eval.arena")

@@ -83,7 +83,7 @@ def main(settings: Settings, run: Run) -> None:
     measures.finish()
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["measures.parquet", "benchmark.png"])
 
 if __name__ == "__main__":
     launch("eval.benchmark")

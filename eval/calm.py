@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from configs.command import Command, launch
 from fly.brain import Activate, Interventions
 from fly.brain.treatments import Treatments
-from fly.connectome import select
+from fly.connectome import Connectome, select
+from fly.connectome.roles import can_select
 from fly.connectome.selectors import terms_of
 from fly.errors import InputError
 from fly.runs.activation import Activation
@@ -20,6 +21,7 @@ from fly.runs.settings import BrainSettings
 from fly.runs.statistics import Mean, Proportion
 from fly.runs.stimuli import steps_of
 from fly.runs.unrest import sustaining_types
+from fly.text import literal
 
 Row = dict[str, Any]
 PLAIN, CHOSEN = "plain", "yours"
@@ -57,11 +59,23 @@ class Settings(BrainSettings):
         return {PLAIN: plain} | ({CHOSEN: chosen} if chosen != plain else {}) | others
 
 
+def available(connectome: Connectome, stimuli: dict[str, Stimulus | None]) -> dict[str, Stimulus]:
+    """A role that this connectome lacks drops only the stimulus or the readout that needs it."""
+    found = {}
+    for name, each in stimuli.items():
+        if each and can_select(connectome, each.neurons, f"The stimulus {name}"):
+            terms = terms_of(each.readout)
+            readout = [x for x in terms if can_select(connectome, x, f"The readout {x}")]
+            found[name] = Stimulus(each.neurons, each.rate_hz, readout)
+    if not found:
+        raise InputError("stimuli lists none that this connectome has.")
+    return found
+
+
 def main(settings: Settings, run: Run) -> None:
     periods = [steps_of(x, getattr(settings, x)) for x in ("duration_ms", "wait_ms", "watch_ms")]
-    if not (stimuli := {name: each for name, each in settings.stimuli.items() if each}):
-        raise InputError("stimuli lists none.")
     connectome, models = settings.connectome.load(), settings.models()
+    stimuli = available(connectome, settings.stimuli)
     for name, each in settings.compare.settings.items():
         try:
             Treatments(connectome, [each])
@@ -77,7 +91,7 @@ def main(settings: Settings, run: Run) -> None:
         x: select(connectome, x) for each in stimuli.values() for x in terms_of(each.readout)
     }
     activation = Activation(treatments, settings, [*readouts.values()])
-    activation.start(run)
+    activation.start(run, len(periods))
 
     rest, responses, trials, sustaining = (list[Row]() for _ in range(4))
     plain_hz: dict[tuple[str, str], float] = {}
@@ -98,7 +112,7 @@ def main(settings: Settings, run: Run) -> None:
             zip(readouts, response.heard[DURING].T / settings.duration_ms * 1000, strict=True)
         )
         for readout in terms_of(stimuli[name].readout):
-            mean = Mean.of(heard_hz[readout])
+            mean = Mean.of(heard_hz[readout]).within(0).if_it_varies(activation.varies(index))
             usual_hz = plain_hz.setdefault((name, readout), mean.mean)
             share = {"of_plain_percent": 100 * (mean.mean / usual_hz) if usual_hz else None}
             responses.append(label | {"readout": readout, **mean.fields("rate", "hz"), **share})
@@ -151,10 +165,10 @@ def figure(rest: list[Row], responses: list[Row], wait_ms: float) -> Figure:
             values = np.array([row[measure] for row in rows[place::count]], float)
             heights = np.arange(len(models)) + 0.6 * ((place + 0.5) / count - 0.5)
             name = f"{first['stimulus']} {first.get('readout', '')}"
-            axes.plot(values, heights, "o", label=name.replace("$", r"\$"))
+            axes.plot(values, heights, "o", label=literal(name))
         if rows:
             axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
-    left.set_yticks(range(len(models)), models, parse_math=False)
+    left.set_yticks(range(len(models)), [*map(literal, models)])
     left.set(xscale="symlog", xlabel=f"Spikes a second, from {wait_ms:g} ms after the stimulus")
     left.set(
         xlim=(-0.5, 3 * max(row["spikes_per_s"] for row in rest) + 10),
@@ -165,7 +179,7 @@ def figure(rest: list[Row], responses: list[Row], wait_ms: float) -> Figure:
     return fig
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["sustaining.parquet", "calm.png"])
 
 if __name__ == "__main__":
     launch("eval.calm")

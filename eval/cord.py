@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from configs.command import Command, launch
 from fly.body.variants import tethered_body
@@ -93,12 +94,17 @@ def figure(rows: list[dict[str, Any]], names: list[str]) -> Figure:
     return fig
 
 
+def mean_of(name: str, values: NDArray) -> Mean:
+    mean = Mean.of(values.astype(float))
+    return mean if name in MOVES["legs"] else mean.within(0)
+
+
 def main(settings: Settings, run: Run) -> None:
     if settings.limbs.name == "wings":
         run.refuse_unused(["policy", "skills", "physics_step_us"], "with limbs=wings")
     trials, names = run_sweep(settings, run), ["left_hz", "right_hz", *settings.measures]
     rows = [
-        label | {name: Mean.of(own[name].astype(float)) for name in names}
+        label | {name: mean_of(name, own[name]) for name in names}
         for label, own in groups(trials, LABELS)
     ]
     print_table([*LABELS, *names], [[*row.values()] for row in rows])
@@ -107,7 +113,7 @@ def main(settings: Settings, run: Run) -> None:
     finish_sweep(settings, run, trials, {"conditions": conditions})
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["cord.png"])
 
 if __name__ == "__main__":
     launch("eval.cord")

@@ -1,13 +1,13 @@
 """Minutes in the lives of flies that walk, fly, eat and flee. `python -m eval.day`."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from configs.command import Command, launch
 from fly import clock, pulse
-from fly.backend import spare_a_thread
 from fly.connectome import Connectome
 from fly.controls import TAPE_TICKS, TAPED
 from fly.errors import InputError, require_range
@@ -50,7 +50,6 @@ class Settings(Living):
     saccade: SaccadeConfig
 
     def __post_init__(self) -> None:
-        spare_a_thread()
         super().__post_init__()
         require_range("duration_s", self.duration_s, 0.01, MAX_DURATION_S)
         if self.table.volume_ul + self.physiology.most_eaten_ul(self.duration_s) > MAX_UL:
@@ -107,11 +106,12 @@ def summarise(trials: Columns) -> dict[str, dict[str, Any]]:
             "down_under_5_percent": own["down_percent"] < 5,
             "diverged": own["diverged"],
         }
-        means = {name: own[name].astype(float) for name in MEANS}
-        means["sweet_less_bitter_ul"] = means["sweet_ul"] - means["bitter_ul"]
-        found[label["arm"]] = {name: Proportion.of(x) for name, x in shares.items()} | {
-            name: Mean.of(x) for name, x in means.items()
+        means = {
+            name: Mean.of(own[name].astype(float)).within(0, 100 if "percent" in name else math.inf)
+            for name in MEANS
         }
+        means["sweet_less_bitter_ul"] = Mean.of(own["sweet_ul"].astype(float) - own["bitter_ul"])
+        found[label["arm"]] = {name: Proportion.of(x) for name, x in shares.items()} | means
     return found
 
 
@@ -139,7 +139,7 @@ def _text(name: str, result: Mean | Proportion) -> str:
     return result.text(3) if fine else str(result)  # type: ignore[union-attr]
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["ethogram.png", "paths.png"])
 
 if __name__ == "__main__":
     launch("eval.day")

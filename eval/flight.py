@@ -47,7 +47,7 @@ def main(settings: Settings, run: Run) -> None:
     evaluate(settings, run, figure)
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["flight.png"])
 
 if __name__ == "__main__":
     launch("eval.flight")

@@ -135,7 +135,7 @@ def main(settings: Settings, run: Run) -> None:
     finish_sweep(settings, run, trials, results)
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["paths.png"])
 
 if __name__ == "__main__":
     launch("eval.forage")

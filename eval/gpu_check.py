@@ -9,7 +9,7 @@ from fly.backend import platform
 from fly.benchmarks.bench import BenchSettings, Measure, start
 from fly.benchmarks.measures import Measures, hardware
 from fly.benchmarks.steps import Step, run_step, steps_here
-from fly.errors import InputError, require_choice, require_range
+from fly.errors import require_choice, require_range
 from fly.runs.console import say
 from fly.runs.folder import Run
 from fly.runs.settings import KERNEL_SETTINGS, ListOf
@@ -37,8 +37,6 @@ def main(settings: Settings, run: Run) -> None:
     run.refuse_unused(KERNEL_SETTINGS, "in this check, which takes each kernel in turn")
     require_range("budget_min", settings.budget_min, 0.1, 10_000)
     require_range("step_min", settings.step_min, 0.01, 10_000)
-    if (run.folder / "steps").exists() and not (run.folder / "config.yaml").exists():
-        raise InputError(f"{run.folder / 'steps'} is in the way. Choose another out=.")
     flies = settings.flies or (REHEARSAL_FLIES if platform() == "cpu" else ACCELERATOR_FLIES)
     shared = [*start(settings, run).graph_overrides, *run.overrides(["chunk"]), f"flies={flies}"]
     shared += [f"{x}={getattr(settings, x)}" for x in ("seed", "trials", "duration_ms")]
@@ -55,13 +53,13 @@ def main(settings: Settings, run: Run) -> None:
             continue
         say(f"Measuring: {step.name}", kept=False)
         limit_s = min(60 * settings.step_min, end_s - began_s)
-        measures.add(run_step(step, shared, run.folder / "steps" / step.name, limit_s))
+        measures.add(run_step(step, shared, run.path("steps") / step.name, limit_s))
         timings.append({"work": step.name, "trial": 0, "time_s": time.monotonic() - began_s})
         run.save_rows("trials", timings)
     measures.finish()
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["measures.parquet", "benchmark.png", "steps"])
 
 if __name__ == "__main__":
     # The steps need the device's memory, and this process needs none.

@@ -60,6 +60,9 @@ class Settings(Study):
         rows += [(self.sides[0], self.junctions[0], posture) for posture in self.postures[1:]]
         return [Condition(arm, *row) for arm in self.arms for row in rows]
 
+    def is_random(self) -> bool:
+        return bool(self.interventions().activate) or self.controls.rewirings > 1
+
     def loop_parts(self, connectome: Connectome) -> tuple[Channels, JumpMuscles, Direct]:
         require_range("damping_share", self.damping_share, 0, 100)
         body = jumping_body(self.physics, self.damping_share, self.physics_step_us)
@@ -113,7 +116,7 @@ def main(settings: Settings, run: Run) -> None:
     finish_sweep(settings, run, trials, {**context, "conditions": rows})
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["motor_neurons.parquet", "jump.png"])
 
 if __name__ == "__main__":
     launch("eval.jump")

@@ -36,7 +36,7 @@ def main(settings: Settings, run: Run) -> None:
     evaluate(settings, run, figure)
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["landing.png"])
 
 if __name__ == "__main__":
     launch("eval.landing")

@@ -7,7 +7,7 @@ from pathlib import Path
 from configs.command import Command, launch
 from fly.errors import InputError
 from fly.runs.console import print_table
-from fly.runs.folder import Run, is_finished
+from fly.runs.folder import Run, failure_of, is_finished
 from fly.runs.merging import Merger, find_runs
 from fly.runs.settings import ListOf, RunSettings
 
@@ -25,9 +25,8 @@ def main(settings: Settings, run: Run) -> None:
     folders = find_runs([Path(each).expanduser() for each in settings.runs])
     unfinished = [str(each) for each in folders if not is_finished(each)]
     if unfinished:
-        message = (
-            f"{len(unfinished)} of {len(folders)} runs are unfinished: {', '.join(unfinished)}."
-        )
+        named = [f"{x} (failed)" if failure_of(Path(x)) else x for x in unfinished]
+        message = f"{len(unfinished)} of {len(folders)} runs are unfinished: {', '.join(named)}."
         if len(unfinished) == len(folders):
             raise InputError(message)
         if not settings.skip_unfinished:

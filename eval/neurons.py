@@ -16,6 +16,7 @@ from fly.errors import require_range
 from fly.runs.console import print_table, say
 from fly.runs.folder import Run
 from fly.runs.settings import GraphSettings
+from fly.text import literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,14 +83,15 @@ def figure(strongest: dict[str, list[dict[str, Any]]]) -> Figure:
         places = range(len(rows[:30]))
         for column, label in [("synapses", "other"), ("inhibitory_synapses", "inhibitory")]:
             axes.barh(places, [row[column] for row in rows[:30]], label=label)
-        axes.set_yticks(places, [f"{x['type']} {x['side']}" for x in rows[:30]], parse_math=False)
+        axes.set_yticks(places, [literal(f"{x['type']} {x['side']}") for x in rows[:30]])
         axes.set(title=f"The strongest {way}", xlabel="Synapses")
         axes.invert_yaxis()
     axes.legend(frameon=False)
     return fig
 
 
-COMMAND = Command(Settings, main)
+FILES = ["neurons.parquet", "inputs.parquet", "outputs.parquet", "partners.png"]
+COMMAND = Command(Settings, main, FILES)
 
 if __name__ == "__main__":
     launch("eval.neurons")

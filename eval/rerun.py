@@ -13,7 +13,7 @@ from configs.job import as_recorded, perform
 from fly.errors import InputError
 from fly.runs.console import say
 from fly.runs.folder import Run
-from fly.runs.record import other_inputs, other_machinery
+from fly.runs.record import missed_corrections, other_inputs, other_machinery
 from fly.runs.settings import KERNEL_SETTINGS, RunSettings
 from fly.runs.stored import StoredRun, load_run
 
@@ -42,8 +42,9 @@ def main(settings: Settings, run: Run) -> None:
         say(f"The results are the same as those of {settings.run}: {', '.join(parts)}.")
         return
     causes = other_inputs(first.record, again.record["provenance"]["sha256"])
+    causes += missed_corrections(first.record, again.record["provenance"]["corrections"])
     causes += other_machinery(first.record, again.record)
-    why = f" Since then, {'; '.join(causes)}." if causes else ""
+    why = f" Likely causes: {'; '.join(causes)}." if causes else ""
     raise InputError(f"The results differ from those of {settings.run}: {'; '.join(found)}.{why}")
 
 
@@ -74,7 +75,7 @@ def same(old: pd.Series, new: pd.Series) -> bool:
 
 def weights(run: StoredRun) -> dict[str, bytes]:
     file = Path(run.folder, "policy", "weights.npz")
-    return {name: x.tobytes() for name, x in np.load(file).items()} if file.is_file() else {}
+    return {name: x.tobytes() for name, x in np.load(file).items()} if run.made("policy") else {}
 
 
 COMMAND = Command(Settings, main)

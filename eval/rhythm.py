@@ -125,7 +125,7 @@ def main(settings: Settings, run: Run) -> None:
     finish_sweep(settings, run, trials, {"legs": rows})
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["legs.parquet", "rhythm.png"])
 
 if __name__ == "__main__":
     launch("eval.rhythm")

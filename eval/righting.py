@@ -33,7 +33,7 @@ def main(settings: Settings, run: Run) -> None:
     evaluate(settings, run, figure)
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["righting.png"])
 
 if __name__ == "__main__":
     launch("eval.righting")

@@ -35,6 +35,7 @@ PLACES = {
     "turned_deg": 0,
     "walked_m": 2,
 }
+NEVER_NEGATIVE = "bananas", "forward_m_s", "offset_rad", "walked_m"
 MAX_PATHS = 4  # in a panel
 
 
@@ -98,6 +99,7 @@ def main(settings: Settings, run: Run) -> None:
     trials, rows, lines = run_sweep(settings, run), [], []
     for label, own in groups(trials, ["scene", "arm"]):
         means = {name: Mean.of(own[name].astype(float)) for name in PLACES}
+        means |= {name: means[name].within(0) for name in NEVER_NEGATIVE}
         counts = {name: int(np.sum(own[name])) for name in ("fell", "diverged")}
         lines.append(
             [*label.values(), *(x.text(PLACES[k]) for k, x in means.items()), *counts.values()]
@@ -108,7 +110,7 @@ def main(settings: Settings, run: Run) -> None:
     finish_sweep(settings, run, trials, {"conditions": rows})
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["paths.png"])
 
 if __name__ == "__main__":
     launch("eval.robot")

@@ -141,7 +141,7 @@ def figure(trials: Columns) -> Figure:
     return fig
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["paths.png"])
 
 if __name__ == "__main__":
     launch("eval.saccade")

@@ -10,8 +10,10 @@ from matplotlib.figure import Figure
 from configs.command import Command, launch
 from fly import clock
 from fly.brain import Activate, Interventions
+from fly.brain.interventions import label_of
 from fly.brain.treatments import Treatments
 from fly.connectome import Connectome
+from fly.connectome.roles import warn_of_unlike_twins
 from fly.connectome.selectors import required
 from fly.errors import InputError, require_choice, require_range
 from fly.motor.escape import Escape, EscapeConfig
@@ -23,6 +25,7 @@ from fly.runs.brain_figures import draw_bars
 from fly.runs.console import print_table, progress, say
 from fly.runs.experiment import LoopSettings, evidence_of, start_run
 from fly.runs.folder import Run
+from fly.runs.runaway import warn_if_it_runs_away
 from fly.runs.screening import Candidates, candidates_among, mark_discoveries, rate_test, that_fire
 from fly.runs.settings import ListOf, Rule
 from fly.runs.statistics import Mean, Proportion
@@ -135,9 +138,10 @@ def of_readout(
 ) -> tuple[Candidates, list[Row], Row]:
     steps = steps_of("duration_ms", settings.duration_ms)
     readout = required(connectome, settings.readout, "readout")
+    warn_of_unlike_twins(connectome, readout)
     if settings.mode == "silence":
         census = Activation(Treatments(connectome, [settings.baseline()]), settings)
-        run.require(census.evidence())
+        run.require(census.evidence() | label_of([Interventions(silence=[*candidates])]))
         (intact,) = census.responses([steps])
         candidates = that_fire(candidates, intact.total[0] > 0)
     if settings.trials < 2:
@@ -146,19 +150,22 @@ def of_readout(
     activation = Activation(treatments, settings, [readout], watch_all=False)
     activation.start(run)
     step_hz = 1 / (steps * clock.STEP_S)
-    rates_hz = step_hz * np.array([each.heard[0, :, 0] for each in activation.responses([steps])])
+    responses = activation.responses([steps], then_rest=True)
+    rates_hz = step_hz * np.array([each.heard[0, :, 0] for each in responses])
+    activation.warn_if_it_ran_away()
     trials = {
         "trial": np.tile(np.arange(settings.trials), len(rates_hz)),
         "rate_hz": rates_hz.ravel(),
     }
     run.save_table("trials", {"type": np.repeat(["", *candidates], settings.trials), **trials})
-    rows = []
-    for neurons, own_hz in zip(candidates.values(), rates_hz[1:], strict=True):
+    rows, (baseline, *means) = [], (Mean.of(own_hz).within(0) for own_hz in rates_hz)
+    for neurons, own_hz, mean in zip(candidates.values(), rates_hz[1:], means, strict=True):
         change, p = rate_test(own_hz - rates_hz[0], step_hz / len(readout))
-        rates = Mean.of(own_hz).fields("rate", "hz") | change.fields("change", "hz")
+        rates = mean.fields("rate", "hz") | change.fields("change", "hz")
         rows.append({"in_readout": bool(np.isin(neurons, readout).any()), **rates, "rate_p": p})
-    say(f"With no type changed, the readout fires at {Mean.of(rates_hz[0])} Hz.")
-    return candidates, rows, Mean.of(rates_hz[0]).fields("baseline", "hz")
+    baseline = baseline.if_it_varies(activation.varies(0))
+    say(f"With no type changed, the readout fires at {baseline} Hz.")
+    return candidates, rows, baseline.fields("baseline", "hz")
 
 
 def of_escape(
@@ -182,11 +189,12 @@ def of_escape(
 
     require_range("trials x conditions", flies := pairs * (len(candidates) + 1), 1, MAX_TRIALS)
     loop = settings.loop(connectome, reflex, settings.variants(connectome, candidates))
-    start_run(run, loop)
+    sweeper = Sweeper(swat, loop, flies, settings.chunk)
+    start_run(run, loop, evidence_of(loop), sweeper)
     with progress(run.name, flies, "flies") as done:
-        sweeper = Sweeper(swat, loop, flies, settings.chunk)
         trials = sweeper.run(swings, settings.trials, settings.seed, done, run.journal)
     run.save_table("trials", {"type": np.array(["", *candidates])[trials.pop("variant")], **trials})
+    warn_if_it_runs_away(loop, sweeper.strongest_input, settings)
     escaped = Proportion.of(trials["outcome"][:pairs] == "escaped")
     say(f"With no type silenced, {escaped} escape at {speed_cm_s:g} cm/s.")
     rows = escape_screen.effects(trials, len(candidates) + 1)
@@ -224,7 +232,7 @@ def figure(rows: list[Row], measures: list[Measure], settings: Settings) -> Figu
     return fig
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["screen.parquet", "screen.png"])
 
 if __name__ == "__main__":
     launch("eval.screen")

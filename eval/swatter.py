@@ -60,7 +60,7 @@ def main(settings: Settings, run: Run) -> None:
     by_condition = summarise(trials, "arm", "direction", "speed_cm_s")
     verb, noun = ("dodged", "the dodge") if flying else ("jumped", "takeoff")
     run.save_figure("escape", figure(by_speed, by_condition, verb, noun))
-    show(by_speed, verb)
+    show(by_speed, by_condition, verb)
     finish_sweep(settings, run, trials, {"by_speed": by_speed, "conditions": by_condition})
 
 
@@ -77,14 +77,22 @@ def summarise(trials: Columns, *keys: str) -> list[Row]:
     return rows
 
 
-def show(rows: list[Row], verb: str) -> None:
-    shares = ["escaped", "jumped"]
+def show(rows: list[Row], by_condition: list[Row], verb: str) -> None:
+    """Directions can differ, so beside their total each has a column of its own."""
+    directions = [*dict.fromkeys(row["direction"] for row in by_condition)]
+    own = {(x["arm"], x["speed_cm_s"], x["direction"]): x for x in by_condition}
     others = ["hit", "crashed", "diverged", "median_lead_time_ms", "median_size_deg"]
+
+    def cells(row: Row, name: str) -> list[Any]:
+        parts = [own[row["arm"], row["speed_cm_s"], x] for x in directions]
+        total = Proportion.counted(row[name], row["trials"])
+        return [total, *(f"{x[name]}/{x['trials']}" for x in parts)]
+
+    header = ["escaped (95 % interval)", *directions, verb, *directions, *others[:3]]
     print_table(
-        ["arm", "cm/s", "escaped (95 % interval)", verb, *others[:3], "lead ms", "deg"],
+        ["arm", "cm/s", *header, "lead ms", "deg"],
         [
-            [row["arm"], f"{row['speed_cm_s']:g}"]
-            + [Proportion.counted(row[name], row["trials"]) for name in shares]
+            [row["arm"], f"{row['speed_cm_s']:g}", *cells(row, "escaped"), *cells(row, "jumped")]
             + [row[name] for name in others]
             for row in rows
         ],
@@ -136,7 +144,7 @@ def figure(by_speed: list[Row], by_condition: list[Row], verb: str, noun: str) -
     return fig
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["escape.png"])
 
 if __name__ == "__main__":
     launch("eval.swatter")

@@ -38,7 +38,7 @@ def main(settings: Settings, run: Run) -> None:
     evaluate(settings, run, figure)
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["takeoff.png"])
 
 if __name__ == "__main__":
     launch("eval.takeoff")

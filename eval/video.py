@@ -1,6 +1,7 @@
 """One trial of a run in slow motion. `python -m eval.video run=DIR trial=K`."""
 
 import itertools
+import logging
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -13,15 +14,18 @@ from xarray import Dataset
 
 from configs.command import Command, launch
 from configs.job import as_recorded
-from fly import clock
+from fly import clock, inputs
 from fly.errors import InputError, require_choice, require_range
 from fly.runs.console import progress, say
+from fly.runs.experiment import Study
 from fly.runs.film import LEAD_MS, Film, first_move_ms
 from fly.runs.folder import Run
-from fly.runs.record import other_inputs
+from fly.runs.record import missed_corrections, other_inputs
 from fly.runs.settings import KERNEL_SETTINGS, RunSettings
 from fly.runs.stored import StoredRun, load_run
 from fly.runs.tracing import Traceable, warn_if_unlike
+
+log = logging.getLogger("fly")
 
 FRAME_MS = 40
 MAX_FRAMES = {"gif": 1000, "mp4": 100_000}  # a GIF is put together in memory
@@ -79,7 +83,7 @@ def main(settings: Settings, run: Run) -> None:
     labels = [f"{k}={x:.4g}" if isinstance(x, float) else f"{k}={x}" for k, x in shown.items()]
     title = ", ".join([f"{source.summary['experiment']} row {row}", *labels])
     film = Film(trace, steps, settings.width, title, f"{settings.slowdown:g}x slower. {caveat}")
-    file = run.folder / f"video.{settings.format}"
+    file = run.path(f"video.{settings.format}")
     with progress("filming", len(steps), "frames") as done:
         frames = (done(1) or frame for frame in film.frames())  # type: ignore[func-returns-value]
         (save_gif if settings.format == "gif" else save_mp4)(file, frames)
@@ -90,7 +94,11 @@ def main(settings: Settings, run: Run) -> None:
 
 def retraced(source: StoredRun, row: int) -> Dataset:
     """The run kept no trace of this trial, so run it again."""
-    with as_recorded(source.record, logger={}) as (_, recorded):
+    files: dict[str, str] = {}
+    with (
+        as_recorded(source.record, logger={}) as (_, recorded),
+        inputs.listening(files.__setitem__),
+    ):
         if not isinstance(recorded, Traceable):
             raise InputError(
                 f"A run of {source.record['experiment']} has no trial to film. Use a run of a"
@@ -98,11 +106,13 @@ def retraced(source: StoredRun, row: int) -> Dataset:
             )
         recorded.check_rows("trial", [row])
         hashes, traces = recorded.retrace([row])
-    if changes := other_inputs(source.record, hashes):
-        raise InputError(f"Row {row} can't be run again: {'; '.join(changes)}.")
-    with progress("tracing", 1, "flies") as done:
-        ((_, trace),) = traces
-        done(1)
+        if changes := other_inputs(source.record, files | hashes):
+            raise InputError(f"Row {row} can't be run again: {'; '.join(changes)}.")
+        for cause in missed_corrections(source.record, ["clock"] * isinstance(recorded, Study)):
+            log.warning("The trial that is filmed is not quite the stored one: %s.", cause)
+        with progress("tracing", 1, "flies") as done:
+            ((_, trace),) = traces
+            done(1)
     warn_if_unlike(row, trace, source.trials)
     return trace
 
@@ -128,7 +138,7 @@ def save_mp4(file: Path, frames: Iterator[Image.Image]) -> None:
         raise OSError(f"ffmpeg could not write {file}")
 
 
-COMMAND = Command(Settings, main)
+COMMAND = Command(Settings, main, ["video.gif", "video.mp4"])
 
 if __name__ == "__main__":
     launch("eval.video")

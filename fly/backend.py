@@ -117,12 +117,23 @@ def core_count() -> int:
 
 
 def spare_a_thread() -> None:
-    """For trials of minutes. It has an effect only before JAX first computes.
+    """Give XLA one more thread than there are cores. JAX reads this when it first computes.
 
     With a chunk running on each of XLA's threads, work that is offered to an idle one piles up
     until a chunk ends, at 2.5 kB a tick. One more thread drains it.
     """
     os.environ.setdefault("PJRT_NPROC", str(core_count() + 1))
+
+
+spare_a_thread()
+
+
+def require_32_bits() -> None:
+    if jax.config.values["jax_enable_x64"]:
+        raise InputError(
+            "flyloop needs JAX's x64 mode off: unset JAX_ENABLE_X64, or jax_enable_x64 in"
+            " jax.config. The brain turns it on for itself where it needs it."
+        )
 
 
 def thread_count() -> int:

@@ -16,7 +16,9 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def require_range(name: str, value: float, low: float, high: float) -> None:
-    """Refuse a value outside [low, high], and NaN."""
+    """Refuse a value outside [low, high], NaN, and a boolean."""
+    if type(value).__name__ == "bool":  # NumPy's too
+        raise InputError(f"{name} must be a number, not {value}.")
     if not low <= value <= high:
         raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
 

@@ -67,7 +67,13 @@ def test_rows_for_one_pair_add_up(tmp_path):
 
 def test_sign_overrides_the_transmitter(tmp_path):
     neurons = "id,transmitter,sign\n1,gaba,1\n2,histamine,NA\n3,NaN,\n4,dopamine,0\n5,serotonin,\n"
-    assert tables(tmp_path, neurons, "pre_id,post_id,synapses").signs.tolist() == [1, -1, 1, 0, 1]
+    assert tables(tmp_path, neurons, "pre_id,post_id,synapses\n1,2,5").signs.tolist() == [
+        1,
+        -1,
+        1,
+        0,
+        1,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -77,10 +83,10 @@ def test_sign_overrides_the_transmitter(tmp_path):
         (NEURONS.replace(str(C), "7.20576E+17"), EDGES, r"row 4: id 7.20576E\+17.*spreadsheet"),
         (NEURONS.replace(str(C), str(A)), EDGES, f"row 4: id {A} is listed twice"),
         (NEURONS.replace(str(C), "9" * 19), EDGES, "row 4.*63 bits"),
-        (NEURONS.replace("transmitter", "nt"), EDGES, "`transmitter` or `sign`"),
+        (NEURONS.replace("transmitter", "chemical"), EDGES, "`transmitter` or `sign`"),
         (NEURONS.replace("type", "Side"), EDGES, "two columns named `side`"),
         (NEURONS.encode("utf-16"), EDGES, "not UTF-8"),
-        ("id,sign\n1,2\n", EDGES, "row 2: sign 2 is not -1, 0 or 1"),
+        (f"id,sign\n{A},2\n{B},1\n{C},1", EDGES, "row 2: sign 2 is not -1, 0 or 1"),
         (NEURONS.replace("LC4", '"LC4'), EDGES, 'row 2: a " is not closed'),
         (NEURONS.replace(",right", ',"right'), EDGES, 'row 3: a " is not closed'),
         ("id,sign\n", EDGES, "lists no neurons"),
@@ -89,9 +95,9 @@ def test_sign_overrides_the_transmitter(tmp_path):
         (NEURONS, EDGES.replace(",7\n", ",-7\n"), "row 3: synapses -7 is negative"),
         (NEURONS, EDGES.replace("300", "2.5"), "row 2: synapses 2.5 is not a whole number"),
         (NEURONS, EDGES.replace("300", "3.000"), "row 2: synapses 3.000 is ambiguous"),
-        (NEURONS, "My edges\n" + EDGES, "first row must name the columns"),
+        (NEURONS, EDGES.partition("\n")[2], "needs a column `pre_id`, named in a row above"),
         (NEURONS, EDGES.replace("300", "3000000000"), "input synapses, the limit"),
-        (NEURONS, EDGES.replace("synapses", "weight"), "needs a column `synapses`.*weight"),
+        (NEURONS, EDGES.replace("synapses", "gain"), "needs a column `synapses`.*gain"),
         (NEURONS, EDGES + "1,2\n", "Expected 3 columns, got 2"),
     ],
 )
@@ -106,6 +112,7 @@ def test_a_misspelt_transmitter_gets_a_warning(tmp_path, caplog):
 
 
 def test_ids_that_were_floats_are_refused(tmp_path):
+    (tmp_path / "edges.csv").write_text(EDGES)
     table = pa.table({"id": [float(A)], "sign": [1]})
     pyarrow.parquet.write_table(table, tmp_path / "neurons.parquet")
     with pytest.raises(InputError, match=r"row 1.*float column rounds"):
@@ -136,7 +143,7 @@ def test_selectors(tmp_path, selector, expected):
 
 def test_letter_case_matters_in_types_only(tmp_path, caplog):
     neurons = 'id,sign,type,class\n1,1,PS1,Visual\n2,1,ps1,visual\n3,1,x,"two\nlines"\n'
-    connectome = tables(tmp_path, neurons, "pre_id,post_id,synapses")
+    connectome = tables(tmp_path, neurons, "pre_id,post_id,synapses\n1,2,5")
     assert select(connectome, "class:VISUAL").tolist() == [0, 1]
     assert select(connectome, "PS1").tolist() == [0]
     assert "leaves out ps1" in caplog.text

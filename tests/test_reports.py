@@ -105,7 +105,7 @@ def test_curves_videos_and_checkpoints_are_logged_and_a_failure_is_survived(
     logger = WandbLogger(config, folder, {"experiment": "train.hop", "config": {}}, None)
     logger.point(5, {"reward": 0.8125})
     logger.point(6, {"reward": object()})
-    logger.finish({})
+    logger.finish({}, ["checkpoints", "video.gif"])
     config.client().teardown()
     assert "W&B missed a point" in caplog.text
     for part in (b"0.8125", b"videos/video", b"model-", b"weights.npz"):

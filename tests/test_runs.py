@@ -16,6 +16,7 @@ from fly.runs.statistics import Proportion
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = [
     ("fly.errors", "fly.clock", "fly.backend", "fly.trees", "fly.roles", "fly.pulse"),
+    ("fly.compiled", "fly.inputs", "fly.text"),
     ("fly.connectome", "fly.tap", "fly.latency", "fly.controls"),
     ("fly.world", "fly.brain", "fly.body"),
     ("fly.parts",),

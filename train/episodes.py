@@ -140,10 +140,11 @@ class SkillTask(abc.ABC):
         exact = measure(motor.body, fly.body, motion)
         after = episode.replace(fly=fly, exact=exact, notes=self.note(episode.notes, fly, motion))
         step, weights = Step(episode, after, motion), self.config.reward
-        terms = [weight * self.terms[name](step) for name, weight in weights.items()]
+        terms = {name: weight * self.terms[name](step) for name, weight in weights.items()}
         return after.replace(fly=self.disturb(fly, event_key)), StepResult(
-            reward=jnp.array(terms, jnp.float32).sum(),
+            reward=jnp.array([*terms.values()], jnp.float32).sum(),
             failed=self.failed(after),
             timed_out=(fly.beat >= episode.beats) | self.finished(after),
             diverged=fly.body.diverged,
+            faulty_terms={x: ~jnp.isfinite(terms[x]).all() & ~fly.body.diverged for x in terms},
         )

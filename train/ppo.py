@@ -63,6 +63,11 @@ class PPOConfig:
         return self.envs * self.unroll
 
     @property
+    def reward_scale(self) -> float:
+        """It keeps values near 1."""
+        return max(2 * (1 - self.discount), 0.01)
+
+    @property
     def iterations(self) -> int:
         return max(self.steps // self.steps_per_iteration, 1)
 
@@ -119,12 +124,12 @@ class PPO:
         return others.replace(episodes=shared_out(learner.episodes))
 
     @full_precision
-    def iterate(self, learner: Learner) -> tuple[Learner, dict[str, Array]]:
+    def iterate(self, learner: Learner) -> tuple[Learner, dict[str, Any]]:
         """Collect `envs` x `unroll` steps, a share on each device, and learn from all on each."""
         key, play_key, learn_key = jax.random.split(learner.key, 3)
         keys = jax.random.split(play_key, (self.config.envs, self.config.unroll))
         play = batched(self._play, (None, 0, 0))
-        episodes, (steps, results) = play(learner.params.policy, learner.episodes, keys)
+        episodes, (steps, results) = play(learner.params, learner.episodes, keys)
         steps, results = on_every_device((steps, results))
         params, optimizer = self._learn(learner, steps, learn_key)
         metrics = {
@@ -132,6 +137,7 @@ class PPO:
             "episodes": (results.failed | results.timed_out).sum(),
             "failed_episodes": results.failed.sum(),
             "diverged_episodes": results.diverged.sum(),
+            "faulty_terms": jax.tree.map(jnp.sum, results.faulty_terms),
         }
         return Learner(params, optimizer, episodes, key), metrics
 
@@ -150,18 +156,21 @@ class PPO:
     def _value(self, _normalizer: None, params: Any, seen: Observation) -> Array:
         return self._critic.apply(None, params, seen.critic)
 
-    def _play(self, actor: Actor, episode: Any, keys: PRNGKeyArray) -> tuple[Any, Any]:
+    def _play(
+        self, params: losses.PPONetworkParams, episode: Any, keys: PRNGKeyArray
+    ) -> tuple[Any, Any]:
         def step(episode: Any, key: PRNGKeyArray) -> tuple[Any, Any]:
             action_key, step_key, reset_key = jax.random.split(key, 3)
             seen = self.task.observe(episode)
-            logits = _distribution_of(None, actor, seen)
+            logits = _distribution_of(None, params.policy, seen)
             raw = self._actions.sample_no_postprocessing(logits, action_key)
             episode, result = self.task.step(episode, self._actions.postprocess(raw), step_key)
-            result = self._contain(result, self.task.observe(episode))
+            last = self.task.observe(episode)
+            result = self._contain(result, last)
             done = result.failed | result.timed_out
             episode = choose(done, self.task.reset(reset_key), episode)
             extras = {
-                "state_extras": {"truncation": (result.timed_out & ~result.failed) * 1.0},
+                "state_extras": {"truncation": jnp.float32(0)},
                 "policy_extras": {
                     "raw_action": raw,
                     "log_prob": self._actions.log_prob(logits, raw),
@@ -169,10 +178,18 @@ class PPO:
                 },
             }
             after = self.task.observe(episode)
-            transition = types.Transition(seen, raw, result.reward, 1.0 - done, after, extras)
+            reward = result.reward + self._left_at_a_time_out(params, result, last)
+            transition = types.Transition(seen, raw, reward, 1.0 - done, after, extras)
             return episode, (transition, result)
 
         return jax.lax.scan(step, episode, keys)
+
+    def _left_at_a_time_out(
+        self, params: losses.PPONetworkParams, result: StepResult, last: Observation
+    ) -> Array:
+        """The value of an episode's last state, as a reward. Brax's truncation drops the step."""
+        value = self._value(None, params.value, last) / self.config.reward_scale
+        return jnp.where(result.timed_out & ~result.failed, self.config.discount * value, 0)
 
     @staticmethod
     def _contain(result: StepResult, after: Observation) -> StepResult:
@@ -198,7 +215,7 @@ class PPO:
                 self._networks,
                 entropy_cost=config.entropy_cost,
                 discounting=config.discount,
-                reward_scaling=max(2 * (1 - config.discount), 0.01),  # values near 1
+                reward_scaling=config.reward_scale,
                 gae_lambda=config.gae_lambda,
                 clipping_epsilon=config.clip,
             )

@@ -23,6 +23,8 @@ class StepResult(struct.PyTreeNode):
     failed: Bool[Array, ""]
     timed_out: Bool[Array, ""]
     diverged: Bool[Array, ""]
+    # By name, whether a term of the reward is NaN or infinite although the body is sound.
+    faulty_terms: dict[str, Bool[Array, ""]] = struct.field(default_factory=dict)
 
 
 class Task(Protocol):

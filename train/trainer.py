@@ -11,11 +11,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from configs.command import Command
-from fly.errors import require_range
+from fly.errors import InputError, require_range
 from fly.motor.policy import save_policy
 from fly.protocols.protocol import Columns
 from fly.runs import trying
 from fly.runs.batching import stream, trial_key
+from fly.runs.cautions import warn_of_divergence
 from fly.runs.console import progress, say
 from fly.runs.files import flush
 from fly.runs.folder import Run
@@ -25,6 +26,7 @@ from train.episodes import SkillTask, TaskConfig
 from train.ppo import PPO, PPOConfig
 
 Row = dict[str, Any]
+FILES = "checkpoints", "policy", "curve.parquet", "learning_curve.png"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,17 +46,17 @@ class TrainSettings(MotorSettings):
 
 
 def training(kind: type[SkillTask]) -> Command:
-    return Command(TrainSettings, functools.partial(train, kind))
+    return Command(TrainSettings, functools.partial(train, kind), FILES)
 
 
 def train(kind: type[SkillTask], settings: TrainSettings, run: Run) -> None:
     """Train from scratch, and leave the last policy in the run's `policy` folder."""
     kind.check(settings.task)
     pilot = settings.pilot(learning=kind.trains)
-    run.start(trying.EVIDENCE, hashes=pilot.digests())
+    tryout = trying.Tryout(kind.validation, settings, "validation")
+    run.start(trying.EVIDENCE, None, pilot.digests(), tryout.chunk, ["time_outs"])
     # Training, its validation and evaluation draw from three streams, whatever their seeds.
     task_key, ppo_key = jax.random.split(trial_key(settings.seed, stream("training"), 0))
-    tryout = trying.Tryout(kind.validation, settings, "validation")
     say("Preparing the starts of episodes", kept=False)
     task, config, rig = kind(pilot, settings.task, task_key), settings.ppo, pilot.motor.body.rig
     ppo, stops = PPO(task, config), settings.stops()
@@ -65,7 +67,7 @@ def train(kind: type[SkillTask], settings: TrainSettings, run: Run) -> None:
 
     def keep_policy(folder: Path) -> None:
         origin = {"command": run.origin, "seed": settings.seed, "steps": steps}
-        save_policy(folder / "policy", learner.policy, task.layout, rig, origin)
+        save_policy(folder, learner.policy, task.layout, rig, origin)
 
     with progress("training", stops[-1] - steps, "beats") as done:
         for stop in [each for each in stops if each > steps]:
@@ -74,11 +76,12 @@ def train(kind: type[SkillTask], settings: TrainSettings, run: Run) -> None:
                 if rows:
                     run.logger.point(steps, rows[-1])
                 learner, metrics = iterate(learner)
+                _refuse_faulty(metrics.pop("faulty_terms"), config.steps_per_iteration)
                 steps += config.steps_per_iteration
                 rows.append({"steps": steps} | {name: x.item() for name, x in metrics.items()})
                 done(config.steps_per_iteration)
             save_learner(folder := _checkpoint(run, stop), learner, task.layout, rig)
-            keep_policy(folder)
+            keep_policy(folder / "policy")
             policies = pilot.policies | {task.skill.name: learner.policy}
             trials = tryout.run(pilot.replace(policies=policies))
             rows[-1] |= trying.score(kind.validation, trials)
@@ -86,8 +89,12 @@ def train(kind: type[SkillTask], settings: TrainSettings, run: Run) -> None:
             run.journal.put(f"checkpoint {stop}", {**trials, "curve.json": json.dumps(rows)})
             run.logger.point(steps, rows[-1])
             say(f"{steps:,} beats: {100 * (rows[-1]['success_rate'] or 0):.1f} % success")
+            diverged, episodes = (
+                sum(x[name] for x in rows) for name in ("diverged_episodes", "episodes")
+            )
+            warn_of_divergence(diverged, episodes, f"episodes before step {steps:,}")
             curve += rows
-    keep_policy(run.folder)
+    keep_policy(run.path("policy"))
     flush(run.folder / "policy")
     run.save_table("curve", {name: [row.get(name) for row in curve] for name in curve[-1]})
     run.save_figure("learning_curve", _figure(curve))
@@ -100,8 +107,17 @@ def train(kind: type[SkillTask], settings: TrainSettings, run: Run) -> None:
     run.finish(trying.score(kind.validation, trials) | totals)
 
 
+def _refuse_faulty(counts: dict[str, Any], steps: int) -> None:
+    for name, count in counts.items():
+        if count:
+            raise InputError(
+                f"The reward term {name} is NaN or infinite in {count:,} of {steps:,} steps,"
+                " although the body is sound."
+            )
+
+
 def _checkpoint(run: Run, steps: int) -> Path:
-    return run.folder / "checkpoints" / f"{steps:012d}"
+    return run.path("checkpoints") / f"{steps:012d}"
 
 
 def _so_far(run: Run, stops: list[int]) -> tuple[int, list[Row], Columns]:

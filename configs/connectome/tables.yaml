@@ -1,7 +1,18 @@
-# A folder with the tables neurons and edges, a FlyWire Codex download, or a converted store.
+# A folder with the tables neurons and edges, an export of Codex or neuPrint, or a converted store.
 defaults:
   - roles: tables
   - _self_
 
 source: tables
 path: null
+columns:  # the one to use for each, if a table has several or calls it something unusual
+  id: null
+  type: null
+  side: null
+  transmitter: null
+  superclass: null
+  class: null
+  subclass: null
+  pre_id: null
+  post_id: null
+  synapses: null

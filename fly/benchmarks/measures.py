@@ -1,6 +1,5 @@
 """A benchmark's measures: saved as they come, and in the end printed and drawn."""
 
-import io
 import platform as host
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,9 +11,7 @@ from matplotlib.figure import Figure
 
 from fly.backend import core_count, platform
 from fly.benchmarks.bench import Measure
-from fly.errors import InputError
 from fly.runs.console import print_table, say
-from fly.runs.files import write_whole
 from fly.runs.folder import Run
 
 FILE = "measures.parquet"
@@ -29,8 +26,7 @@ class Measures:
     def add(self, measures: Iterable[Measure]) -> None:
         for each in measures:
             self.all.append(each)
-            pyarrow.parquet.write_table(pa.Table.from_pylist(self._rows()), file := io.BytesIO())
-            write_whole(self._run.folder / FILE, file.getbuffer())
+            self._run.save_rows(Path(FILE).stem, self._rows())
             say(f"  {each.name}: {line(each)[1] or each.detail}", kept=False)
 
     def _rows(self) -> list[dict]:
@@ -41,9 +37,9 @@ class Measures:
         self._run.save_figure("benchmark", figure(self.all))
         print_table(["work", "measured", "target", "met", "how"], map(line, self.all))
         say(f"On {hardware()}. Speed targets are set for the partial FlyWire.")
-        self._run.finish({"hardware": hardware(), "measures": self._rows()})
-        if wrong := dict.fromkeys(each.name for each in self.all if each.check and not each.met):
-            raise InputError(f"These checks failed, so the times don't count: {'; '.join(wrong)}.")
+        wrong = "; ".join(dict.fromkeys(x.name for x in self.all if x.check and not x.met))
+        failure = f"These checks failed, so the times don't count: {wrong}." if wrong else None
+        self._run.finish({"hardware": hardware(), "measures": self._rows()}, failure)
 
 
 def read_measures(folder: Path) -> list[Measure]:

@@ -8,7 +8,6 @@ meet only at the thorax. Vectors are in the thorax's frame, and moments are abou
 import math
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,6 +34,7 @@ from fly.body.lanes import (
     total,
 )
 from fly.body.limbs import LINK_ROWS, LINKS, LOCKED, Limbs
+from fly.compiled import cached_njit
 
 STAMP = source_stamp(__file__, "lanes.py", "limbs.py")
 MAX_SPEED = 1e5  # in rad/s or cm/s; a faster fly is left to MuJoCo, which judges divergence
@@ -295,7 +295,7 @@ def _roll(
     return True
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def roll_flies(limbs: Limbs, given: tuple, results: tuple, _stamp: NDArray, flies: NDArray) -> None:
     """A tick of these rows of a batch, as `NativePhysics` takes and gives them.
 

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from fly import clock
-from fly.backend import backend_of, resolve_physics
+from fly.backend import backend_of, require_32_bits, resolve_physics
 from fly.body.flybody import build_flybody
 from fly.body.limbs import limbs_of
 from fly.body.model import build_model
@@ -30,6 +30,7 @@ class Body:
         self, rig: Rig, model: mujoco.MjModel, backend: str = "auto", shortcuts: bool = False
     ) -> None:
         """`backend` may also name the physics. `shortcuts` are for the plain rig in C MuJoCo."""
+        require_32_bits()
         self.rig, self.model, self.physics = rig, model, resolve_physics(backend)
         self.backend, self.shortcuts = backend_of(self.physics), shortcuts
         self.angle_places = np.array([model.joint(name).qposadr[0] for name in JOINTS])

@@ -5,6 +5,7 @@ from pathlib import Path
 import mujoco
 
 from fly.body import model as rig_model
+from fly.body.mjcf import note_files
 from fly.body.rig import JOINTS, LEGS, SIDES, Rig
 from fly.errors import InputError
 
@@ -21,6 +22,7 @@ def read_flybody(path: Path) -> mujoco.MjSpec:
         raise InputError(f"MuJoCo can't read {file}: {error}") from None
     if missing := [name for name in JOINTS if spec.joint(name) is None]:
         raise InputError(f"{file} is not flybody: it has no joint {missing[0]}.")
+    note_files(file)
     return spec
 
 

@@ -135,6 +135,8 @@ def main() -> None:
     parser.add_argument("rig", type=Path, help="the JSON table to write")
     args = parser.parse_args()
     try:
+        if args.rig.exists() and b'"segments"' not in args.rig.read_bytes()[:1000]:
+            raise InputError(f"{args.rig} is in the way: it is not a rig, and would be replaced.")
         args.rig.write_text(reduce_flybody(args.flybody).to_json(), encoding="utf-8")
     except (InputError, OSError) as error:
         raise SystemExit(f"error: {error}") from None

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from fly.backend import resolve_physics
+from fly.body.mjcf import note_files
 from fly.body.physics import kernel_for
 from fly.body.state import FreeBody
 from fly.errors import InputError
@@ -53,6 +54,7 @@ class Robot:
         self.angle_places, self.speed_places = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
         limited = model.jnt_limited[joints, None].astype(bool)
         self.limits = np.where(limited, model.jnt_range[joints], [-np.inf, np.inf]).T
+        note_files(mjcf)
         self.digest = hashlib.sha256(mjcf.read_bytes()).hexdigest()
         try:
             self._kernel = kernel_for(model, physics := resolve_physics(backend))

@@ -5,7 +5,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numba
 import numpy as np
 from flax import struct
 from jax.experimental.buffer_callback import buffer_callback
@@ -19,6 +18,7 @@ from fly.brain.models import OtherModel
 from fly.brain.stepped import Stepped
 from fly.brain.synapses import NativeSynapses, Synapses, signed_counts, synapses_of
 from fly.brain.treatments import Treatments
+from fly.compiled import cached_njit
 from fly.connectome.circuit import input_synapses
 from fly.errors import require_range
 
@@ -114,7 +114,7 @@ class _Cells(struct.PyTreeNode):
         return call(v[0], v, wait, kicked, self.gains, self.driven)
 
 
-@numba.njit(cache=True, nogil=True)
+@cached_njit()
 def _update(
     offsets: NDArray,
     receivers: NDArray,

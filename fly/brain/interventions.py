@@ -1,9 +1,11 @@
 """What an experimenter may do to a brain. All of it is off by default."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from fly import clock
 from fly.brain.brain import MAX_STEPS
@@ -14,6 +16,8 @@ from fly.errors import InputError, require_range
 
 MAX_TIME_MS = MAX_STEPS // 10
 Neurons = Any  # a selector, checked by `select`: a typed field would turn a float into an id
+# A seed, or None for off. People also write false for that.
+Seed = Annotated[int | None, BeforeValidator(lambda x: None if x is False or x == "false" else x)]
 
 
 def _settle(rule: Any, *names: str) -> None:
@@ -73,7 +77,7 @@ class Sign:
 
     def __post_init__(self) -> None:
         _settle(self, "neurons")
-        if self.value not in (-1, 0, 1):
+        if self.value not in (-1, 0, 1) or isinstance(self.value, bool):
             raise InputError(f"sign.value must be -1, 0 or 1, not {self.value}.")
 
 
@@ -118,7 +122,7 @@ class Interventions:
     gap: Sequence[Gap] = ()
     adaptation: Sequence[Adaptation] = ()
     cut: bool = False  # no neuron hears another, though readouts do
-    shuffle: int | None = None  # the seed of a rewiring
+    shuffle: Seed = None  # the seed of a rewiring
 
     def __post_init__(self) -> None:
         _settle(self, "silence")
@@ -126,6 +130,8 @@ class Interventions:
             rules = getattr(self, name)
             alone = dataclasses.is_dataclass(rules)
             object.__setattr__(self, name, (rules,) if alone else tuple(rules))
+        if self.shuffle is False:
+            object.__setattr__(self, "shuffle", None)
         if self.shuffle is not None:
             require_range("shuffle", self.shuffle, 0, 2**32 - 1)
         if len({rule.decay_ms for rule in self.adaptation}) > 1:
@@ -144,8 +150,13 @@ class Interventions:
             shuffle=self.shuffle if other.shuffle is None else other.shuffle,
         )
 
-    def evidence(self) -> dict[str, str]:
-        """The label of what these change in the model."""
-        changes = dataclasses.asdict(self).items()
-        used = [name for name, x in changes if x or (name == "shuffle" and x is not None)]
-        return {f"interventions ({', '.join(used)})": "engineered"} if used else {}
+
+def label_of(variants: Iterable[Interventions]) -> dict[str, str]:
+    """The label of what any of these changes in the model."""
+    used: set[str] = set()
+    for each in variants:
+        used |= {
+            name for name, x in vars(each).items() if x or (name == "shuffle" and x is not None)
+        }
+    names = [field.name for field in dataclasses.fields(Interventions) if field.name in used]
+    return {f"interventions ({', '.join(names)})": "engineered"} if names else {}

@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from fly.brain.kernel import Traits
+from fly.compiled import cached_njit
 
 # u = v + k g decays with the membrane's time constant alone, and g with the synapse's. A charge
 # holds both as they would have been at the start of the epoch, so it changes only when input comes.
@@ -46,7 +47,7 @@ CELL_COUNT, TARGET_COUNT, LISTED_COUNT = range(3)
 QUEUE_HEAD, QUEUE_TAIL, FROZEN_HEAD, FROZEN_TAIL, DUE = range(3, 8)
 _LINE_WORDS = 16
 
-compiled = numba.njit(nogil=True, cache=True, error_model="numpy")
+compiled = cached_njit(error_model="numpy")
 # These allocate nothing. Counting references to their arrays would take most of their time.
 inlined = numba.njit(forceinline=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 

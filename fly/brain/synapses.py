@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numba
 import numpy as np
 import scipy.sparse
 from flax import struct
@@ -15,6 +14,7 @@ from jaxtyping import Array, Float, Int
 from numpy.typing import NDArray
 
 from fly.brain.treatments import Treatments
+from fly.compiled import cached_njit
 from fly.errors import InputError
 
 
@@ -95,7 +95,7 @@ class NativeSynapses:
         _add_up(*self.graph, *(np.asarray(x).reshape(-1, size) for x in (outputs, sums)))
 
 
-@numba.njit(cache=True, nogil=True)
+@cached_njit()
 def _add_up(
     offsets: NDArray, receivers: NDArray, weights: NDArray, outputs: NDArray, sums: NDArray
 ) -> None:

@@ -1,6 +1,6 @@
 """Columns of text about neurons, in the spellings that all connectomes share here."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,20 +9,72 @@ from numpy.typing import NDArray
 
 from fly.connectome.graph import Index
 from fly.connectome.sheet import Sheet
-from fly.connectome.vocabulary import COLUMNS, INHIBITORY, SPELLINGS, standard
+from fly.connectome.vocabulary import (
+    ANNOTATIONS,
+    INHIBITORY,
+    SPELLINGS,
+    have_an_order,
+    standard,
+)
+from fly.errors import InputError
 
 Annotations = dict[str, pa.Array]
 
 
-def annotations_of(sheet: Sheet, skip: Collection[str] = ()) -> Annotations:
-    """A column that a release would call `cell_type` becomes `type`, if that name is free."""
-    annotations: Annotations = {}
-    for column in sheet.table.column_names:
-        name = COLUMNS.get(column, column)
-        name = column if name in sheet or name in annotations else name
-        if column not in skip:
-            annotations[name] = standardised(name, sheet.text(column))
+def annotations_of(
+    sheet: Sheet,
+    skip: Collection[str] = (),
+    chosen: Mapping[str, str] | None = None,
+    notes: list[str] | None = None,
+) -> Annotations:
+    """A column that a release would call `cell_type` becomes `type`, and so on.
+
+    If several mean the same, each neuron takes the first that says something, and they are all kept
+    too. `chosen` names the one to use for a meaning. `notes` gets any warning.
+    """
+    annotations = {x: sheet.text(x) for x in sheet.table.column_names if x not in skip}
+    for name in ANNOTATIONS:
+        sources = [chosen[name]] if chosen and name in chosen else sheet.named(name)
+        if not sources or sources[0] not in annotations:
+            continue
+        values = _merged(sheet, name, sources, [] if notes is None else notes)
+        if len(sources) == 1 and name not in annotations:
+            annotations = {name if x == sources[0] else x: y for x, y in annotations.items()}
+        annotations[name] = values
     return annotations
+
+
+def _merged(sheet: Sheet, name: str, sources: Sequence[str], notes: list[str]) -> pa.Array:
+    columns = {x: standardised(name, sheet.text(x)) for x in sources}
+    if len(columns) == 1:
+        return columns[sources[0]]
+    known = {x: pc.if_else(_says_something(name, y), y, "") for x, y in columns.items()}
+    merged = first_filled(known, *sources)
+    for other in sources[1:]:
+        differs = np.asarray(
+            pc.and_(pc.not_equal(known[other], ""), pc.not_equal(known[other], merged))
+        )
+        if not differs.any():
+            continue
+        row = int(differs.argmax())
+        first = next(x for x in sources if known[x][row].as_py())
+        if have_an_order(first, other):
+            continue
+        clash = (
+            f"{sheet.path}, row {sheet.rows[row]}: `{first}` has {merged[row]} and `{other}` has"
+            f" {known[other][row]}. They differ for {differs.sum():,} of {len(differs):,} neurons."
+        )
+        if name == "transmitter" and first != name:
+            raise InputError(f"{clash} Choose with connectome.columns.{name}={first} or ={other}.")
+        notes.append(f"{clash} `{first}` counts, unless connectome.columns.{name}={other}.")
+    return first_filled({"": merged, **columns}, "", *sources)
+
+
+def _says_something(name: str, values: pa.Array) -> pa.Array:
+    """Unlike a blank, `unclear` or `unknown`."""
+    if name in SPELLINGS:
+        return pc.is_in(values, pa.array(SPELLINGS[name].keys()))
+    return pc.not_equal(values, "")
 
 
 def standardised(column: str, values: pa.Array) -> pa.Array:
@@ -33,16 +85,20 @@ def standardised(column: str, values: pa.Array) -> pa.Array:
     return pa.array(words, pa.string()).take(coded.indices)
 
 
-def looked_up(sheet: Sheet, key: str, ids: NDArray[np.int64]) -> Annotations:
-    """A release's annotations of `ids`, each from the first of its rows that has one, or ""."""
+def looked_up(
+    sheet: Sheet,
+    key: str,
+    ids: NDArray[np.int64],
+    chosen: Mapping[str, str] | None = None,
+    notes: list[str] | None = None,
+) -> Annotations:
+    """A table's annotations of `ids`, each from the first row that has that id, or ""."""
     sheet.require(key)
     sheet = sheet.where(np.asarray(pc.not_equal(sheet.text(key), "")))
-    keys, found = sheet.ids(key), {}
-    for name, values in annotations_of(sheet, skip=[key]).items():
-        filled = np.asarray(pc.not_equal(values, ""))
-        rows = Index(keys[filled]).find(ids)
-        found[name] = values.filter(filled).take(pa.array(rows, mask=rows < 0)).fill_null("")
-    return found
+    rows = Index(sheet.ids(key)).find(ids)
+    rows = pa.array(rows, mask=rows < 0)
+    found = annotations_of(sheet, [key], chosen, notes)
+    return {name: values.take(rows).fill_null("") for name, values in found.items()}
 
 
 def first_filled(annotations: Mapping[str, pa.Array], *names: str) -> pa.Array:
@@ -54,3 +110,12 @@ def first_filled(annotations: Mapping[str, pa.Array], *names: str) -> pa.Array:
 def signs_of(transmitters: pa.Array) -> NDArray[np.int8]:
     """GABA, glutamate and histamine inhibit; all else excites."""
     return np.where(pc.is_in(transmitters, pa.array(INHIBITORY)), -1, 1).astype(np.int8)
+
+
+def guessed_signs(transmitters: pa.Array) -> list[str]:
+    """A warning, if any of these neurons excites only because its transmitter is not known."""
+    unknown = transmitters.filter(pc.invert(_says_something("transmitter", transmitters)))
+    if not len(unknown):
+        return []
+    words = ", ".join(x or "a blank" for x in sorted(unknown.unique().to_pylist())[:10])
+    return [f"{len(unknown):,} neurons have no known transmitter, so they excite: {words}."]

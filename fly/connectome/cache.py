@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import filelock
-import pooch
+import platformdirs
 
 from fly.connectome.graph import Connectome
 from fly.connectome.releases import File, Release
@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("FLYLOOP_DATA") or pooch.os_cache("flyloop")).expanduser()
+    usual = platformdirs.user_cache_dir("flyloop")
+    return Path(os.environ.get("FLYLOOP_DATA") or usual).expanduser()
 
 
 def is_writable(folder: Path) -> bool:
@@ -31,13 +32,13 @@ def is_writable(folder: Path) -> bool:
 def open_release(release: Release, folder: Path | None = None) -> Connectome:
     """From the official files in `folder`, or else from downloads."""
     if folder is None:
-        identity = [file.sha256 for file in release.files]
-        connectome = converted(release.name, identity, lambda: release.convert(*_fetch(release)))
+        connectome = _downloaded(release)
     else:
         paths = [folder / file.name for file in release.files]
         if missing := [file for file in release.files if not (folder / file.name).is_file()]:
             raise InputError(f"Files of {release.name} are missing. {_where(missing, folder)}")
-        connectome = converted(release.name, identify(paths), lambda: _convert(release, paths))
+        identity = [*identify(paths), *_revision(release)]
+        connectome = converted_if_possible(release.name, identity, lambda: _convert(release, paths))
     counts = connectome.counts()
     for name, (published, rounding) in release.published.items():
         if abs(counts[name] - published) > rounding:
@@ -46,15 +47,44 @@ def open_release(release: Release, folder: Path | None = None) -> Connectome:
     return connectome
 
 
+def _revision(release: Release) -> list[str]:
+    return [f"revision {release.revision}"] * (release.revision > 1)
+
+
+def _downloaded(release: Release) -> Connectome:
+    """A store of the first revision serves if the cache can't get the files to convert again."""
+    hashes = [file.sha256 for file in release.files]
+    identity, first = [*hashes, *_revision(release)], _store_of(release.name, hashes)
+    try:
+        return converted(release.name, identity, lambda: release.convert(*_fetch(release)))
+    except InputError as error:
+        if release.revision == 1 or not first.is_dir():
+            raise
+        log.warning("Using %s, which an earlier flyloop converted differently. %s", first, error)
+        return open_store(first)
+
+
 def identify(paths: Sequence[Path]) -> list[str]:
     """What changes when a user's files do, found without reading a gigabyte."""
     return [f"{x.resolve()} {x.stat().st_size} {x.stat().st_mtime_ns}" for x in paths]
 
 
+def _store_of(name: str, identity: Sequence[str]) -> Path:
+    key = hashlib.sha256(os.fsencode("\n".join(identity))).hexdigest()[:16]
+    return cache_folder() / "stores" / f"{name}-{key}"
+
+
+def converted_if_possible(
+    name: str, identity: Sequence[str], convert: Callable[[], Connectome]
+) -> Connectome:
+    """For files at hand. If the cache is read-only, they are converted for this job alone."""
+    store = _store_of(name, identity)
+    return converted(name, identity, convert) if store.is_dir() or is_writable(store) else convert()
+
+
 def converted(name: str, identity: Sequence[str], convert: Callable[[], Connectome]) -> Connectome:
     """Convert once. A store takes its name only when it is whole, so reading needs no lock."""
-    key = hashlib.sha256(os.fsencode("\n".join(identity))).hexdigest()[:16]
-    store = cache_folder() / "stores" / f"{name}-{key}"
+    store = _store_of(name, identity)
     if not store.is_dir():
         try:
             store.parent.mkdir(parents=True, exist_ok=True)
@@ -80,30 +110,25 @@ def _fill(store: Path, convert: Callable[[], Connectome]) -> None:
 def _convert(release: Release, paths: Sequence[Path]) -> Connectome:
     """Other files than the pinned ones are read too, but results on them say so."""
     connectome = release.convert(*paths)
-    if all(_is_sound(file, path) for file, path in zip(release.files, paths, strict=True)):
+    if all(file.is_at(path) for file, path in zip(release.files, paths, strict=True)):
         return connectome
     return dataclasses.replace(connectome, name=f"{connectome.name} (not the pinned files)")
 
 
 def _fetch(release: Release) -> list[Path]:
+    from fly.connectome.download import download  # slow to import, and seldom needed
+
     folder = cache_folder() / "downloads" / release.name
-    for leftover in folder.glob("tmp*"):  # of pooch, in a job that was killed
-        leftover.unlink()
-    download = pooch.HTTPDownloader(True, chunk_size=2**16, headers={"User-Agent": "flyloop"})
     for file in release.files:
         try:
-            pooch.retrieve(file.url, file.sha256, file.name, folder, downloader=download)
-        except (OSError, ValueError) as error:  # the errors of requests are OSErrors
-            wanted = [each for each in release.files if not _is_sound(each, folder / each.name)]
+            download(file, folder)
+        except OSError as error:  # the errors of requests are OSErrors
+            wanted = [each for each in release.files if not each.is_at(folder / each.name)]
             raise InputError(
                 f"Can't download {file.name}: {error}\nRun `python -m eval.fetch` on a machine that"
                 f" is online and shares FLYLOOP_DATA, or fetch by hand. {_where(wanted, folder)}"
             ) from None
     return [folder / file.name for file in release.files]
-
-
-def _is_sound(file: File, path: Path) -> bool:
-    return path.is_file() and pooch.file_hash(str(path)) == file.sha256
 
 
 def _where(files: Sequence[File], folder: Path) -> str:

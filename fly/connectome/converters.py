@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fly.connectome.annotations import first_filled, looked_up, signs_of, standardised
+from fly.connectome.annotations import first_filled, guessed_signs, looked_up, signs_of
 from fly.connectome.graph import Connectome, Index, connect
 from fly.connectome.sheet import Sheet, read_in_parts, read_sheet
 from fly.connectome.shiu import shiu_groups
@@ -16,6 +16,7 @@ from fly.connectome.tables import distinct_ids, edge_ends
 from fly.errors import InputError
 
 NOT_NEURONS = ("glia", "trachea", "not_a_neuron")
+BANC_COLUMNS = {"transmitter": "neurotransmitter_predicted"}
 
 
 def read_flywire(connectivity: Path, completeness: Path, annotated: Path) -> Connectome:
@@ -23,7 +24,7 @@ def read_flywire(connectivity: Path, completeness: Path, annotated: Path) -> Con
     ids = distinct_ids(read_sheet(completeness, first_column="root_id"), "root_id")
     sheet = read_sheet(annotated)
     sheet.require("cell_type", "top_nt")
-    annotations = looked_up(sheet, "root_id", ids)
+    annotations = looked_up(sheet, "root_id", ids, {"transmitter": "top_nt"})
     annotations["type"] = first_filled(annotations, "type", "hemibrain_type")
     annotations["shiu_group"] = shiu_groups(ids)
     index, signs = Index(ids), np.zeros(len(ids), np.int8)
@@ -53,24 +54,26 @@ def read_banc(edgelist: Path, meta: Path, predictions: Path) -> Connectome:
 
     pre, post, counts = _gathered(edges, read_in_parts(edgelist, "pre", "post", "count"), edgelist)
     named = np.union1d(pre, post)
-    classes = looked_up(sheet, "banc_888_id", named)["superclass"]
+    classes = looked_up(sheet, "banc_888_id", named, BANC_COLUMNS)["superclass"]
     others = named[np.asarray(pc.is_in(classes, pa.array(NOT_NEURONS)))]
     kept = ~(np.isin(pre, others) | np.isin(post, others))
     ids = np.union1d(pre[kept], post[kept])
     pre, post = (np.searchsorted(ids, end[kept]) for end in (pre, post))
 
-    annotations = looked_up(sheet, "banc_888_id", ids)
+    annotations = looked_up(sheet, "banc_888_id", ids, BANC_COLUMNS)
     # The predictions go by the meta table's root_id; a neuron with no row there, by its own id.
     roots = np.array([int(x) if x.isdecimal() else -1 for x in annotations["root_id"].to_pylist()])
     predicted = read_sheet(predictions)
     predicted.require("neurotransmitter_predicted")
-    filler = looked_up(predicted, "root_id", np.where(roots < 0, ids, roots))["transmitter"]
+    roots = np.where(roots < 0, ids, roots)
+    filler = looked_up(predicted, "root_id", roots, BANC_COLUMNS)["transmitter"]
     annotations["transmitter"] = first_filled({**annotations, "csv": filler}, "transmitter", "csv")
     signs, synapses = (
         signs_of(annotations["transmitter"]),
         connect(len(ids), pre, post, counts[kept]),
     )
-    return Connectome("BANC v888", "measured", ids, signs, annotations, synapses)
+    notes = tuple(f"BANC v888: {x}" for x in guessed_signs(annotations["transmitter"]))
+    return Connectome("BANC v888", "measured", ids, signs, annotations, synapses, warnings=notes)
 
 
 def read_malecns(annotated: Path, transmitters: Path, weights: Path) -> Connectome:
@@ -80,7 +83,6 @@ def read_malecns(annotated: Path, transmitters: Path, weights: Path) -> Connecto
     sheet = sheet.where(np.asarray(pc.not_equal(sheet.text("superclass"), "")))
     ids = distinct_ids(sheet, "bodyid")
     annotations = looked_up(sheet, "bodyid", ids)
-    annotations["side"] = standardised("side", first_filled(annotations, "somaside", "rootside"))
     predicted = read_sheet(transmitters).only("body", "consensus_nt")
     annotations["transmitter"] = transmitter = looked_up(predicted, "body", ids)["transmitter"]
     signs = np.where(

@@ -10,10 +10,12 @@ import pyarrow as pa
 import scipy.sparse
 from numpy.typing import NDArray
 
+from fly.connectome.vocabulary import ANNOTATIONS, meaning_of
 from fly.errors import InputError
 from fly.roles import Selector
 
 MAX_INPUT_SYNAPSES = 2**31 - 1  # to one neuron; the kernels add them up as int32
+WEIGHT_REPORTS = {"BANC": "BANC responds too weakly", "MaleCNS": "taste makes MaleCNS run away"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class Connectome:
     annotations: Mapping[str, pa.Array]  # text, "" where there is none
     synapses: scipy.sparse.csr_array  # [pre, post]
     roles: Mapping[str, Selector | None] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()  # about its files, given again each time that it is loaded
 
     @property
     def size(self) -> int:
@@ -36,9 +39,14 @@ class Connectome:
     def index(self) -> "Index":
         return Index(self.ids)
 
+    def annotation_name(self, name: str) -> str:
+        """A release's own name for a column, such as `cell_type`, still finds it."""
+        meaning = meaning_of(name)
+        return meaning if name not in self.annotations and meaning in ANNOTATIONS else name
+
     def annotation(self, name: str) -> NDArray[np.object_]:
         """A text for each neuron; all "" if the connectome has no such column."""
-        if name not in self.annotations:
+        if (name := self.annotation_name(name)) not in self.annotations:
             return np.full(self.size, "", object)
         return self.annotations[name].to_numpy(zero_copy_only=False)
 
@@ -59,8 +67,18 @@ class Connectome:
             return "Synthetic connectome: this is no result about the fly."
         return (
             f"A result on the graph {self.name}"
-            f" ({self.size:,} neurons, {self.synapses.nnz:,} connections)."
+            f" ({self.size:,} neurons, {self.synapses.nnz:,} connections).{self.weight_caveat()}"
         )
+
+    def weight_caveat(self) -> str:
+        """For a release that the default weight of a synapse was not chosen for; else ""."""
+        for release, report in WEIGHT_REPORTS.items():
+            if self.name.startswith(release):
+                return (
+                    " The default weight of a synapse, 0.275 mV, was fitted to FlyWire."
+                    f" Others report that at that weight {report}."
+                )
+        return ""
 
     def digest(self) -> str:
         """SHA-256 of the ids, signs and connections."""
@@ -68,6 +86,14 @@ class Connectome:
         for part in (self.ids, self.signs, graph.indptr, graph.indices, graph.data):
             digest.update(part.astype("<i8").data)
         return digest.hexdigest()
+
+    def digests(self) -> dict[str, str]:
+        """That, and the SHA-256 of each annotation, by the names that a run records."""
+        found = {"connectome": self.digest()}
+        for name in self.annotations:
+            text = "\0".join(self.annotation(name))
+            found[f"connectome's column {name}"] = hashlib.sha256(text.encode()).hexdigest()
+        return found
 
 
 def connect(size: int, pre: NDArray, post: NDArray, counts: NDArray) -> scipy.sparse.csr_array:

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from fly.connectome.converters import read_banc, read_flywire, read_malecns
 from fly.connectome.graph import Connectome
+from fly.inputs import sha256_of
 
 
 class File(NamedTuple):
     name: str
     url: str
     sha256: str
+
+    def is_at(self, path: Path) -> bool:
+        return path.is_file() and sha256_of(path) == self.sha256
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class Release:
     files: tuple[File, ...]
     convert: Callable[..., Connectome]  # takes the files' paths, in order
     published: Mapping[str, tuple[int, int]]  # each count, and how far its rounding may be off
+    revision: int = 1  # of `convert`. It rises when the same files give another graph
 
 
 def _in(folder_url: str, name: str, sha256: str) -> File:
@@ -76,6 +82,7 @@ RELEASES = {
         ),
         read_banc,
         {"neurons": (162_733, 0), "synapses": (42_200_000, 50_000)},
+        revision=2,
     ),
     "malecns": Release(
         "malecns-1.0",

@@ -10,14 +10,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fly.connectome.graph import Connectome
-from fly.connectome.sheet import Sheet, read_sheet
-from fly.connectome.vocabulary import COLUMNS, SPELLINGS, standard
+from fly.connectome.id_lists import listed_in
+from fly.connectome.vocabulary import SPELLINGS, standard
 from fly.errors import InputError, require_choice, suggest
 from fly.roles import Selector
 
 log = logging.getLogger(__name__)
 
-ID_COLUMNS = ("id", "neuron_id", "root_id")
 Mask = NDArray[np.bool_]
 
 
@@ -51,13 +50,6 @@ def required(connectome: Connectome, selector: Selector | None, setting: str) ->
     return neurons
 
 
-def positions_in(connectome: Connectome, sheet: Sheet, column: str) -> NDArray[np.intp]:
-    """The positions of the neurons that a user's table names by id."""
-    found = connectome.index.find(sheet.ids(column))
-    sheet.refuse(found < 0, column, f"is not in the connectome {connectome.name}")
-    return found
-
-
 def terms_of(selector: Selector | None) -> list[str]:
     """The members of a union, however its lists nest."""
     if selector is None:
@@ -72,7 +64,8 @@ def terms_of(selector: Selector | None) -> list[str]:
 def _term(connectome: Connectome, term: str, roles: tuple[str, ...]) -> Mask:
     """The neurons that fit every part of `a@b@c`."""
     # A path may hold an @ of its own.
-    whole_path = term.startswith("file:") and Path(term[5:]).expanduser().is_file()
+    paths = (term[5:], term[5:].rpartition(":")[0]) if term.startswith("file:") else ()
+    whole_path = any(Path(path).expanduser().is_file() for path in paths)
     parts = [term] if whole_path else term.split("@")
     chosen = np.logical_and.reduce([_part(connectome, part.strip(), roles) for part in parts])
     if not chosen.any():
@@ -88,14 +81,13 @@ def _part(connectome: Connectome, part: str, roles: tuple[str, ...]) -> Mask:
     if key == "role":
         return _role(connectome, value, roles)
     if key == "file":
-        return _listed_in(connectome, Path(value).expanduser())
+        return np.isin(np.arange(connectome.size), listed_in(connectome, value))
     if key == "id":
         return _with_ids(connectome, [value])
     if key == "sign":
         require_choice("A sign", value, ("-1", "0", "1"))
         return connectome.signs == int(value)
-    column = key if key in connectome.annotations else COLUMNS.get(key, key)
-    return _annotated(connectome, column, value)
+    return _annotated(connectome, connectome.annotation_name(key), value)
 
 
 def _with_ids(connectome: Connectome, ids: list[str]) -> Mask:
@@ -135,15 +127,6 @@ def _role(connectome: Connectome, role: str, roles: tuple[str, ...]) -> Mask:
         )
     for message in missing:
         log.warning("Role %s: %s", role, message)
-    return chosen
-
-
-def _listed_in(connectome: Connectome, path: Path) -> Mask:
-    sheet = read_sheet(path, bare_column=ID_COLUMNS[0])
-    column = next((name for name in ID_COLUMNS if name in sheet), ID_COLUMNS[0])
-    sheet.require(column)
-    chosen = np.zeros(connectome.size, bool)
-    chosen[positions_in(connectome, sheet, column)] = True
     return chosen
 
 

@@ -2,11 +2,11 @@
 
 import dataclasses
 
-import numba
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
+from fly.compiled import cached_njit
 from fly.connectome.graph import Connectome
 
 SWEEPS = 5  # each offers every connection about two swaps
@@ -34,7 +34,7 @@ def shuffled(connectome: Connectome, seed: int) -> Connectome:
     )
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _swap(offsets: NDArray, senders: NDArray, receivers: NDArray, partners: NDArray) -> None:
     for edge, other in enumerate(partners):
         a, b, c, d = senders[edge], receivers[edge], senders[other], receivers[other]
@@ -42,7 +42,7 @@ def _swap(offsets: NDArray, senders: NDArray, receivers: NDArray, partners: NDAr
             receivers[edge], receivers[other] = d, b
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _barred(offsets: NDArray, receivers: NDArray, sender: int, receiver: int) -> bool:
     found = sender == receiver
     for known in receivers[offsets[sender] : offsets[sender + 1]]:

@@ -2,18 +2,21 @@
 
 import contextlib
 import dataclasses
+import logging
+from collections.abc import Mapping
 from pathlib import Path
 
-from fly.connectome.cache import converted, identify, open_release
-from fly.connectome.codex import codex_files, is_codex, read_codex
+from fly.connectome.cache import converted_if_possible, identify, open_release
 from fly.connectome.graph import Connectome
 from fly.connectome.releases import RELEASES
 from fly.connectome.selectors import mask_of, terms_of
 from fly.connectome.store import MANIFEST, open_store
 from fly.connectome.synthetic import synthetic_connectome
-from fly.connectome.tables import read_tables
+from fly.connectome.tables import CHOOSABLE, Tables, read_tables
 from fly.errors import InputError, require_choice
 from fly.roles import CORD_ROLES, ROLES, Roles, Selector
+
+log = logging.getLogger(__name__)
 
 SOURCES = ("synthetic", *RELEASES, "tables")
 
@@ -23,13 +26,20 @@ def load_connectome(
     path: str | Path | None = None,
     roles: Roles | None = None,
     extended: bool = False,
+    columns: Mapping[str, str | None] | None = None,
 ) -> Connectome:
     """One of `SOURCES`. `path` is a folder of its files; `roles` add to or replace its own.
 
     If `extended`, the synthetic graph also has steering, more senses and a nerve cord.
+    `columns` says which column of a user's tables to take for `transmitter`, `id` and so on.
     """
     require_choice("The connectome", source, SOURCES)
     folder = None if path is None else Path(path).expanduser()
+    named = {key: name for key, name in (columns or {}).items() if name is not None}
+    for key in named:
+        require_choice("A key of connectome.columns", key, CHOOSABLE)
+        if source != "tables" or (folder and (folder / MANIFEST).exists()):
+            raise InputError(f"connectome.columns.{key} has an effect on a folder of tables only.")
     if source == "synthetic":
         if folder:
             raise InputError("connectome.path is set, so add connectome=tables to read it.")
@@ -42,11 +52,13 @@ def load_connectome(
         connectome = open_release(RELEASES[source], folder)
     elif not folder:
         raise InputError("connectome=tables needs connectome.path=FOLDER.")
-    elif is_codex(folder):
-        files = codex_files(folder)
-        connectome = converted("codex", identify(files), lambda: read_codex(*files))
+    elif (tables := Tables.in_folder(folder)).exported:
+        identity = [*identify([tables.edges, tables.neurons, *tables.extras]), repr(named)]
+        connectome = converted_if_possible("export", identity, lambda: read_tables(tables, named))
     else:
-        connectome = read_tables(folder)
+        connectome = read_tables(tables, named)
+    for warning in connectome.warnings:
+        log.warning(warning)
     usual = ROLES[source]
     chosen = {**usual, **(roles or {})}
     # Whether these two have a cord, or the extended graph's cells, shows only now.

@@ -29,6 +29,7 @@ def write_store(connectome: Connectome, folder: Path) -> None:
         "format_version": FORMAT_VERSION,
         "name": connectome.name,
         "evidence": connectome.evidence,
+        "warnings": connectome.warnings,
         "crc32": _checksums(folder),
     }
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
@@ -50,7 +51,8 @@ def open_store(folder: Path) -> Connectome:
     table = pa.ipc.open_file(pa.memory_map(str(folder / ANNOTATIONS))).read_all()
     annotations = {column: table[column].chunk(0) for column in table.column_names}
     synapses = scipy.sparse.csr_array(tuple(graph), shape=(len(ids), len(ids)))
-    return Connectome(name, evidence, ids, signs, annotations, synapses)
+    warnings = tuple(manifest.get("warnings", ()))
+    return Connectome(name, evidence, ids, signs, annotations, synapses, warnings=warnings)
 
 
 def _checksums(folder: Path) -> dict[str, int]:

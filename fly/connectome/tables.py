@@ -1,52 +1,158 @@
-"""A connectome from a folder of two tables: neurons and edges."""
+"""A connectome from a folder of tables: a user's own, or an export of Codex or neuPrint."""
 
 import fnmatch
-import logging
+import itertools
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import scipy.sparse
 from numpy.typing import NDArray
 
-from fly.connectome.annotations import annotations_of, signs_of
+from fly.connectome.annotations import (
+    Annotations,
+    annotations_of,
+    first_filled,
+    guessed_signs,
+    looked_up,
+    signs_of,
+)
 from fly.connectome.graph import Connectome, Index, connect
-from fly.connectome.sheet import Sheet, read_sheet
-from fly.connectome.vocabulary import SPELLINGS
+from fly.connectome.sheet import Sheet, read_sheet, rounding_hint
+from fly.connectome.shiu import shiu_groups
+from fly.connectome.vocabulary import ANNOTATIONS, plain_name
 from fly.errors import InputError
 
-log = logging.getLogger(__name__)
-
-SUFFIXES = (".parquet", ".feather", ".csv", ".csv.gz", ".tsv", ".tsv.gz")
-
-
-def read_tables(folder: Path) -> Connectome:
-    """Read `neurons` (id, and transmitter or sign) and `edges` (pre_id, post_id, synapses)."""
-    neurons = read_sheet(find_table(folder, "neurons"))
-    ids = distinct_ids(neurons, "id")
-    annotations = annotations_of(neurons, skip=("id", "sign"))
-    signs = _signs(neurons, annotations.get("transmitter"))
-    edges = read_sheet(find_table(folder, "edges"))
-    synapses = read_edges(edges, ("pre_id", "post_id", "synapses"), ids, neurons.path.name)
-    return Connectome(folder.resolve().name, "measured", ids, signs, annotations, synapses)
+# In each of these, a later group counts only if the folder has none of an earlier one.
+SUFFIXES = (".parquet", ".feather", ".csv", ".csv.gz", ".tsv", ".tsv.gz"), (".xlsx", ".txt")
+NEURONS = "neurons", "traced-neurons"
+EDGES = "edges", "connections*", "*total-connections", "*roi-connections"
+EXTRAS = "classification", "consolidated_cell_types"  # Codex's
+EDGE_COLUMNS = "pre_id", "post_id", "synapses"
+CHOOSABLE = "id", *ANNOTATIONS, *EDGE_COLUMNS
 
 
-def tables_named(folder: Path, pattern: str) -> list[Path]:
-    """The tables whose name, less its suffix and in any letter case, fits a shell pattern."""
-    return sorted(
-        path
-        for path in folder.iterdir()
-        if any(fnmatch.fnmatchcase(path.name.lower(), pattern + suffix) for suffix in SUFFIXES)
-    )
+class Tables(NamedTuple):
+    edges: Path
+    neurons: Path
+    extras: tuple[Path, ...]
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> "Tables":
+        found = cls(_required(folder, *EDGES), _required(folder, *NEURONS), ())
+        extras = (_find(folder, name) for name in EXTRAS if found.exported)
+        return found._replace(extras=tuple(path for path in extras if path))
+
+    @property
+    def exported(self) -> bool:
+        """By Codex or neuPrint, whose text is slow enough to read that it is worth converting."""
+        return not self.edges.name.lower().startswith("edges.")
 
 
-def find_table(folder: Path, pattern: str) -> Path:
-    found = tables_named(folder, pattern)
-    if not found:
-        raise InputError(f"{folder} has no {pattern}.parquet or {pattern}.csv.")
-    if len(found) > 1:
-        raise InputError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
-    return found[0]
+def _find(folder: Path, *patterns: str) -> Path | None:
+    """The table whose name, less its suffix and in any letter case, fits a shell pattern."""
+    for suffixes, pattern in itertools.product(SUFFIXES, patterns):
+        found = sorted(
+            path
+            for path in folder.iterdir()
+            if any(fnmatch.fnmatchcase(path.name.lower(), pattern + x) for x in suffixes)
+        )
+        if len(found) > 1:
+            raise InputError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
+        if found:
+            return found[0]
+    return None
+
+
+def _required(folder: Path, *patterns: str) -> Path:
+    if (found := _find(folder, *patterns)) is None:
+        name = patterns[0]
+        raise InputError(f"{folder} has no {name}.parquet, {name}.csv or {name}.xlsx.")
+    return found
+
+
+def read_tables(tables: Tables, columns: Mapping[str, str]) -> Connectome:
+    """`columns` names the one to use for any of `CHOOSABLE`. Rows for the same pair add up."""
+    chosen, notes = {key: plain_name(name) for key, name in columns.items()}, list[str]()
+    neurons, edges = read_sheet(tables.neurons), read_sheet(tables.edges, "pre_id")
+    ends = [_edge_column(edges, name, chosen) for name in EDGE_COLUMNS]
+    key = chosen.get("id") or _id_column(neurons, edges.ids(ends[0]))
+    ids = distinct_ids(neurons, key)
+    extras = [read_sheet(path) for path in tables.extras]
+    for name in chosen.keys() & ANNOTATIONS:
+        if not any(chosen[name] in each for each in extras):
+            neurons.require(chosen[name])
+    annotations = annotations_of(neurons, (key, "sign"), chosen, notes)
+    for extra in extras:
+        annotations |= _further(extra, ids, annotations, chosen, notes)
+    if tables.exported:
+        if "hemibrain_type" in annotations:
+            annotations["type"] = first_filled(annotations, "type", "hemibrain_type")
+        annotations["shiu_group"] = shiu_groups(ids)
+    pre, post = (edge_ends(edges, x, Index(ids), tables.neurons.name) for x in ends[:2])
+    signs = _signs(neurons, edges, pre, annotations.get("transmitter"), notes)
+    synapses = connect(ids.size, pre, post, edges.counts(ends[2]))
+    if not synapses.nnz:
+        raise InputError(f"{edges.path} lists no connections.")
+    name = tables.edges.parent.resolve().name
+    return Connectome(name, "measured", ids, signs, annotations, synapses, warnings=(*notes,))
+
+
+def _edge_column(edges: Sheet, name: str, chosen: Mapping[str, str]) -> str:
+    if name in chosen:
+        edges.require(chosen[name])
+        return chosen[name]
+    first = edges.column(name)
+    for other in edges.named(name)[1:] if first != name else ():
+        if not edges.text(first).equals(edges.text(other)):
+            raise InputError(
+                f"In {edges.path}, `{first}` and `{other}` differ, and either could be {name}."
+                f" Choose with connectome.columns.{name}={first} or ={other}."
+            )
+    return first
+
+
+def _id_column(neurons: Sheet, senders: NDArray[np.int64]) -> str:
+    """Of several columns of ids, the one that the edges use."""
+    first, fitting = neurons.column("id"), dict[bytes, str]()
+    for name in neurons.named("id") if len(neurons.named("id")) > 1 else ():
+        try:
+            ids = distinct_ids(neurons, name)
+        except InputError:
+            continue
+        if np.isin(senders, ids).all():
+            fitting.setdefault(ids.tobytes(), name)
+    names = [*fitting.values()] or [first]
+    if len(names) > 1 and "id" not in names:
+        raise InputError(
+            f"In {neurons.path}, `{names[0]}` and `{names[1]}` differ, and the edges fit both."
+            f" Choose with connectome.columns.id={names[0]} or ={names[1]}."
+        )
+    return names[0]
+
+
+def _further(
+    extra: Sheet,
+    ids: NDArray[np.int64],
+    earlier: Annotations,
+    chosen: Mapping[str, str],
+    notes: list[str],
+) -> Annotations:
+    """A further table's annotations, which replace earlier ones where they are filled."""
+    listed = extra.ids(key := extra.column("id"))
+    unknown = ~np.isin(listed, ids)
+    hint = rounding_hint(listed[unknown])
+    if unknown.all() or hint:
+        extra.refuse(unknown, key, "is not among the neurons", hint or " Is it of another release?")
+    if unknown.any():
+        notes.append(f"{extra.path}: {unknown.sum():,} rows are of unknown neurons, and left out.")
+    if repeated := len(listed) - len(np.unique(listed)):
+        notes.append(f"{extra.path}: {repeated:,} rows repeat an id, whose first row counts.")
+    return {
+        name: first_filled({"later": x, "earlier": earlier.get(name, x)}, "later", "earlier")
+        for name, x in looked_up(extra, key, ids, chosen, notes).items()
+    }
 
 
 def distinct_ids(neurons: Sheet, column: str) -> NDArray[np.int64]:
@@ -54,43 +160,40 @@ def distinct_ids(neurons: Sheet, column: str) -> NDArray[np.int64]:
     ids = neurons.ids(column)
     if not ids.size:
         raise InputError(f"{neurons.path} lists no neurons.")
-    neurons.refuse(Index(ids).find(ids) != np.arange(ids.size), column, "is listed twice")
+    twice = Index(ids).find(ids) != np.arange(ids.size)
+    neurons.refuse(twice, column, "is listed twice", rounding_hint(ids[twice]))
     return ids
 
 
-def read_edges(
-    edges: Sheet, columns: tuple[str, str, str], ids: NDArray[np.int64], listed_in: str
-) -> scipy.sparse.csr_array:
-    """`columns` are those of the sender, the receiver and the count."""
-    edges.require(*columns)
-    pre, post = (edge_ends(edges, column, Index(ids), listed_in) for column in columns[:2])
-    return connect(ids.size, pre, post, edges.counts(columns[2]))
-
-
 def edge_ends(edges: Sheet, column: str, index: Index, listed_in: str) -> NDArray[np.int32]:
-    found = index.find(edges.ids(column))
-    edges.refuse(found < 0, column, f"is not in {listed_in}")
+    found = index.find(ids := edges.ids(column))
+    edges.refuse(found < 0, column, f"is not in {listed_in}", rounding_hint(ids[found < 0]))
     return found.astype(np.int32)
 
 
-def _signs(neurons: Sheet, transmitters: pa.Array | None) -> NDArray[np.int8]:
-    """`sign` where it is given, else by transmitter."""
-    if "sign" not in neurons:
-        if transmitters is None:
-            raise InputError(f"{neurons.path} needs a column `transmitter` or `sign`.")
-        signs = np.full(len(neurons.rows), np.nan)
-    else:
-        signs = neurons.numbers("sign")
+def _signs(
+    neurons: Sheet, edges: Sheet, senders: NDArray, transmitters: pa.Array | None, notes: list[str]
+) -> NDArray[np.int8]:
+    """A neuron's own `sign`, or else that of its edges, or else that of its transmitter."""
+    signs = neurons.signs("sign") if "sign" in neurons else np.full(len(neurons.rows), np.nan)
+    for column in edges.named("sign"):
+        given = edges.signs(column)
+        filled = ~np.isnan(given)
+        stated, firsts = np.unique(senders[filled], return_index=True)
+        signs[stated] = np.where(np.isnan(signs[stated]), given[filled][firsts], signs[stated])
+        cause = "differs from the sign that its sender has in another row, or among the neurons"
+        edges.refuse(filled & (given != signs[senders]), column, cause, " A neuron has one sign.")
     blank = np.isnan(signs)
-    neurons.refuse(~blank & ~np.isin(signs, (-1, 0, 1)), "sign", "is not -1, 0 or 1")
     if transmitters is None:
-        neurons.refuse(blank, "sign", "is blank, and there is no transmitter to go by")
-        return signs.astype(np.int8)
-    words = transmitters.to_numpy(zero_copy_only=False)
-    if strange := sorted(set(words[blank]) - {*SPELLINGS["transmitter"], "", "unknown", "unclear"}):
-        log.warning(
-            "%s: these transmitters are not known, so they excite: %s",
-            neurons.path,
-            ", ".join(strange[:10]),
-        )
+        if blank.all():
+            raise InputError(
+                f"{neurons.path} needs a column `transmitter` or `sign`, or the setting"
+                f" connectome.columns.transmitter. It has: {', '.join(neurons.table.column_names)}."
+            )
+        if "sign" in neurons:
+            neurons.refuse(blank, "sign", "is blank, and there is no transmitter to go by")
+        unsigned = blank[senders]
+        edges.refuse(unsigned, edges.named("pre_id")[0], "has no sign and no transmitter")
+        return np.nan_to_num(signs, nan=1).astype(np.int8)
+    notes += [f"{neurons.path}: {x}" for x in guessed_signs(transmitters.filter(blank))]
     return np.where(blank, signs_of(transmitters), signs).astype(np.int8)

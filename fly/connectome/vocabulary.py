@@ -1,20 +1,46 @@
 """One spelling for each transmitter, side and common column."""
 
+import re
+
 INHIBITORY = ("gaba", "glutamate", "histamine")
 
-# What the releases call the annotations that all connectomes share here.
-COLUMNS = {
-    "cell_type": "type",
-    "primary_type": "type",
-    "super_class": "superclass",
-    "cell_class": "class",
-    "cell_sub_class": "subclass",
-    "sub_class": "subclass",
-    "top_nt": "transmitter",
-    "nt_type": "transmitter",
-    "consensus_nt": "transmitter",
-    "neurotransmitter_predicted": "transmitter",
+# Columns that one source exports side by side. Where they differ, the earliest filled one counts.
+NEUPRINT_TRANSMITTERS = "consensus_nt", "celltype_predicted_nt", "predicted_nt"
+CODEX_TRANSMITTERS = "verified_nt_type", "nt_type", "predicted_nt_type"
+NEUPRINT_SIDES = "soma_side", "root_side"
+
+# Each column's name here, and what others call it. Case, spaces and punctuation don't count.
+NAMES = {
+    "id": (
+        *("neuron_id", "root_id", "pt_root_id", "body_id", "body", "flywire_id", "cell_id"),
+        *("ids", "neuron_ids", "root_ids", "body_ids"),
+    ),
+    "type": ("cell_type", "primary_type", "primary_cell_type"),
+    "side": NEUPRINT_SIDES,
+    "transmitter": (
+        *NEUPRINT_TRANSMITTERS,
+        *CODEX_TRANSMITTERS,
+        *("top_nt", "neurotransmitter", "neurotransmitter_predicted", "nt"),
+    ),
+    "superclass": (),
+    "class": ("cell_class",),
+    "subclass": ("cell_sub_class",),
+    "sign": ("excitatory",),
+    "pre_id": (
+        *("pre_root_id", "pre_pt_root_id", "body_id_pre", "body_pre", "presynaptic_id"),
+        *("pre", "source", "from"),
+    ),
+    "post_id": (
+        *("post_root_id", "post_pt_root_id", "body_id_post", "body_post", "postsynaptic_id"),
+        *("post", "target", "to"),
+    ),
+    "synapses": ("syn_count", "synapse_count", "n_syn", "weight", "count", "connectivity"),
+    "trial": ("trials", "trial_id", "trial_index", "trial_number"),
+    "time_ms": (),
+    "time_us": (),
+    "time_s": (),
 }
+ANNOTATIONS = "type", "side", "transmitter", "superclass", "class", "subclass"
 
 SPELLINGS = {
     "transmitter": {
@@ -33,6 +59,40 @@ SPELLINGS = {
         "center": ("c", "m", "centre", "middle", "midline"),
     },
 }
+
+
+def plain_name(column: str) -> str:
+    """As a column is known once it is read: `Root ID` is `root_id`."""
+    return re.sub(r"[\s-]+", "_", column.strip().lower())
+
+
+def _letters(column: str) -> str:
+    """A query to neuPrint puts a letter and a dot before each name, as in `n.bodyId`."""
+    return re.sub(r"^[a-z]\.|[\W_]", "", column.strip().lower())
+
+
+_KNOWN = {
+    _letters(other): (name, rank)
+    for name, others in NAMES.items()
+    for rank, other in enumerate((name, *others))
+}
+
+
+def meaning_of(column: str) -> str | None:
+    """The key of `NAMES` that this column has a name of."""
+    return _KNOWN.get(_letters(column), (None, 0))[0]
+
+
+def columns_meaning(name: str, columns: list[str]) -> list[str]:
+    """In the order of `NAMES`."""
+    found = [column for column in columns if meaning_of(column) == name]
+    return sorted(found, key=lambda column: (_KNOWN[_letters(column)][1], column != name))
+
+
+def have_an_order(*columns: str) -> bool:
+    """Whether they belong to one layout that says which of them counts."""
+    layouts = NEUPRINT_TRANSMITTERS, CODEX_TRANSMITTERS, NEUPRINT_SIDES
+    return any({*map(_letters, columns)} <= {*map(_letters, x)} for x in layouts)
 
 
 def standard(column: str, word: str) -> str:

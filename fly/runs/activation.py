@@ -1,7 +1,9 @@
 """Driving a brain with no body."""
 
+import dataclasses
 import functools
 import itertools
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,12 +13,15 @@ import scipy.sparse
 from jaxtyping import Array
 from numpy.typing import NDArray
 
+from fly import clock
 from fly.backend import backend_of
 from fly.brain import Brain, BrainState, Spikes
+from fly.brain.interventions import label_of
 from fly.brain.kernel import RASTER_BITS
+from fly.brain.poisson import MAX_RATE_HZ
 from fly.brain.treatments import Treatment, Treatments
 from fly.errors import require_range
-from fly.runs.batching import MAX_TRIALS, chunk_size, chunks, stream, trial_key, widened
+from fly.runs.batching import MAX_TRIALS, Span, chunk_size, spans, stream, trial_key, widened
 from fly.runs.compilation import KEPT_PROGRAMS
 from fly.runs.console import progress
 from fly.runs.devices import batched, on_every_device, shared_out
@@ -25,9 +30,15 @@ from fly.runs.journal import Journal
 from fly.runs.schedule import Schedule
 from fly.runs.settings import BrainSettings
 
+log = logging.getLogger(__name__)
+
 # Steps advanced at a time, so that memory doesn't grow with the duration. Rasters and schedules
 # take memory for each step, so with them the pieces are shorter.
 PLAIN_PIECE_STEPS, PIECE_STEPS = 5000, 500
+# A brain has run away if it still fires in the last of these pieces, with no input in any.
+REST_PIECES, REST_PIECE_STEPS = 5, 1000
+SENTINELS = 1000  # the neurons with most inputs, which are watched for that if not all are
+RUNAWAY_ADVICE = "eval.calm names the cells that sustain it, and preset=calm may stop them."
 
 Counts: TypeAlias = scipy.sparse.csr_array  # [trial, watched]
 OnSpikes = Callable[[NDArray, NDArray, NDArray, NDArray], None]  # variant, trial, neuron, step
@@ -56,62 +67,101 @@ class Activation:
         readouts: Sequence[NDArray[np.intp]] = (),
         watch_all: bool = True,
         schedule: Schedule | None = None,
+        trials: int | None = None,
     ) -> None:
         self.treatments, self._settings = treatments, settings
-        self._schedule = schedule or Schedule.empty()
-        self.flies = len(treatments) * settings.trials
+        self._schedule, self._trials = schedule or Schedule.empty(), trials or settings.trials
+        self.flies = len(treatments) * self._trials
         require_range("trials x conditions", self.flies, 1, MAX_TRIALS)
-        everyone = np.arange(treatments.connectome.size)
-        self._watched = everyone if watch_all else np.unique(np.concatenate(readouts))
-        self._readouts = [np.searchsorted(self._watched, group) for group in readouts]
+        self._watched = self._tallied = np.arange(treatments.connectome.size)
+        if not watch_all:
+            hubs = np.argsort(-treatments.connectome.synapses.sum(axis=0))[:SENTINELS]
+            self._tallied = np.unique(np.concatenate(readouts))
+            self._watched = np.append(self._tallied, np.setdiff1d(hubs, self._tallied))
+        self._readouts = [np.searchsorted(self._tallied, group) for group in readouts]
         brain = treatments.make_brain(self._watched, settings.neuron, settings.brain_kernel)
         self._brain, self._journal = on_every_device(brain), Journal()
+        self._size: int | None = None
+        self.restless: dict[int, int] = {}  # by variant: the watched neurons that did not stop
 
     def evidence(self) -> dict[str, str]:
         """The stimulus is the experiment, and no link of the model."""
         wiring = {"neuron -> neuron (the connectome's wiring)": self.treatments.connectome.evidence}
-        return wiring | self._settings.interventions().evidence()
+        changes = [dataclasses.replace(each, activate=()) for each in self.treatments.variants]
+        return wiring | label_of([self._settings.interventions(), *changes])
 
-    def start(self, run: Run) -> None:
-        run.start(self.evidence(), self.treatments.connectome)
+    def varies(self, variant: int) -> bool:
+        """Whether two of its trials can differ. At the top rate every step has an event."""
+        rates_hz = np.asarray(self.treatments[variant].rates_hz)
+        return self._schedule.trials is not None or bool(
+            ((rates_hz > 0) & (rates_hz < MAX_RATE_HZ)).any()
+        )
+
+    def start(self, run: Run, periods: int = 1, rasters: bool = False) -> None:
+        """For `responses` with so many periods, and with or without every spike."""
+        self._size = self._chunk_size(periods, rasters)
+        corrections = ["trial_events"] * (self._schedule.trials is not None)
+        run.start(self.evidence(), self.treatments.connectome, None, self._size, corrections)
         self._journal = run.journal
 
-    def responses(
-        self, periods: Sequence[int], on_spikes: OnSpikes | None = None, quietly: bool = False
-    ) -> Iterator[Response]:
-        """For each variant in turn. `periods` are the lengths, in steps, of a trial's parts."""
-        trials, brain = self._settings.trials, self._brain
-        rows = PIECE_STEPS // RASTER_BITS * bool(on_spikes)
-        inputs = PIECE_STEPS * len(brain.driven) * bool(len(self._schedule.steps))
-        words = len(self._watched) * (1 + 2 * len(periods) + rows) + inputs
-        fly_bytes = brain.kernel.bytes_per_fly() + 4 * words
+    def _chunk_size(self, periods: int, rasters: bool) -> int:
+        inputs = PIECE_STEPS * len(self._brain.driven) * bool(len(self._schedule.steps))
+        words = len(self._watched) * (1 + 2 * periods + PIECE_STEPS // RASTER_BITS * rasters)
+        fly_bytes = self._brain.kernel.bytes_per_fly() + 4 * (words + inputs)
         backend = backend_of(self._settings.brain_kernel)
         size = chunk_size(backend, self.flies, fly_bytes, self._settings.chunk)
         if backend == "native" and self._settings.chunk is None:
             size = widened(size, fly_bytes)
-        size = min(size, self.flies + -self.flies % jax.local_device_count())
+        return min(size, self.flies + -self.flies % jax.local_device_count())
 
+    def responses(
+        self,
+        periods: Sequence[int],
+        on_spikes: OnSpikes | None = None,
+        quietly: bool = False,
+        then_rest: bool = False,
+    ) -> Iterator[Response]:
+        """For each variant in turn. `periods` are the lengths, in steps, of a trial's parts.
+
+        With `then_rest`, each variant's first trial goes on with no input, which fills `restless`.
+        """
+        size = self._size or self._chunk_size(len(periods), bool(on_spikes))
         journal = Journal() if on_spikes else self._journal.section()  # spikes are not kept there
-
-        shape = len(periods), size, len(self._watched)
 
         def parts() -> Iterator[tuple[int, list[Counts]]]:
             with progress("activating", self.flies * sum(periods), "steps", quietly) as done:
-                for numbers, active in chunks(self.flies, size):
-                    variants, own = np.divmod(numbers, trials)
-                    if kept := journal.get(key := f"{numbers[0]}+{size}"):
-                        done(sum(periods) * int(active.sum()))
+                for span in spans(self.flies, size, journal):
+                    numbers = span.first + np.arange(min(span.length, self.flies - span.first))
+                    if kept := journal.get(span.key):
+                        done(sum(periods) * len(numbers))
                     else:
-                        kept = self._counts(variants, own, active, periods, on_spikes, done)
-                        journal.put(key, kept)
-                    rows = np.divmod(kept["places"], shape[2])
-                    counts = Counts((kept["counts"], rows), (shape[0] * size, shape[2]), np.int64)
-                    for variant in np.unique(variants).tolist():
-                        flies = np.flatnonzero(active & (variants == variant))
-                        yield variant, [counts[x * size + flies] for x in range(len(periods))]
+                        kept = self._counts(span, size, periods, on_spikes, done, then_rest)
+                        journal.put(span.key, kept)
+                    self.restless |= dict(kept["restless"].tolist()) if "restless" in kept else {}
+                    yield from self._by_variant(kept, numbers, len(periods), span.length)
 
         for variant, group in itertools.groupby(parts(), lambda part: part[0]):
             yield self._tally(variant, (counts for _, counts in group))
+
+    def _by_variant(
+        self, kept: dict[str, NDArray], numbers: NDArray, periods: int, rows: int
+    ) -> Iterator[tuple[int, list[Counts]]]:
+        """The counts of a chunk with so many rows, for each variant in it and each period."""
+        shape, variants = (periods * rows, len(self._tallied)), numbers // self._trials
+        counts = Counts((kept["counts"], np.divmod(kept["places"], shape[1])), shape, np.int64)
+        for variant in np.unique(variants).tolist():
+            flies = np.flatnonzero(variants == variant)
+            yield variant, [counts[x * rows + flies] for x in range(periods)]
+
+    def warn_if_it_ran_away(self) -> None:
+        if self.restless:
+            log.warning(
+                "This brain runs away in %d of %d conditions: %g s after all input has ended, %d"
+                " neurons or more still fire. Its rates include that activity. %s",
+                *(len(self.restless), len(self.treatments)),
+                (REST_PIECES - 1) * REST_PIECE_STEPS * clock.STEP_S,
+                *(max(self.restless.values()), RUNAWAY_ADVICE),
+            )
 
     def raster(self, variant: int, steps: int, neurons: NDArray) -> tuple[NDArray, NDArray]:
         """Trial 0 again: each spike of these neurons, as its neuron and its step."""
@@ -120,35 +170,39 @@ class Activation:
         def keep(_variant: NDArray, _trial: NDArray, neuron: NDArray, step: NDArray) -> None:
             found.append(np.array([neuron, step])[:, np.isin(neuron, neurons)])
 
-        numbers, active = next(chunks(1, jax.local_device_count()))
-        self._counts(np.full(len(numbers), variant), numbers, active, [steps], keep, lambda _: None)
+        first = Span(variant * self._trials, 1)
+        self._counts(first, jax.local_device_count(), [steps], keep, lambda _: None)
         return tuple(np.hstack(found))
 
     def _counts(
         self,
-        variants: NDArray,
-        trials: NDArray,
-        active: NDArray,
+        span: Span,
+        size: int,
         periods: Sequence[int],
         on_spikes: OnSpikes | None,
         done: Callable[[int], None],
+        then_rest: bool = False,
     ) -> dict[str, NDArray]:
-        """The `counts` that are not 0, and their flat `places` in [period, trial, watched].
+        """The `counts` that are not 0, and their flat `places` in [period, trial, tallied].
 
         Few neurons fire, so an array of all of them would take longer than a quiet trial does.
         """
+        numbers, active = span.rows(size)
+        variants, trials = np.divmod(numbers, self._trials)
         brain, treatment = self._brain, shared_out(self.treatments.batch(variants))
         init, advance = _compiled(jax.tree.structure(brain))
         state = init(brain, np.uint32(self._settings.seed), treatment, trials)
         counts, now = [], 0
         piece = PIECE_STEPS if on_spikes or len(self._schedule.steps) else PLAIN_PIECE_STEPS
         for period, length in enumerate(periods):
-            counts.append(Counts((len(trials), len(self._watched)), dtype=np.int32))
+            counts.append(Counts((span.length, len(self._tallied)), dtype=np.int32))
             for steps in np.diff(np.arange(0, length, piece), append=length).tolist():
-                events = self._schedule.events(self.treatments.driven, now, steps)
+                events = self._schedule.events(self.treatments.driven, now, steps, trials)
                 options = events, steps, bool(on_spikes)
                 state, spikes = advance(brain, state, treatment, active, *options)
-                counts[period] += _sparse(np.asarray(spikes.counts))
+                counts[period] += _sparse(
+                    np.asarray(spikes.counts)[: span.length, : len(self._tallied)]
+                )
                 if on_spikes:
                     listed = np.array(spikes.listed())
                     row, step, slot = listed[:, np.lexsort(listed[::-1])]
@@ -156,11 +210,20 @@ class Activation:
                 now += steps
                 done(steps * int(active.sum()))
         found = scipy.sparse.vstack(counts).tocoo()
-        return {"places": np.ravel_multi_index(found.coords, found.shape), "counts": found.data}
+        kept = {"places": np.ravel_multi_index(found.coords, found.shape), "counts": found.data}
+        if then_rest and (resting := active & (trials == 0)).any():
+            quiet = treatment._replace(
+                rates_hz=shared_out(np.zeros(treatment.rates_hz.shape, "f4"))
+            )
+            for _ in range(REST_PIECES):
+                state, spikes = advance(brain, state, quiet, resting, None, REST_PIECE_STEPS, False)
+            firing = resting * np.count_nonzero(spikes.counts, axis=1)
+            kept["restless"] = np.stack([variants, firing], axis=1)[firing > 0]
+        return kept
 
     def _tally(self, variant: int, parts: Iterator[list[Counts]]) -> Response:
         """Each part has the counts of some trials, for each period."""
-        audible = ~np.asarray(self.treatments[variant].traits.silenced)[self._watched]
+        audible = ~np.asarray(self.treatments[variant].traits.silenced)[self._tallied]
         sums, by_trial = np.zeros((2, 1, 1)), []
         for part in parts:
             sums = sums + np.array([[x.power(n).sum(axis=0) for x in part] for n in (1, 2)])
@@ -203,4 +266,5 @@ def _advance(
     def one(brain: Brain, events: Any, state: BrainState, treatment: Treatment, active: Any) -> Any:
         return treatment.advance(brain, state, steps, events=events, active=active, raster=raster)
 
-    return batched(one, (None, None, 0, 0, 0))(brain, events, state, treatment, active)
+    by_trial = 0 if events is not None and events.ndim == 3 else None
+    return batched(one, (None, by_trial, 0, 0, 0))(brain, events, state, treatment, active)

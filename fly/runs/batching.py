@@ -5,7 +5,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from fly import pulse
 from fly.backend import sharing_cores, thread_count
+from fly.errors import InputError
 from fly.protocols.category import on_host
 from fly.runs.compilation import program_of
 from fly.runs.devices import batched, on_every_device
@@ -23,6 +24,7 @@ from fly.runs.journal import Journal
 MAX_TRIALS = 10_000_000  # in a run; their results are held in memory
 BODY_BYTES = 2_000_000  # a generous share for one fly's physics
 DEVICE_BODY_BYTES = 500_000  # likewise, on an accelerator
+LEAST_BODY_BYTES = 50_000
 DEVICE_SHARE = 0.9  # of the memory that JAX has set aside there and not yet used
 MAX_HOST_BYTES = 4 * 2**30  # a container's limit may be far below the host's free memory
 NATIVE_CHUNK = 32
@@ -45,18 +47,34 @@ def trial_key(seed: ArrayLike, condition: ArrayLike, trial: ArrayLike) -> PRNGKe
 def chunk_size(backend: str, trials: int, bytes_per_fly: int = 0, wanted: int | None = None) -> int:
     """How many flies to run at once, on all devices together. `wanted` is for one device.
 
-    On `native` idle rows cost next to nothing, so the size ignores `trials`. Every run then
-    compiles the same program, and a trial's rounding doesn't depend on how many others there are.
+    On `native` idle rows cost next to nothing, so up to the usual size it ignores `trials`. Every
+    run then compiles the same program, and a trial's rounding doesn't depend on the others' number.
     """
     devices = jax.local_devices()
     share = -(-trials // len(devices))
     if wanted is not None:
-        return len(devices) * (wanted if backend == "native" else min(wanted, share))
+        size = wanted if backend == "native" and wanted <= NATIVE_CHUNK else min(wanted, share)
+        _require_room(size, bytes_per_fly)
+        return len(devices) * size
     fits = _flies_that_fit(bytes_per_fly)
     if backend == "native":
         return len(devices) * min(fits, NATIVE_CHUNK)
     fits = min(fits, MAX_XLA_CHUNK["cpu" if devices[0].platform == "cpu" else "accelerator"])
     return len(devices) * -(-share // -(-share // fits))  # even: an idle body costs a full one
+
+
+def _require_room(size: int, bytes_per_fly: int) -> None:
+    """Only a chunk that is sure not to fit is refused, so this counts the least that it takes."""
+    needed = size * (bytes_per_fly + LEAST_BODY_BYTES)
+    if stats := jax.local_devices()[0].memory_stats():
+        free = stats["bytes_limit"] - stats["bytes_in_use"]
+    else:
+        free = psutil.virtual_memory().available // jax.local_device_count()
+    if needed > free:
+        raise InputError(
+            f"chunk={size} needs {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. Try"
+            f" chunk={_flies_that_fit(bytes_per_fly)}, or chunk=null."
+        )
 
 
 def widened(size: int, bytes_per_fly: int) -> int:
@@ -82,11 +100,40 @@ def flies_on_device(free_bytes: int, bytes_per_fly: int) -> int:
     return int(DEVICE_SHARE * free_bytes) // (bytes_per_fly + DEVICE_BODY_BYTES)
 
 
+class Span(NamedTuple):
+    """Consecutive trials that run as one chunk."""
+
+    first: int
+    length: int
+
+    @property
+    def key(self) -> str:
+        """In a journal."""
+        return f"{self.first}+{self.length}"
+
+    def rows(self, size: int) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+        """A chunk's trial numbers and which of its rows are real. Spare rows repeat the last."""
+        rows = np.arange(size, dtype=np.int32)
+        return self.first + np.minimum(rows, self.length - 1), rows < self.length
+
+
+def spans(trials: int, size: int, journal: Journal | None = None) -> Iterator[Span]:
+    """All the trials, in order: the spans that a journal holds, whatever their size, and new ones.
+
+    The last one in a journal may reach past the trials.
+    """
+    keys = (journal or Journal()).keys()
+    first = 0
+    for kept in [*sorted(Span(*map(int, key.split("+"))) for key in keys), Span(trials, 0)]:
+        yield from (Span(x, min(size, kept.first - x)) for x in range(first, kept.first, size))
+        if kept.length:
+            yield kept
+        first = kept.first + kept.length
+
+
 def chunks(trials: int, size: int) -> Iterator[tuple[NDArray[np.int32], NDArray[np.bool_]]]:
-    """Each chunk's trial numbers and which of its rows are real. Spare rows repeat the last."""
-    for first in range(0, trials, size):
-        rows = np.arange(first, first + size, dtype=np.int32)
-        yield np.minimum(rows, trials - 1), rows < trials
+    """The rows of each chunk."""
+    return (span.rows(size) for span in spans(trials, size))
 
 
 def _in_order(work: Callable[[Any], Any], jobs: Iterable[Any], workers: int) -> Iterator[Any]:
@@ -141,21 +188,18 @@ class Trials:
         kept = (journal or Journal()).section()
         done(0)
 
-        def work(chunk: tuple[NDArray, NDArray]) -> tuple[Any, int]:
-            numbers, active = chunk
-            key = f"{numbers[0]}+{len(numbers)}"
-            if (result := kept.get(key)) is None:
+        def work(span: Span) -> tuple[Any, int]:
+            if (result := kept.get(span.key)) is None:
+                numbers, active = span.rows(self._chunk)
                 with sharing_cores():
-                    result = play(
-                        lambda x: on_host(program(shared, x, active)), rows(numbers)
-                    )
+                    result = play(lambda x: on_host(program(shared, x, active)), rows(numbers))
                 if pulse.stopping.is_set():
                     raise InterruptedError("A chunk was stopped before its end")
-                kept.put(key, result)
-            return result, int(active.sum())
+                kept.put(span.key, result := jax.tree.map(lambda x: x[: span.length], result))
+            return result, min(span.length, trials - span.first)
 
         results = []
-        for result, count in _in_order(work, chunks(trials, self._chunk), self._workers()):
+        for result, count in _in_order(work, spans(trials, self._chunk, kept), self._workers()):
             results.append(result)
             done(count)
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:trials], *results)

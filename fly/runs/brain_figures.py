@@ -8,13 +8,15 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from fly.runs.statistics import Mean
+from fly.text import literal
 
 MAX_PANELS = 12
 
 
 def error_bars(means: Sequence[Mean]) -> tuple[NDArray, NDArray]:
-    mean, _, high = np.array(means, float).reshape(-1, 3).T
-    return mean, np.nan_to_num(high - mean)
+    """Each mean, and how far its interval reaches down and up."""
+    mean, low, high = np.array(means, float).reshape(-1, 3).T
+    return mean, np.nan_to_num([mean - low, high - mean]).clip(0)
 
 
 def bars(title: str, xlabel: str, names: Sequence[str], means: Sequence[Mean]) -> Figure:
@@ -33,8 +35,8 @@ def draw_bars(
 ) -> None:
     mean, reach = error_bars(means)
     axes.barh(range(len(names)), mean, xerr=reach, color=colours or None)
-    axes.set_yticks(range(len(names)), names, parse_math=False)
-    axes.set_title(title, parse_math=False, fontsize="medium", wrap=True)
+    axes.set_yticks(range(len(names)), [*map(literal, names)])
+    axes.set_title(literal(title), fontsize="medium", wrap=True)
     axes.set_xlabel(xlabel)
     axes.invert_yaxis()
 
@@ -49,7 +51,7 @@ def dose_response(rows: Sequence[Mapping[str, Any]]) -> Figure:
     lines: dict[str, Any] = {}
     for place, readout in enumerate(readouts):
         axes = figure.add_subplot(down, across, place + 1, xlabel="Input (Hz)")
-        axes.set_title(readout, parse_math=False, fontsize="medium")
+        axes.set_title(literal(readout), fontsize="medium")
         for index, stimulus in enumerate(stimuli):
             own = [row for row in rows if (row["readout"], row["stimulus"]) == (readout, stimulus)]
             own.sort(key=lambda row: row["stimulus_hz"])
@@ -63,11 +65,8 @@ def dose_response(rows: Sequence[Mapping[str, Any]]) -> Figure:
                 axes.plot(doses, published, "x:", color=colour)
                 (lines["published"],) = axes.plot([], [], "kx:")
     figure.supylabel("Rate (Hz), with 95 % intervals", fontsize="medium")
-    legend = figure.legend(
-        lines.values(), lines, loc="outside upper center", ncols=2, frameon=False
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    names = [*map(literal, lines)]
+    figure.legend(lines.values(), names, loc="outside upper center", ncols=2, frameon=False)
     return figure
 
 
@@ -78,9 +77,9 @@ def raster(
     axes = figure.subplots()
     for place, (train_ms, is_driven) in enumerate(zip(trains_ms, driven, strict=True)):
         axes.vlines(train_ms, place - 0.4, place + 0.4, "C1" if is_driven else "k", linewidth=0.6)
-    axes.set_yticks(range(len(names)), names, parse_math=False, fontsize="x-small")
+    axes.set_yticks(range(len(names)), [*map(literal, names)], fontsize="x-small")
     axes.set(xlim=(0, end_ms), ylim=(len(names), -1), xlabel="Time (ms); driven neurons in orange")
-    axes.set_title(title, parse_math=False, fontsize="medium")
+    axes.set_title(literal(title), fontsize="medium")
     return figure
 
 
@@ -95,5 +94,5 @@ def in_space(title: str, positions: NDArray, rates_hz: NDArray) -> Figure:
         axes.set(xlabel="x", ylabel="xyz"[upward], aspect="equal")
         axes.invert_yaxis()  # as in the volumes that connectomes are traced in
     figure.colorbar(dots, label="Rate (Hz)", shrink=0.7)
-    figure.suptitle(f"{title}: activity in space", parse_math=False, fontsize="medium")
+    figure.suptitle(f"{literal(title)}: activity in space", fontsize="medium")
     return figure

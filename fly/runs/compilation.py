@@ -1,8 +1,10 @@
 """Keeping JAX's compiled programs. Numba keeps its own, beside the source."""
 
+import contextlib
 import functools
-import warnings
+import glob
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -23,11 +25,48 @@ def cache_compilations() -> None:
     """Unless the user has chosen a folder, or ours is read-only, as one shared by a lab may be."""
     if jax.__version_info__[:2] == (0, 10):
         _keep_native_programs()
+    _drop_damaged_programs()
     folder = cache_folder() / "compiled"
     if jax.config.values["jax_compilation_cache_dir"] is None and is_writable(folder):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", MAX_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.01)
+    if jax.config.values["jax_compilation_cache_max_size"] > 0:
+        _mend_times_of_use()
+
+
+def _mend_times_of_use() -> None:
+    """JAX writes a program, then when it was used. Without that second file 0.10 saves no other."""
+    with contextlib.suppress(OSError):
+        for program in _programs("*"):
+            if not (
+                used := program.with_name(program.name.removesuffix("cache") + "atime")
+            ).exists():
+                used.write_bytes(program.stat().st_mtime_ns.to_bytes(8, "little"))
+
+
+def _programs(key: str) -> list[Path]:
+    folder = jax.config.values["jax_compilation_cache_dir"]
+    return [*Path(folder).glob(f"{key}-cache")] if folder else []
+
+
+@functools.cache
+def _drop_damaged_programs() -> None:
+    """JAX never replaces a program that it can't read, such as one cut short by a full disk."""
+    from jax._src import compilation_cache
+
+    read = compilation_cache.get_executable_and_time
+
+    def read_or_drop(key: str, *arguments: Any, **options: Any) -> Any:
+        try:
+            return read(key, *arguments, **options)
+        except Exception:  # from the decompressor or from XLA
+            with contextlib.suppress(OSError):
+                for program in _programs(glob.escape(key)):
+                    program.unlink()
+            return None, None
+
+    compilation_cache.get_executable_and_time = read_or_drop  # type: ignore[assignment]
 
 
 @functools.cache
@@ -45,12 +84,8 @@ def _keep_native_programs() -> None:
         if not calls:
             return on_a_miss(backend, module, devices, options, calls, *names)
         name, key = names[0], f"{names[1]}-callbacks"  # which JAX itself never looks for
-        try:
-            loader = _WithCallbacks(backend, calls)
-            found, _ = compilation_cache.get_executable_and_time(key, options, loader, devices)
-        except Exception as error:  # as in JAX: a cache that fails only costs time
-            warnings.warn(f"Can't read the compiled {name}: {error}", stacklevel=1)
-            found = None
+        loader = _WithCallbacks(backend, calls)
+        found, _ = compilation_cache.get_executable_and_time(key, options, loader, devices)
         if found is None:
             found = on_a_miss(backend, module, devices, options, calls, *names)
             compiler._cache_write(key, 1.0, name, backend, found, host_callbacks=())

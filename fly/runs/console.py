@@ -10,6 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from tqdm import tqdm
 
+from fly.text import printable
+
 COMPILING = "compiling"
 _LOG_INTERVAL_S = 30  # between redraws when the bar goes to a file
 
@@ -50,12 +52,14 @@ def progress(
 
 def say(text: str, kept: bool = True) -> None:
     """Print a line without breaking a bar. Unless it is `kept`, the report leaves it out."""
+    text = printable(text)
     if kept:
         _transcripts[0].append(text)
     tqdm.write(text)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    header = [*map(printable, header)]
     table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False)
     cells = [[*map(_cell, row)] for row in rows]
     _transcripts[0].append([[*header], *cells])
@@ -78,4 +82,4 @@ def print_rows(columns: Mapping[str, Any], names: Sequence[str], chosen: Any) ->
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.1f}"
-    return "-" if value is None else str(value)
+    return "-" if value is None else printable(str(value))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def write_whole(path: Path, contents: bytes | memoryview) -> None:
-    draft = path.with_name(f"{path.name}.part")
+    draft = path.with_name(f".{path.name}.flyloop-draft")
     try:
         draft.write_bytes(contents)
         flush(draft)

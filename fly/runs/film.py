@@ -17,6 +17,7 @@ from fly.body.state import heading_of, rotation_matrix
 from fly.motor.wingbeat import FOLDED_RAD
 from fly.runs.anatomy import Anatomy
 from fly.runs.camera import Camera, Ellipsoid, plain
+from fly.text import literal
 
 SPAN_CM, TILE_CM, ELEVATION_RAD = 0.95, 0.2, 0.38
 LEAD_MS = 12  # shown before the first move
@@ -44,8 +45,8 @@ class Film:
         self._aims_cm = scipy.ndimage.uniform_filter1d(self._path_cm, clock.STEPS_PER_TICK, axis=0)
         self._heading_rad = float(heading_of(rotation_matrix(trace["attitude"].values[steps[0]])))
         self._figure = Figure((9.6, 5.4), width / 9.6)
-        self._figure.text(0.01, 0.965, title, parse_math=False, fontsize=10)
-        self._figure.text(0.01, 0.012, foot, parse_math=False, fontsize=7, color="0.35")
+        self._figure.text(0.01, 0.965, literal(title), fontsize=10)
+        self._figure.text(0.01, 0.012, literal(foot), fontsize=7, color="0.35")
         self._close = self._figure.add_axes(
             (0.01, 0.05, 0.58, 0.89), xticks=[], yticks=[], frame_on=False
         )
@@ -152,7 +153,7 @@ def _draw_brain(trace: Dataset, eye: Any, raster: Any, readout: Any) -> None:
         f"{x} {y[0].upper()}"
         for x, y in zip(cells["neuron_type"].values, cells["neuron_side"].values, strict=True)
     ]
-    raster.set_yticks(range(len(names)), names, parse_math=False)
+    raster.set_yticks(range(len(names)), [*map(literal, names)])
     raster.set(title="Spikes of the readout neurons", ylim=(len(names) - 0.4, -0.6))
     eye.set_title("The senses' input (Hz)")
     readout.set_title("The readout (Hz)")

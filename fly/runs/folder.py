@@ -1,6 +1,7 @@
 """A run and its folder: config.yaml first, then tables and figures, and summary.json last."""
 
 import contextlib
+import io
 import json
 import logging
 import os
@@ -10,18 +11,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import jax
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from fly import inputs
 from fly.connectome import Connectome
 from fly.errors import InputError
 from fly.runs import console, record
+from fly.runs.cautions import Cautions, warn_of_diverged_trials
 from fly.runs.console import say
 from fly.runs.files import flush, write_whole
 from fly.runs.journal import Journal
 from fly.runs.logger import Logger
+from fly.runs.ownership import OwnFiles, refuse_in_the_way
 from fly.runs.report import report
-from fly.runs.settings import EVIDENCE, BrainSettings, RunSettings
+from fly.runs.settings import EVIDENCE, BrainSettings, GraphSettings, RunSettings
+from fly.text import literal
 
 if TYPE_CHECKING:
     import xarray
@@ -30,8 +37,22 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+FAILED = "failed.json"  # in place of summary.json
+USUAL_FILES = "trials.parquet", "report.html", FAILED
+
+
 def is_finished(folder: Path) -> bool:
     return (folder / "summary.json").is_file()
+
+
+def failure_of(folder: Path) -> str | None:
+    """Why the run in this folder can't be trusted, if it ran to its end and failed a check."""
+    if not (file := folder / FAILED).is_file():
+        return None
+    try:
+        return json.loads(file.read_bytes())["failure"]
+    except (ValueError, TypeError, KeyError):
+        return f"{FAILED} is damaged."
 
 
 def _key(override: str) -> str:
@@ -45,27 +66,65 @@ def _is_of(key: str, names: Sequence[str]) -> bool:
 class Run:
     """Nothing is written until `start`, so a refused input leaves no folder behind.
 
-    `group` names the sweep that it is a job of.
+    `group` names the sweep that it is a job of. It will write `files`, besides the usual ones.
     """
 
     def __init__(
-        self, name: str, settings: RunSettings, command: str, group: str | None = None
+        self,
+        name: str,
+        settings: RunSettings,
+        command: str,
+        group: str | None = None,
+        files: Sequence[str] = (),
     ) -> None:
         self.name, self.settings, self.command, self._group = name, settings, command, group
         self.folder, self.journal = Path(settings.out).expanduser(), Journal()
-        self.logger = Logger()
+        self.logger, self._cautions = Logger(), Cautions()
+        self._expected = [*USUAL_FILES, *files, *["wandb"] * (settings.logger.name == "wandb")]
+        if traced := getattr(settings, "traces", ()):
+            self._expected += ["space.png", *(f"traces/{row}.nc" for row in traced)]
+        self._hashes: dict[str, str] = {}
+        self.figures: list[str] = []
         requeued = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
         self._resume = requeued if settings.resume is None else settings.resume
         if self.folder.is_file():
             raise InputError(f"{self.folder} is a file. out= names a folder.")
         if (earlier := self._earlier()) is not None:
             self.settings = record.as_begun(settings, earlier)
+        else:
+            self._refuse_folder()
+        self._listening = contextlib.ExitStack()
+        self._listening.enter_context(inputs.listening(self._note_input))
+        logging.getLogger("fly").addHandler(self._cautions)
+        self._listening.callback(logging.getLogger("fly").removeHandler, self._cautions)
+
+    def _refuse_folder(self) -> None:
+        """For a new run. Other files may be in its folder, but none that it would replace."""
+        refuse_in_the_way(self.folder, self._expected)
+        graph = self.settings.connectome.path if isinstance(self.settings, GraphSettings) else None
+        among_tables = graph and Path(graph).expanduser().resolve() == self.folder.resolve()
+        if among_tables and "neurons.parquet" in self._expected:
+            raise InputError(
+                f"{self.folder} holds the connectome, and this run's neurons.parquet would be taken"
+                " for a part of it. Choose another out=."
+            )
+
+    def _note_input(self, name: str, sha256: str) -> None:
+        """A file that is first read after the start is checked against the journal."""
+        if name not in self._hashes and self.journal:
+            if (kept := self.journal.get(f"input {name}")) is None:
+                self.journal.put(f"input {name}", kept := {"sha256": np.array(sha256)})
+            self._hashes[name] = kept["sha256"].item()
+        if self._hashes.setdefault(name, sha256) != sha256:
+            raise InputError(f"The {name} has changed since the run began.")
 
     def _earlier(self) -> record.Record | None:
         """The record of the run that this one goes on with."""
         finished = is_finished(self.folder)
         if not (finished or (self.folder / "config.yaml").exists()):
             return None
+        if (failure := failure_of(self.folder)) is not None:
+            raise InputError(f"The run in {self.folder} failed: {failure} Choose another out=.")
         if not self._resume:
             remedy = "Choose another out=." if finished else "resume=true finishes it."
             raise InputError(f"{self.folder} already holds a run. {remedy}")
@@ -76,7 +135,10 @@ class Run:
 
     def _refuse_resuming(self, differences: Sequence[str]) -> None:
         if differences:
-            raise InputError(f"Can't resume {self.folder}: {'; '.join(differences)}.")
+            raise InputError(
+                f"Can't resume {self.folder}: {'; '.join(differences)}. The folder is left as it"
+                " is. Another out= starts again."
+            )
 
     def overrides(self, names: Sequence[str]) -> list[str]:
         """The command's own, of these settings or of parts of them."""
@@ -101,10 +163,16 @@ class Run:
         evidence: Mapping[str, str],
         connectome: Connectome | None = None,
         hashes: Mapping[str, str] | None = None,
+        chunk: int | None = None,
+        corrections: Sequence[str] = (),
     ) -> None:
-        """`evidence` labels each link that the result rests on; `hashes` identify its inputs."""
+        """`evidence` labels each link that the result rests on; `hashes` identify its inputs.
+
+        `chunk` is the number of flies that run at once, on all devices together. `corrections` are
+        those of `record.CORRECTIONS` that bear on it.
+        """
         self.require(evidence)
-        hashes, self._began_s = dict(hashes or {}), time.monotonic()
+        hashes, self._began_s = {**self._hashes, **(hashes or {})}, time.monotonic()
         self._about: dict[str, Any] = {"backend": self.settings.backend, "evidence": dict(evidence)}
         if "rig" in hashes or "robot" in hashes:
             self._about["physics"] = self.settings.physics
@@ -114,15 +182,37 @@ class Run:
         if connectome is not None:
             self.caveat = connectome.caveat()
             self._about["connectome"] = connectome.name
-            hashes["connectome"] = connectome.digest()
-        inputs = {**self._about, "sha256": hashes}
-        self._record = record.make_record(self.name, self.command, self.settings, inputs)
+            hashes |= connectome.digests()
+            if connectome.weight_caveat() and isinstance(self.settings, BrainSettings):
+                log.warning(connectome.weight_caveat().strip())
+        about = {**self._about, "sha256": hashes, "corrections": [*corrections]}
+        about["chunk"] = chunk and chunk // jax.local_device_count()
+        self._record = record.make_record(self.name, self.command, self.settings, about)
+        if (earlier := self._earlier()) is not None:
+            self._check_resuming(earlier)  # before anything in the folder is touched
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._take_folder(hashes)
+        self._take_folder()
         self._transcript = console.new_transcript()
+        if self.settings.logger.name == "wandb":
+            self.path("wandb")
         self.logger = Logger.start(self.settings.logger, self.folder, self._record, self._group)
 
-    def _take_folder(self, hashes: Mapping[str, str]) -> None:
+    def _check_resuming(self, earlier: record.Record) -> None:
+        now = self._record["provenance"]
+        to_trials = [name for name in now["corrections"] if name not in record.MAY_BEGIN_MIDWAY]
+        self._refuse_resuming(record.missed_corrections(earlier, to_trials))
+        self._refuse_resuming(record.other_inputs(earlier, now["sha256"]))
+        for cause in record.missed_corrections(earlier, now["corrections"]):
+            log.warning("The run goes on by the corrected method: %s.", cause)
+        if not record.hashes_all(earlier):
+            log.warning(
+                "An earlier flyloop began this run, and did not hash its files of ids or spikes,"
+                " nor the connectome's annotations. If you have edited one since, start again."
+            )
+        for difference in record.other_machinery(earlier, self._record):
+            log.warning("%s, so single trials may differ from an unbroken run's.", difference)
+
+    def _take_folder(self) -> None:
         """Another job may have come since the first look, so look again under the lock."""
         self.journal = Journal(self.folder)
         if is_finished(self.folder):
@@ -130,13 +220,25 @@ class Run:
             raise InputError(f"{self.folder} already holds a run. Choose another out=.")
         if (earlier := self._earlier()) is None:
             self.journal.clear()
+        self._files = OwnFiles(self.folder, self.journal)
+        if earlier is None:
             write_whole(self.folder / "config.yaml", record.text_of(self._record).encode())
             return
-        self._refuse_resuming(record.other_inputs(earlier, hashes))
-        for difference in record.other_machinery(earlier, self._record):
-            log.warning("%s, so single trials may differ from an unbroken run's.", difference)
+        self._refuse_resuming(record.other_inputs(earlier, self._record["provenance"]["sha256"]))
+        if not record.hashes_all(earlier):
+            self._files.adopt(self._expected)
+        self._files.check(self._expected)
         self._record = earlier
         say(f"Resuming {self.folder}")
+
+    def path(self, name: str) -> Path:
+        """Where to write a file or a folder of the run's own. Another's of that name is refused."""
+        return self._files.claim(name)
+
+    @property
+    def has_table(self) -> bool:
+        """Whether it has printed one."""
+        return any(isinstance(shown, list) for shown in self._transcript)
 
     @property
     def origin(self) -> str:
@@ -146,44 +248,64 @@ class Run:
     def save_table(self, name: str, columns: Mapping[str, Any]) -> None:
         """A column with two axes is stored as a list in each row."""
         table = {key: list(x) if getattr(x, "ndim", 1) > 1 else x for key, x in columns.items()}
-        pyarrow.parquet.write_table(pa.table(table), self.folder / f"{name}.parquet")
+        self._save_arrow(name, pa.table(table))
+        if name == "trials":
+            warn_of_diverged_trials(columns)
 
     def save_rows(self, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
-        pyarrow.parquet.write_table(pa.Table.from_pylist(rows), self.folder / f"{name}.parquet")
+        self._save_arrow(name, pa.Table.from_pylist(rows))
+
+    def _save_arrow(self, name: str, table: pa.Table) -> None:
+        pyarrow.parquet.write_table(table, contents := io.BytesIO())
+        write_whole(self.path(f"{name}.parquet"), contents.getbuffer())
 
     @contextlib.contextmanager
     def growing_table(self, name: str, schema: pa.Schema) -> Iterator[Callable[[Mapping], None]]:
         """Yields a function that appends the schema's columns, for a table too large to hold."""
-        with pyarrow.parquet.ParquetWriter(self.folder / f"{name}.parquet", schema) as writer:
+        with pyarrow.parquet.ParquetWriter(self.path(f"{name}.parquet"), schema) as writer:
             yield lambda columns: writer.write_table(pa.table(columns, schema=schema))
 
     def save_figure(self, name: str, figure: "Figure") -> None:
         """With the run's caveat at its foot."""
-        figure.supxlabel(self.caveat, fontsize="small", color="0.35", parse_math=False, wrap=True)
-        figure.savefig(self.folder / f"{name}.png", dpi=130)
+        figure.supxlabel(literal(self.caveat), fontsize="small", color="0.35", wrap=True)
+        figure.savefig(self.path(f"{name}.png"), dpi=130)
+        self.figures.append(name)
 
     def save_trace(self, row: int, trace: "xarray.Dataset") -> None:
         (self.folder / "traces").mkdir(exist_ok=True)
-        write_whole(self.folder / "traces" / f"{row}.nc", trace.to_netcdf(engine="h5netcdf"))
+        write_whole(self.path(f"traces/{row}.nc"), trace.to_netcdf(engine="h5netcdf"))
 
-    def finish(self, results: Mapping[str, Any]) -> None:
-        """summary.json appears whole or not at all, and marks the run as finished."""
+    def finish(self, results: Mapping[str, Any], failure: str | None = None) -> None:
+        """summary.json appears whole or not at all, and marks the run as finished.
+
+        With a `failure`, which says why the run can't be trusted, failed.json takes its place and
+        the failure is raised.
+        """
+        if not record.is_ours(self.name):  # a user's command may write into the folder by itself
+            self._files.adopt(self._files.appeared() - {"config.yaml"})
+        page, warnings = self.path("report.html"), [*self._cautions.messages]
+        files = [self.folder / name for name in self._files.names()]
+        shown = report(files, self._record, self.caveat, self._transcript, warnings, failure)
+        write_whole(page, shown.encode())
+        for table in (file for file in files if file.suffix == ".parquet"):
+            flush(table)
         summary = {
             "format_version": record.FORMAT_VERSION,
             "experiment": self.name,
             "caveat": self.caveat,
             **self._about,
             "wall_time_s": round(time.monotonic() - self._began_s, 1),
+            "warnings": warnings,
+            "files": self._files.names(),
+            **({} if failure is None else {"failure": failure}),
             **results,
         }
-        page = report(self.folder, self._record, self.caveat, self._transcript)
-        write_whole(self.folder / "report.html", page.encode())
-        for table in self.folder.glob("*.parquet"):
-            flush(table)
-        text = json.dumps(summary, indent=1, allow_nan=False) + "\n"
-        write_whole(self.folder / "summary.json", text.encode())
+        text, last = json.dumps(summary, indent=1, allow_nan=False), "summary.json"
+        write_whole(self.path(FAILED if failure else last), f"{text}\n".encode())
         self.journal.close(remove=True)
-        self.logger.finish(summary)
+        if failure:
+            raise InputError(f"{failure} {self.folder} is marked as failed; see its report.html.")
+        self.logger.finish(summary, ["config.yaml", *self._files.names()])
         say(self.caveat)
         for link, label in self._about["evidence"].items():
             say(f"  {label:<10} {link}")
@@ -191,5 +313,6 @@ class Run:
 
     def close(self) -> None:
         """Let go of the folder and of the logger, whether the run has finished or not."""
+        self._listening.close()
         self.journal.close()
         self.logger.close()

@@ -17,7 +17,7 @@ from fly.loop import Loop
 from fly.runs.batching import MAX_TRIALS, stream
 
 PLAIN, ON_TAPE = "plain", "taped"
-OWN_BATCH = "rewired", "silenced", "no_transmission", "open_loop"
+OTHER_BRAINS = "rewired", "silenced", "no_transmission"
 
 
 class Condition(Protocol):
@@ -50,7 +50,7 @@ class Given(NamedTuple):
 
 def batch_of(arm: str) -> str:
     """Arms that need another brain, a second world or two passes can't share a batch."""
-    return ON_TAPE if arm in TAPED else arm if arm in OWN_BATCH else PLAIN
+    return ON_TAPE if arm in TAPED else arm if arm in (*OTHER_BRAINS, "open_loop") else PLAIN
 
 
 def own_interventions(conditions: Sequence[Condition]) -> list[Interventions]:
@@ -110,7 +110,9 @@ class Grid:
         return labels | {"trial": trial}
 
 
-def record_and_play(seed: int, call: Callable[[Given], dict], given: Given, tick_s: float = clock.TICK_S) -> dict[str, NDArray]:
+def record_and_play(
+    seed: int, call: Callable[[Given], dict], given: Given, tick_s: float = clock.TICK_S
+) -> dict[str, NDArray]:
     """Run a chunk intact, then on the input that was recorded."""
     recorded = call(given)
     tape, ticks = np.array(recorded["_tape"]), recorded["_ticks"]

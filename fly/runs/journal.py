@@ -33,9 +33,14 @@ class Journal:
             self._base = sqlite3.connect(self._file, timeout=1, check_same_thread=False)
             self._base.execute("PRAGMA locking_mode = EXCLUSIVE")
             self._base.execute("BEGIN EXCLUSIVE")
-            if self._base.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+            (version,) = self._base.execute("PRAGMA user_version").fetchone()
+            query = "SELECT name FROM sqlite_master WHERE type = 'table'"
+            if self._base.execute(query).fetchall() not in ([], [("parts",)]):
+                raise InputError(f"{self._file} is in the way: flyloop did not make it.")
+            if version > FORMAT_VERSION:
                 raise InputError(f"The run in {folder} needs a later flyloop.")
-            self._base.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            if version < FORMAT_VERSION:
+                self._base.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             self._base.execute("CREATE TABLE IF NOT EXISTS parts (key TEXT PRIMARY KEY, npz BLOB)")
             self._base.commit()
 
@@ -48,6 +53,14 @@ class Journal:
         section._prefix = f"{self._prefix}{next(self._sections)}/"
         section._sections = itertools.count()
         return section
+
+    def keys(self) -> list[str]:
+        """Its own, and those of its sections."""
+        if not self:
+            return []
+        with self._lock, self._explained():
+            keys = [key for (key,) in self._base.execute("SELECT key FROM parts")]
+        return [key.removeprefix(self._prefix) for key in keys if key.startswith(self._prefix)]
 
     def get(self, key: str) -> dict[str, NDArray] | None:
         if not self:

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,8 +51,8 @@ class Logger:
     def point(self, step: int, values: Mapping[str, Any]) -> None:
         """Of a curve."""
 
-    def finish(self, summary: Mapping[str, Any]) -> None:
-        """With all that is in the folder."""
+    def finish(self, summary: Mapping[str, Any], files: Sequence[str]) -> None:
+        """With the names of the run's own files in the folder."""
 
     def close(self) -> None:
         """If it has not finished, the run has failed."""
@@ -64,6 +64,7 @@ class WandbLogger(Logger):
     def __init__(
         self, config: LoggerConfig, folder: Path, record: Mapping, sweep: str | None
     ) -> None:
+        folder = folder.absolute()  # `wandb sync` finds an artifact's files by path, from anywhere
         self._wandb, self._folder, self._run = config.client(), folder, None
         # The same for a resumed run, which so carries on its W&B run.
         began = f"{folder.resolve()} {(folder / 'config.yaml').stat().st_mtime_ns}"
@@ -94,14 +95,17 @@ class WandbLogger(Logger):
             with _survived("W&B missed a point"):
                 self._run.log(dict(values), step=step)
 
-    def finish(self, summary: Mapping[str, Any]) -> None:
+    def finish(self, summary: Mapping[str, Any], files: Sequence[str]) -> None:
         if self._run is None:
             return
         with _survived("W&B did not get all of the results"):
             self._run.summary.update(_ids_as_text(summary))
-            self._run.log(self._media())
-            self._keep(self._run, "results", self._folder.glob("*.*"))
-            self._keep(self._run, "model", sorted(self._folder.glob("checkpoints/*"))[-1:])
+            paths = [self._folder / name for name in files]
+            results = [x for x in paths if x.is_file() and x.parent == self._folder]
+            self._run.log(self._media(results))
+            self._keep(self._run, "results", results)
+            if "checkpoints" in files:
+                self._keep(self._run, "model", sorted(self._folder.glob("checkpoints/[0-9]*"))[-1:])
         self._end(0)
 
     def close(self) -> None:
@@ -113,9 +117,9 @@ class WandbLogger(Logger):
             with _survived("W&B did not finish; `wandb sync` sends the rest"):
                 run.finish(status)
 
-    def _media(self) -> dict[str, Any]:
+    def _media(self, files: Sequence[Path]) -> dict[str, Any]:
         wandb, media = self._wandb, {}
-        for file in sorted(self._folder.iterdir()):
+        for file in files:
             if file.suffix == ".png":
                 media[f"figures/{file.stem}"] = wandb.Image(str(file))
             elif file.suffix in (".gif", ".mp4"):

@@ -2,7 +2,9 @@
 
 import dataclasses
 import platform
-from collections.abc import Mapping
+import re
+import sys
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ import yaml
 
 from fly.backend import core_count
 from fly.errors import InputError
+from fly.inputs import sha256_of
 from fly.roles import CORD_ROLES
 from fly.runs.settings import RunSettings
 
@@ -27,11 +30,18 @@ PACKAGES = (
     "numba",
     "numpy",
 )
-_NO_EFFECT = "out", "resume", "logger", "require_evidence"  # on the results
+_MAY_DIFFER = "out", "resume", "logger", "require_evidence", "chunk"  # when a run is resumed
 # Roles that some sources once left empty. A run that had one empty can't have used it.
-_FILLED_LATER = [f"connectome.roles.{role}" for role in CORD_ROLES]
+_FILLED_LATER = [f"connectome.roles.{role}" for role in (*CORD_ROLES, "bitter")]
 # Settings whose class has the behaviour of earlier runs as its default, and whose config has not.
 _CHANGED_LATER = "shortcuts", "wake_load", "physics"
+# Faults that were corrected, by the names that a run lists if its results depend on them.
+CORRECTIONS = {
+    "clock": "an earlier flyloop began it, whose flies acted on spikes up to a tick too early",
+    "trial_events": "an earlier flyloop began it, which gave every trial the events of all trials",
+    "time_outs": "an earlier flyloop began it, whose PPO dropped the reward at a time-out",
+}
+MAY_BEGIN_MIDWAY = ("time_outs",)  # a training can go on, but trials of two kinds may not be mixed
 _PARTS = {"experiment": str, "command": str, "directory": str, "config": dict, "provenance": dict}
 
 Record = dict[str, Any]
@@ -48,6 +58,7 @@ def make_record(name: str, command: str, settings: RunSettings, inputs: Mapping)
         "config": dataclasses.asdict(settings),
         "provenance": {
             **inputs,
+            "code": _own_code(name, settings),
             "device": jax.devices()[0].device_kind,
             "devices": jax.local_device_count(),
             "cores": core_count(),
@@ -56,6 +67,18 @@ def make_record(name: str, command: str, settings: RunSettings, inputs: Mapping)
         },
     }
     return yaml.safe_load(text_of(record))
+
+
+def is_ours(name: str) -> bool:
+    """Whether flyloop itself has the command or the module of this name."""
+    return name.partition(".")[0] in ("fly", "eval", "train")
+
+
+def _own_code(name: str, settings: RunSettings) -> dict[str, str]:
+    """The start of the SHA-256 of each module that a user wrote for this command and its skills."""
+    skills = (re.split(r"[.:](?=\w+$)", x)[0] for x in getattr(settings, "skills", ()))
+    files = {x: getattr(sys.modules.get(x), "__file__", None) for x in (name, *skills)}
+    return {x: sha256_of(Path(file))[:12] for x, file in files.items() if file and not is_ours(x)}
 
 
 def text_of(record: Mapping[str, Any]) -> str:
@@ -92,7 +115,7 @@ def flat(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def other_settings(old: Record, new: Record) -> list[str]:
     """Those that bear on the results and differ. One that the old record lacks came later."""
     before, now = (flat({"command": x["experiment"], **x["config"]}) for x in (old, new))
-    keys = [key for key in before if key.partition(".")[0] not in _NO_EFFECT]
+    keys = [key for key in before if key.partition(".")[0] not in _MAY_DIFFER]
     keys = [key for key in keys if before[key] is not None or key not in _FILLED_LATER]
     return [f"{x} was {before[x]}, not {now.get(x)}" for x in keys if before[x] != now.get(x)]
 
@@ -101,19 +124,41 @@ def as_begun(settings: RunSettings, old: Record) -> RunSettings:
     """For resuming. A setting that came after the run began takes the value that it then had."""
     fields = [x for x in dataclasses.fields(settings) if x.name not in old["config"]]
     later: dict[str, Any] = {x.name: x.default for x in fields if x.name in _CHANGED_LATER}
+    if settings.chunk is None and recorded_chunk(old):
+        later["chunk"] = recorded_chunk(old)
     return dataclasses.replace(settings, **later) if later else settings
 
 
+def recorded_chunk(old: Record) -> int | None:
+    """The size that was chosen for a run that left it open, which the same floats need again."""
+    return None if old["config"].get("chunk") else old["provenance"].get("chunk")
+
+
+def hashes_all(record: Record) -> bool:
+    """Runs of commit 6347335 hashed the graph, the rig and policies only, and listed no files."""
+    return "corrections" in record["provenance"]
+
+
+def missed_corrections(old: Record, corrections: Iterable[str]) -> list[str]:
+    made = old["provenance"].get("corrections", ())
+    return [CORRECTIONS[name] for name in corrections if name not in made]
+
+
 def other_inputs(old: Record, hashes: Mapping[str, str]) -> list[str]:
-    """The connectome, rig or policies whose contents differ."""
+    """The connectome, its columns, the files, the rig or the policies whose contents differ."""
     before = old["provenance"].get("sha256", {})
-    changed = [name for name in before if before[name] != hashes.get(name)]
-    return [f"the {name.replace('_', ' ')} has changed" for name in changed]
+    names = {**before, **hashes} if hashes_all(old) else before
+    changed = [name for name in names if before.get(name) != hashes.get(name)]
+    if "connectome" in changed:
+        changed = [name for name in changed if not name.startswith("connectome's")]
+    return [
+        f"the {name if ' ' in name else name.replace('_', ' ')} has changed" for name in changed
+    ]
 
 
 def other_machinery(old: Record, new: Record) -> list[str]:
-    """What may round floats differently."""
-    names = "device", "devices", "packages"
+    """What may round floats differently, and a user's own code."""
+    names = "device", "devices", "chunk", "packages", "code"
     before, now = (flat({name: x["provenance"].get(name) for name in names}) for x in (old, new))
-    changed = [key for key in before if before[key] != now.get(key)]
+    changed = [key for key, x in before.items() if x not in (None, now.get(key))]
     return [f"{x.removeprefix('packages.')} was {before[x]}, not {now.get(x)}" for x in changed]

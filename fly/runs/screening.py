@@ -21,7 +21,7 @@ Candidates = dict[str, NDArray[np.intp]]
 
 def candidates_among(connectome: Connectome, neurons: NDArray[np.intp], by: str) -> Candidates:
     """Grouped by an annotation, or one by one (`id`). Neurons that lack it are left out."""
-    by = by.lower()
+    by = connectome.annotation_name(by.lower())
     if by != "id" and by not in connectome.annotations:
         raise InputError(
             f"The connectome {connectome.name} has no annotation `{by}` to group neurons by."

@@ -12,6 +12,7 @@ from fly.backend import BRAIN_KERNELS, PHYSICS, resolve_backend, resolve_physics
 from fly.body import make_body
 from fly.brain import LIF, Activate, Adaptation, Gap, Interventions, Scale, Sign
 from fly.brain.choice import resolve_brain_kernel
+from fly.brain.interventions import Seed
 from fly.connectome import Connectome, load_connectome
 from fly.errors import InputError, require_choice, require_range
 from fly.motor.pilot import Pilot
@@ -124,9 +125,10 @@ class ConnectomeSettings:
     path: str | None = None
     roles: dict[str, Any] = field(default_factory=dict)
     extended: bool = False
+    columns: dict[str, str | None] = field(default_factory=dict)
 
     def load(self) -> Connectome:
-        return load_connectome(self.source, self.path, self.roles, self.extended)
+        return load_connectome(self.source, self.path, self.roles, self.extended, self.columns)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,7 +147,7 @@ class BrainSettings(GraphSettings):
     gap: Rule[Gap] = None
     adaptation: Rule[Adaptation] = None
     cut: bool = False
-    shuffle: int | None = None
+    shuffle: Seed = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

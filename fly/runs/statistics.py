@@ -58,6 +58,16 @@ class Mean(NamedTuple):
         """The reverse of `fields`."""
         return cls(*(row[f"{name}{end}_{unit}"] for end in ("", "_low", "_high")))
 
+    def within(self, least: float, most: float = math.inf) -> "Mean":
+        """With the interval cut to what the quantity can be, as a rate can't be negative."""
+        if self.low is None or self.high is None:
+            return self
+        return Mean(self.mean, max(self.low, float(least)), min(self.high, float(most)))
+
+    def if_it_varies(self, varies: bool) -> "Mean":
+        """Trials that can't differ are one trial, and give no interval."""
+        return self if varies else Mean(self.mean, None, None)
+
     def fields(self, name: str, unit: str) -> dict[str, float | None]:
         return dict(zip([f"{name}{x}_{unit}" for x in ("", "_low", "_high")], self, strict=True))
 

@@ -1,6 +1,7 @@
 """Reading a finished run."""
 
 import json
+import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,11 @@ import pyarrow.parquet
 import xarray
 
 from fly.errors import InputError, require_choice
-from fly.runs.folder import is_finished
+from fly.runs.folder import FAILED, failure_of, is_finished
 from fly.runs.record import Record, read_record
 from fly.runs.traces import FORMAT_VERSION
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,14 +31,19 @@ class StoredRun:
     def config(self) -> dict[str, Any]:
         return self.record["config"]
 
+    def made(self, pattern: str) -> list[Path]:
+        """The run's own files that fit. Runs of commit 6347335 have no list, so all count."""
+        found, own = sorted(self.folder.glob(pattern)), self.summary.get("files")
+        return [x for x in found if own is None or x.relative_to(self.folder).as_posix() in own]
+
     @property
     def tables(self) -> list[str]:
-        return sorted(file.stem for file in self.folder.glob("*.parquet"))
+        return [file.stem for file in self.made("*.parquet")]
 
     @property
     def traced(self) -> list[int]:
         """The rows of `trials` that have a trace."""
-        return sorted(int(x.stem) for x in self.folder.glob("traces/*.nc") if x.stem.isdecimal())
+        return sorted(int(x.stem) for x in self.made("traces/*.nc") if x.stem.isdecimal())
 
     @property
     def trials(self) -> pd.DataFrame:
@@ -51,8 +59,8 @@ class StoredRun:
         return frame
 
     def arrow(self, name: str) -> pa.Table:
-        require_choice(f"A table of {self.folder}", name, self.tables)
-        file = self.folder / f"{name}.parquet"
+        if not (file := self.folder / f"{name}.parquet").is_file():
+            require_choice(f"A table of {self.folder}", name, self.tables)
         try:
             return pyarrow.parquet.read_table(file)
         except (pa.ArrowException, OSError) as error:
@@ -72,17 +80,24 @@ class StoredRun:
         return trace
 
 
-def load_run(folder: str | Path) -> StoredRun:
+def load_run(folder: str | Path, allow_failed: bool = False) -> StoredRun:
+    """A finished run. One that failed a check, such as a replay, is refused by default."""
     folder = Path(folder).expanduser()
-    record = read_record(folder)
-    if not is_finished(folder):
+    record, failure = read_record(folder), failure_of(folder)
+    if failure and not allow_failed:
+        raise InputError(f"The run in {folder} failed: {failure}")
+    if not (failure or is_finished(folder)):
         raise InputError(
             f"The run in {folder} is unfinished. Its command finishes it with resume=true."
         )
     try:
-        summary = json.loads((folder / "summary.json").read_bytes())
+        summary = json.loads((folder / (FAILED if failure else "summary.json")).read_bytes())
         if not {"experiment", "evidence", "caveat"} <= set(summary):
             raise ValueError("summary.json lacks the experiment, its evidence or its caveat")
     except (ValueError, TypeError) as error:
         raise InputError(f"The run in {folder} is damaged: {error}") from None
+    arms = summary.get("arms")
+    replay = arms.get("replay", {}) if isinstance(arms, dict) and not failure else {}
+    if replay.get("spikes_as_recorded", 0) < replay.get("trials", 0):  # 6347335 left it unmarked
+        log.warning("The replay in %s gave other spikes, so that run can't be trusted.", folder)
     return StoredRun(folder.absolute(), record, summary)

@@ -152,7 +152,12 @@ class Sweeper:
             for graph in np.unique(graphs).tolist():
                 loop = self._rewired(graph) if graph else self._loops[batch]
                 own = rows[graphs == graph]
-                yield batch, loop, own, {"rewiring": np.full(len(own), self._controls.seed_of(graph))}
+                yield (
+                    batch,
+                    loop,
+                    own,
+                    {"rewiring": np.full(len(own), self._controls.seed_of(graph))},
+                )
 
     def _rewired(self, graph: int) -> Loop:
         return self._loop.under(Interventions(shuffle=self._controls.seed_of(graph)))

@@ -55,8 +55,8 @@ class Tryout:
             return protocol.trial(pilot, trial_key(seed, stream(stream_name), number), active)
 
         self._settings, self._trial, self._backend = settings, trial, backend_of(settings.physics)
-        self._chunk = chunk_size(self._backend, settings.trials, wanted=settings.chunk)
-        self._trials = Trials(trial, self._backend, self._chunk)
+        self.chunk = chunk_size(self._backend, settings.trials, wanted=settings.chunk)
+        self._trials = Trials(trial, self._backend, self.chunk)
 
     def run(
         self,
@@ -70,7 +70,7 @@ class Tryout:
     def traces(self, pilot: Pilot, wanted: Sequence[int]) -> Traces:
         tap, settings = Tap(), self._settings
         shared = pilot.tapped(tap), np.uint32(settings.seed)
-        options = wanted, self._backend, self._chunk // jax.local_device_count(), tap
+        options = wanted, self._backend, self.chunk // jax.local_device_count(), tap
         for number, row, found in traces.watched(self._trial, shared, lambda x: x, *options):
             trace = traces.body_trace(pilot.motor.body, tap, row)
             yield number, traces.labelled(trace, {"trial": number, **found})
@@ -82,8 +82,8 @@ def evaluate(
     """The whole of a command that tests skills."""
     settings.check_rows("traces", settings.traces)
     pilot, protocol = settings.pilot(settings.flybody), settings.protocol()
-    run.start(EVIDENCE, hashes=pilot.digests())
     tryout = Tryout(protocol, settings, protocol.name)
+    run.start(EVIDENCE, hashes=pilot.digests(), chunk=tryout.chunk)
     with progress(protocol.name, settings.trials, "flies") as done:
         trials = tryout.run(pilot, done, run.journal)
     report(run, protocol, trials)

@@ -1,0 +1,60 @@
+"""Fetching a large file over a connection that may fail."""
+
+from pathlib import Path
+
+import requests
+import tenacity
+from tqdm import tqdm
+
+from fly.connectome.releases import File
+
+ATTEMPTS = 6
+FIRST_PAUSE_S = 1.0  # it doubles with each attempt
+TIMEOUT_S = 30
+
+
+def download(file: File, folder: Path) -> None:
+    """What has arrived stays in `<name>.part`, and a later attempt or job goes on from there."""
+    path, part = folder / file.name, folder / f"{file.name}.part"
+    if file.is_at(path):
+        return
+    if path.exists():
+        raise OSError(f"{path} is another file of that name. Move it away.")
+    folder.mkdir(parents=True, exist_ok=True)
+    tenacity.Retrying(
+        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        wait=tenacity.wait_exponential(FIRST_PAUSE_S),
+        retry=tenacity.retry_if_exception(lambda error: _may_pass(error, part)),
+        reraise=True,
+    )(_fetch_rest, file.url, part)
+    if not file.is_at(part):
+        part.unlink()
+        raise OSError("What arrived has the wrong SHA-256.")
+    part.replace(path)
+
+
+def _may_pass(error: BaseException, part: Path) -> bool:
+    """A busy server or a broken connection may. A missing file or having no network won't."""
+    if isinstance(error, requests.HTTPError):
+        status = error.response.status_code  # type: ignore[union-attr]
+        return status in (408, 429) or status >= 500
+    reached = part.exists() or isinstance(error, requests.ReadTimeout)
+    return isinstance(error, requests.RequestException) and reached
+
+
+def _fetch_rest(url: str, part: Path) -> None:
+    have = part.stat().st_size if part.exists() else 0
+    headers = {"User-Agent": "flyloop", "Accept-Encoding": "identity"}
+    headers |= {"Range": f"bytes={have}-"} if have else {}
+    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_S) as response:
+        if response.status_code == requests.codes.range_not_satisfiable:
+            return  # nothing is left to fetch
+        response.raise_for_status()
+        have *= response.status_code == requests.codes.partial_content
+        total = have + int(response.headers.get("Content-Length", 0))
+        with (
+            part.open("ab" if have else "wb") as file,
+            tqdm(desc=part.stem, total=total, initial=have, unit="B", unit_scale=True) as bar,
+        ):
+            for block in response.iter_content(2**16):
+                bar.update(file.write(block))

@@ -1,0 +1,101 @@
+"""The neurons that a user's file lists, as the selector `file:` reads them."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fly import inputs
+from fly.connectome import readers
+from fly.connectome.graph import Connectome
+from fly.connectome.sheet import Sheet, read_sheet, rounding_hint, sheet_of
+from fly.connectome.vocabulary import plain_name
+from fly.errors import InputError
+
+NAMELESS = {"0", "x", "v1"}  # what pandas and R call a column that has no name
+# What Python, NumPy and R print around a list, or around each of its members.
+_WRAPPING = r"(?:(?:np\.)?array|(?:np\.)?u?int64|c)\(|,\s*dtype=[\w.]+|[\[\](){}'\"]|(?<=\d)L\b"
+
+
+def listed_in(connectome: Connectome, given: str) -> NDArray[np.intp]:
+    """The positions of the neurons in the file `PATH`, or in its column, `PATH:COLUMN`."""
+    path, (stem, colon, column) = Path(given).expanduser(), given.rpartition(":")
+    if colon and not path.is_file() and Path(stem).expanduser().is_file():
+        sheet = read_sheet(Path(stem).expanduser())
+        sheet.require(column := plain_name(column))
+    else:
+        sheet = _ids_in(path, connectome)
+        column = id_column(connectome, sheet, f"Write file:{given}:COLUMN.")
+    inputs.note(sheet.path)
+    return positions_in(connectome, sheet, column)
+
+
+def positions_in(connectome: Connectome, sheet: Sheet, column: str) -> NDArray[np.intp]:
+    """The positions of the neurons that a user's table names by id."""
+    found = connectome.index.find(ids := sheet.ids(column))
+    cause = f"is not in the connectome {connectome.name}"
+    sheet.refuse(found < 0, column, cause, rounding_hint(ids[found < 0]))
+    return found
+
+
+def id_column(connectome: Connectome, sheet: Sheet, remedy: str) -> str:
+    """The column of neurons. Beside a more exact name, `id` may only number the table's rows."""
+    names = sheet.named("id") or [sheet.column("id")]
+    if len(names) > 1 and "id" in names:
+        # A column that the connectome has as an annotation is not that of its ids.
+        names = [name for name in names if name not in connectome.annotations]
+    if len(names) < 2:
+        return names[0]
+    fitting: dict[bytes, str] = {}
+    for name in names:
+        try:
+            fitting.setdefault(positions_in(connectome, sheet, name).tobytes(), name)
+        except InputError:
+            continue
+    if len(fitting) > 1:
+        both = " and ".join(f"`{name}`" for name in fitting.values())
+        raise InputError(f"In {sheet.path}, {both} list different neurons. {remedy}")
+    exact = [name for name in names if name != "id"]
+    return next((name for name in fitting.values() if name in exact), exact[0])
+
+
+def _ids_in(path: Path, connectome: Connectome) -> Sheet:
+    with readers.reading(path):
+        binary = path.suffix.lower() in readers.BINARY_READERS
+        text = "" if binary else readers.text_of(path)
+        header = None if binary else readers.find_header(text, "id")
+        first = header or readers.first_row(text)
+        names = [plain_name(name) for name in first.names]
+        if names == ["0"] and connectome.index.find(np.zeros(1, int))[0] >= 0:
+            raise InputError(
+                f"{path} begins with 0, which is a neuron here, and also what pandas calls a column"
+                " with no name. Make its first line `id`."
+            )
+        if binary:
+            sheet = read_sheet(path)
+        elif header or (names[-1] in NAMELESS and names[:-1] in ([], [""])):
+            sheet = sheet_of(path, readers.parse(path, text, first), first.line + 2)
+        else:
+            return _bare_list(path, text)
+    if len(sheet.table.column_names) == 1 and sheet.table.column_names[0] in NAMELESS:
+        return Sheet(path, sheet.table.rename_columns(["id"]), sheet.rows)
+    return sheet
+
+
+def _bare_list(path: Path, text: str) -> Sheet:
+    """Ids with no header: one on each line, or a list as people type it and programs print it."""
+    lines = [re.sub(r"(^|\s)#(?!N/A).*", "", line).strip() for line in text.splitlines()]
+    filled = [line for line in lines if line.strip(",;\t ")]
+    whole = "\n".join(filled)
+    bracketed = re.fullmatch(r"[\w.]*[\[({]+[^\[\]]*[\])}][^\[\]]*", whole)
+    cells = [re.findall(r"[^\s,;]+", re.sub(_WRAPPING, " ", line)) for line in lines]
+    continued = all(x.endswith(",") for x in filled[:-1]) and not whole.endswith(",")
+    if max(map(len, cells)) > 1 and not (bracketed or continued or len(filled) == 1):
+        raise InputError(
+            f"{path} has several columns, or other text. A row above the ids must name theirs `id`."
+        )
+    rows = np.repeat(1 + np.arange(len(cells)), [len(own) for own in cells])
+    ids = pa.array([cell for own in cells for cell in own], pa.string())
+    return Sheet(path, pa.table({"id": ids}), rows)

@@ -1,0 +1,29 @@
+"""Noting which of a user's files a run reads, so that it can tell when one has been edited."""
+
+import contextlib
+import hashlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+_listeners: list[Callable[[str, str], None]] = []
+
+
+@contextlib.contextmanager
+def listening(listener: Callable[[str, str], None]) -> Iterator[None]:
+    """`listener` gets the name and the SHA-256 of each file that is noted."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def note(path: Path, name: str | None = None) -> None:
+    """Call it on reading a file that a result depends on."""
+    for listener in _listeners:
+        listener(f"file {name or path}", sha256_of(path))
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

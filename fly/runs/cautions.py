@@ -1,0 +1,54 @@
+"""A run's warnings, which its summary and its report keep."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fly.text import printable
+
+log = logging.getLogger(__name__)
+
+MAX_DIVERGED = 0.01  # of the trials or the episodes
+
+
+class Cautions(logging.Handler):
+    """Collects each distinct warning."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: dict[str, None] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages[printable(record.getMessage())] = None
+
+
+class OnceOnTheTerminal(logging.StreamHandler):
+    """Several parts of a run may find the same flaw in a connectome."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self._shown:
+            self._shown.add(message)
+            super().emit(record)
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def warn_of_divergence(diverged: int, total: int, what: str) -> None:
+    if diverged > MAX_DIVERGED * total:
+        message = "%d of %d %s diverged: their state became too large or NaN. Distrust the results."
+        log.warning(message, diverged, total, what)
+
+
+def warn_of_diverged_trials(trials: Mapping[str, Any]) -> None:
+    if "diverged" in trials:
+        diverged = np.asarray(trials["diverged"], bool)
+    else:
+        diverged = np.isin(trials.get("outcome", ()), ["diverged"])
+    warn_of_divergence(int(diverged.sum()), diverged.size, "trials")

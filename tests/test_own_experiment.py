@@ -1,0 +1,199 @@
+"""What a user's experiment gets without asking: its own values, a table, a figure and checks."""
+
+import json
+import sys
+
+import numpy as np
+import pytest
+import scipy.stats
+
+import fly
+from fly.errors import InputError
+from fly.protocols.swatter import Condition
+from fly.runs import arms, grid
+
+MODULE = """
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+
+from configs.command import Command, launch
+from fly.motor.adapter import PointMover
+from fly.motor.readout import Readout
+from fly.runs.experiment import Study, finish_sweep, run_sweep
+from fly.connectome import select
+from fly.senses.channels import Channels, Steady
+from fly.world.arena import Point, Thrust
+from flax import struct
+
+
+class Listen(struct.PyTreeNode):
+    readout: Readout
+
+    def init(self):
+        return ()
+
+    def react(self, memory, rates_hz, felt, intent, steering):
+        return memory, intent, jnp.array(False)
+
+
+@dataclass(frozen=True)
+class Condition:
+    arm: str
+    dose_hz: float
+
+    def stimulus(self):
+        return str(self.dose_hz)
+
+    def plan(self):
+        return self.dose_hz
+
+
+def trial(loop, dose_hz, key, active):
+    def watch(record, before, after, motion):
+        return record, after.tick >= 5
+
+    world = Steady(jnp.full((1, 2), dose_hz))
+    fly, _ = loop.live(world, Point.at_rest(), Thrust(), (), watch, key, active)
+    heard = fly.rates_hz.mean()
+    return fly, {"outcome": OUTCOME, "heard_hz": heard, "ticks": 3, "diverged": dose_hz > 500}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Study):
+    measures = "outcome", "heard_hz"
+    arms: list[str]
+    doses_hz: list[float]
+    cells: str
+
+    def trial(self):
+        return trial
+
+    def conditions(self):
+        return [Condition(arm, dose_hz) for arm in self.arms for dose_hz in self.doses_hz]
+
+    def loop_parts(self, connectome):
+        senses = Channels.of(connectome, {"dose": select(connectome, self.cells)})
+        readout = Readout.of(connectome, {"heard": select(connectome, "DNp04")})
+        return senses, Listen(readout), PointMover("native", None)
+
+    def link_labels(self, loop):
+        return {}
+
+
+def main(settings, run):
+    trials = run_sweep(settings, run)
+    (run.folder / "notes.txt").write_text("written by the command itself")
+    finish_sweep(settings, run, trials)
+
+
+COMMAND = Command(Settings, main)
+if __name__ == "__main__":
+    launch("dosing")
+"""
+CONFIG = """
+defaults: [study, _self_]
+trials: 4
+arms: [intact]
+doses_hz: [0, 100]
+cells: LC4
+controls: {silence: LC4}
+"""
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    def write(outcome="heard > 1"):
+        (tmp_path / "dosing.py").write_text(MODULE.replace("OUTCOME", outcome))
+        (tmp_path / "dosing.yaml").write_text(CONFIG)
+        monkeypatch.syspath_prepend(tmp_path)
+
+    yield write
+    sys.modules.pop("dosing", None)
+
+
+@pytest.mark.parametrize(("outcome", "key"), [("heard > 1", "rate"), ("1 * (heard > 1)", "mean")])
+def test_its_outcome_is_its_own_and_is_reported_by_condition(write, result, outcome, key):
+    write(outcome)
+    run = result("dosing")
+    assert run.trials["outcome"].tolist() == [0] * 4 + [1] * 4
+    rows = run.summary["conditions"]
+    assert [(x["condition"]["dose_hz"], x["measures"]["outcome"][key]) for x in rows] == [
+        (0, 0),
+        (100, 1),
+    ]
+    assert rows[1]["measures"]["heard_hz"]["mean"] == pytest.approx(
+        run.trials["heard_hz"][4:].mean()
+    )
+    page = (run.folder / "report.html").read_text()
+    assert "<th>dose_hz</th>" in page
+    assert 'alt="measures.png"' in page
+    assert "notes.txt" in run.summary["files"]
+    assert not run.summary["warnings"]
+
+
+def test_divergence_and_a_brain_that_runs_away_are_warned_of(write, result):
+    write()
+    warnings = result("dosing cells=odour_receptor doses_hz=[0,600]").summary["warnings"]
+    assert [x[:21] for x in warnings] == ["4 of 8 trials diverge", "This brain runs away."]
+
+
+def test_rewirings_share_out_the_trials(write, result, run):
+    write()
+    line = "dosing arms=[intact,rewired] doses_hz=[100] controls.rewiring=5"
+    several = result(f"{line} controls.rewirings=2")
+    rewired = several.trials.query("arm == 'rewired'")
+    assert rewired["rewiring"].tolist() == [5, 6, 5, 6]
+    alone = result(f"{line} controls.rewiring=6").trials.query("arm == 'rewired'")
+    same = (alone["heard_hz"] == rewired["heard_hz"]).tolist()
+    assert same == [False, True, False, True]
+    assert [*several.summary["arms"]["rewired"]["heard_hz"]["by_rewiring"]] == ["5", "6"]
+    assert "engineered" in several.summary["evidence"].values()
+    with pytest.raises(SystemExit, match="controls.rewirings must be from 1 to 4"):
+        run(f"{line} controls.rewirings=5")
+
+
+def test_an_interval_covers_the_spread_between_rewirings():
+    graphs, noise = np.arange(60) % 3, np.random.default_rng(0).normal(0, 0.1, 60)
+    times = np.array([10, 14, 21])[graphs] + noise
+    trials = {"arm": np.repeat(["intact", "rewired"], 60), "time": np.append(noise, times)}
+    trials["rewiring"] = np.ma.masked_array(np.tile(graphs, 2), np.arange(120) < 60)
+    conditions = [Condition(arm, "left", 60) for arm in ("intact", "rewired")]
+    change = arms.compare(trials, conditions, ["time"])["rewired"]["time"]["change"]
+    truth = scipy.stats.ttest_1samp([10, 14, 21], 0).confidence_interval()
+    assert (change["low"], change["high"]) == pytest.approx(truth)
+
+
+def test_a_count_has_no_bound_below_0_and_what_cannot_vary_has_no_interval():
+    conditions = [Condition(arm, "left", 60) for arm in ("intact", "silenced")]
+    trials = {"arm": np.repeat(["intact", "silenced"], 3), "meals": np.array([0, 0, 1, 0, 0, 0])}
+    trials["ate"] = trials["meals"] > 0
+    assert arms.compare(trials, conditions, ["meals"])["intact"]["meals"]["low"] == 0
+    fixed = arms.compare(trials, conditions, ["meals", "ate"], varies=False)["silenced"]
+    assert {fixed[x]["high"] for x in ("meals", "ate")} == {fixed["ate"]["change"]["low"]} == {None}
+
+
+def test_a_failed_replay_stays_failed(write, run, tmp_path, monkeypatch):
+    write()
+    play = grid.record_and_play
+
+    def faulty(seed, call, given, tick_s):
+        """The second pass gets half of the input that was recorded."""
+
+        def weaker(given):
+            return call(given._replace(control=given.control.replace(tape=given.control.tape / 2)))
+
+        return play(seed, weaker, given, tick_s)
+
+    monkeypatch.setattr("fly.runs.sweeps.record_and_play", faulty)
+    line = "dosing arms=[replay] doses_hz=[100] out=r"
+    for again in (line, f"{line} resume=true", "eval.rerun run=r"):
+        with pytest.raises(SystemExit, match="Replay did not give the recorded spikes"):
+            run(again)
+    with pytest.raises(SystemExit, match=r"r \(failed\)"):
+        run("eval.merge runs=r")
+    with pytest.raises(InputError, match="failed: Replay"):
+        fly.load_run("r")
+    assert fly.load_run("r", allow_failed=True).trials["ticks"].tolist() == [3] * 4
+    assert json.loads((tmp_path / "r/failed.json").read_text())["arms"]["replay"]["trials"] == 4
+    assert "This run failed" in (tmp_path / "r/report.html").read_text()
