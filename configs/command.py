@@ -105,10 +105,10 @@ def _config_name(name: str) -> str:
 def _exit_at_a_mistake() -> Iterator[None]:
     try:
         yield
+    except HydraException as error:  # a missing config is an OSError too
+        sys.exit(printable(f"error: {explained(error)}"))
     except (InputError, OSError) as error:
         sys.exit(printable(f"error: {error}"))
-    except HydraException as error:
-        sys.exit(printable(f"error: {explained(error)}"))
     except OmegaConfBaseException as error:
         sys.exit(printable(f"error: {str(error).splitlines()[0]}"))
     except KeyboardInterrupt:

@@ -116,7 +116,7 @@ QUICK = "escape", "jump muscles", "arena"
     "name", [x if x in QUICK else pytest.param(x, marks=pytest.mark.slow) for x in CONTROLLERS]
 )
 def test_no_body_moves_before_its_cause_could_reach_it(name, cart, tmp_path, monkeypatch):  # noqa: F811
-    """Each fly has a twin with no stimulus. Their bodies must be equal until it can have arrived."""
+    """Each fly has a twin with no stimulus. Their bodies are equal until it can have arrived."""
     monkeypatch.chdir(tmp_path)
     line, begin, cells = CONTROLLERS[name]
     settings, random = settings_of(line.format(cart=cart)), np.random.default_rng([*name.encode()])
@@ -127,7 +127,7 @@ def test_no_body_moves_before_its_cause_could_reach_it(name, cart, tmp_path, mon
     # The first fly gets nothing, the next few get input to their senses, and the others light.
     onsets, lit = [ticks, 1, 2, 3], random.integers(steps, 3 * steps, 12 * bool(cells)).tolist()
     lights = [Activate(cells, 10_000, round(x * clock.STEP_MS, 1)) for x in lit]
-    variants = [Interventions()] * len(onsets) + [Interventions(activate=x) for x in lights]
+    variants = [Interventions(), *(Interventions(activate=x) for x in lights)]
     latency = Latency(clock.STEP_US * sensory, clock.STEP_US * motor)
     loop = Loop.assemble(connectome, senses, settings.neuron, reflex, mover, variants, latency)
     assert isinstance(settings.neuron, LIF) == bool(cells)
@@ -146,7 +146,7 @@ def test_no_body_moves_before_its_cause_could_reach_it(name, cart, tmp_path, mon
 
         return jax.lax.scan(tick, own.init(world, start, intent, key), length=ticks)[1].ravel()
 
-    treatments = loop.treatments.batch(np.arange(len(variants)))
+    treatments = loop.treatments.batch(np.arange(1 - len(onsets), len(variants)).clip(0))
     batch = jax.jit(jax.vmap(trial, axis_name=BATCH_AXIS))
     bodies = np.asarray(batch(treatments, np.array(onsets + [ticks] * len(lit))))
     causes = [x * steps + sensory for x in onsets[1:]] + lit

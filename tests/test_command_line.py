@@ -80,7 +80,7 @@ def test_the_library_takes_no_boolean_for_a_number_either():
         lambda: LIF(synapse_mv=False),
         lambda: Latency(False),
     ):
-        with pytest.raises(InputError, match="not (True|False)"):
+        with pytest.raises(InputError, match=r"not (True|False)"):
             wrong()
 
 
@@ -146,7 +146,7 @@ def test_labels_come_from_every_variant(run, result):
 
 
 def test_a_brain_alone_that_runs_away_is_warned_of(result):
-    line = "trials=1 duration_ms=100"
+    line = "trials=1 duration_ms=100 scale.by=3 scale.pre=odour_local"
     for command, restless in [
         ("eval.activate stimulus.neurons=role:odour", "1 of 1"),
         ("eval.activate stimulus.neurons=role:odour preset=calm", None),

@@ -171,7 +171,7 @@ def test_a_finished_folder_is_left_alone(run, tmp_path):
         ("eval.activate stimulus.rate_hz=[5,-5]", "stimulus.rate_hz must be from 0"),
         ("eval.activate stimulus.neurons=[]", "stimulus.neurons selects no neuron"),
         ("eval.activate readout=DNp1", "Did you mean DNp"),
-        ("eval.activate table=shiu", "known for the role abn1"),
+        ("eval.activate table=shiu connectome.roles.mn9=null", "the roles of no row"),
         ("eval.activate table=p9 stimulus.neurons=LC4", "has its own stimuli"),
         ("eval.activate scale.pre=LC4", "scale.by must be set too"),
         ("eval.activate connectome=banc connectome.path=nowhere", "nowhere is not a folder"),

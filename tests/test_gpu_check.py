@@ -1,6 +1,5 @@
 """`eval.gpu_check`, rehearsed on the CPU, and the counts of a program compiled for a GPU."""
 
-import json
 import sys
 
 import pytest
@@ -21,7 +20,7 @@ os.replace('draft', sys.argv[-1][5:-1] + '/measures.parquet')
 
 
 def measures(folder):
-    return json.loads((folder / "r/summary.json").read_text())["measures"]
+    return fly.load_run(folder / "r", allow_failed=True).summary["measures"]
 
 
 def test_it_goes_on_past_a_crash_and_a_hang_and_keeps_their_rows(run, tmp_path, monkeypatch):
@@ -30,7 +29,7 @@ def test_it_goes_on_past_a_crash_and_a_hang_and_keeps_their_rows(run, tmp_path, 
 
     faulty = [acting("crash", "sys.exit('illegal address')"), acting("hang", "time.sleep(600)")]
     monkeypatch.setattr(gpu_check, "steps_here", lambda: [*faulty, Step("lacking", [], "a GPU")])
-    with pytest.raises(SystemExit, match=r"checks failed.*: crash; hang\.$"):
+    with pytest.raises(SystemExit, match=r"checks failed.*: crash; hang\. r is marked as failed"):
         run(f"{BRIEF} step_min=0.2")
     found = measures(tmp_path)
     assert [x["name"] for x in found] == ["early", "crash", "early", "hang", "lacking"]

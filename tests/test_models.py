@@ -174,10 +174,6 @@ def plain_arena(circuit, offset, lift_gain, steps):
             given[select(circuit, f"LC4@side:{side}")] = drive
             size = min(2 * np.arctan2(1.25, d) / 0.6, 1)
             given[select(circuit, f"LPLC2@side:{side}")] = drive * size
-        for _ in range(10):
-            rates += (1 - np.exp(-0.1)) * (
-                np.maximum(0, np.tanh(given + 3 * rates @ weights)) - rates
-            )
         power = np.tanh(mean(rates, "role:wing_power") / 0.018)
         turn = np.tanh((mean(rates, "b2 MN@side:right") - mean(rates, "b2 MN@side:left")) / 0.008)
         grounded = place[2] <= 0.45
@@ -194,6 +190,10 @@ def plain_arena(circuit, offset, lift_gain, steps):
         if place[2] > 10:
             place[2], speed[2] = 10, 0
         path.append(place)
+        for _ in range(10):  # the same 20 ms, whose rates only the next can act on
+            rates += (1 - np.exp(-0.1)) * (
+                np.maximum(0, np.tanh(given + 3 * rates @ weights)) - rates
+            )
     return np.transpose(path)
 
 
@@ -211,5 +211,8 @@ def test_the_arena_follows_its_equations_and_its_controls_stay_down(result):
     assert set(flew["target"]) == {"frontal", "left", "right"}
     assert run.trace(1)["input_hz"].sel(tuning="growth")[0].diff("side") < 0
     assert run.table("populations")["cells"].sum() == run.summary["circuit"]["neurons"]
+    took_off = run.summary["arms"]["no_input"]["took_off"]
+    assert took_off["change"]["mean"] < 0
+    assert took_off["high"] is took_off["change"]["high"] is None  # nothing is random
     with pytest.raises(SystemExit, match="has no fly's body to film"):
         result(f"eval.video run={run.folder} trial=1")

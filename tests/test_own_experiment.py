@@ -134,13 +134,14 @@ def test_its_outcome_is_its_own_and_is_reported_by_condition(write, result, outc
 
 def test_divergence_and_a_brain_that_runs_away_are_warned_of(write, result):
     write()
-    warnings = result("dosing cells=odour_receptor doses_hz=[0,600]").summary["warnings"]
+    line = "dosing cells=odour_receptor doses_hz=[0,600] scale.by=3 scale.pre=odour_local"
+    warnings = result(line).summary["warnings"]
     assert [x[:21] for x in warnings] == ["4 of 8 trials diverge", "This brain runs away."]
 
 
 def test_rewirings_share_out_the_trials(write, result, run):
     write()
-    line = "dosing arms=[intact,rewired] doses_hz=[100] controls.rewiring=5"
+    line = "dosing arms=[intact,rewired] doses_hz=[100] scale.by=10 controls.rewiring=5"
     several = result(f"{line} controls.rewirings=2")
     rewired = several.trials.query("arm == 'rewired'")
     assert rewired["rewiring"].tolist() == [5, 6, 5, 6]
@@ -149,7 +150,7 @@ def test_rewirings_share_out_the_trials(write, result, run):
     assert same == [False, True, False, True]
     assert [*several.summary["arms"]["rewired"]["heard_hz"]["by_rewiring"]] == ["5", "6"]
     assert "engineered" in several.summary["evidence"].values()
-    with pytest.raises(SystemExit, match="controls.rewirings must be from 1 to 4"):
+    with pytest.raises(SystemExit, match=r"controls.rewirings must be from 1 to 4"):
         run(f"{line} controls.rewirings=5")
 
 

@@ -45,7 +45,7 @@ def stop(run, monkeypatch):
 
         with monkeypatch.context() as patch:
             patch.setattr(Journal, "put", interrupted)
-            with pytest.raises(SystemExit, match="Interrupted.*resume=true"):
+            with pytest.raises(SystemExit, match=r"Interrupted.*resume=true"):
                 run(line)
 
     return stop
@@ -58,7 +58,7 @@ def test_the_connectome_is_never_written_over_or_added_to(run, tmp_path):
     pd.read_csv(folder / "neurons.csv").to_parquet(folder / "neurons.parquet")
     (folder / "neurons.csv").unlink()
     before = contents(folder)
-    with pytest.raises(SystemExit, match="neurons.parquet is in the way"):
+    with pytest.raises(SystemExit, match=r"neurons.parquet is in the way"):
         run(line)
     assert contents(folder) == before
 
@@ -84,7 +84,7 @@ def test_a_file_in_the_way_is_refused_before_anything_is_written(run, tmp_path, 
     file.write_text("mine, and long enough to be no empty database")
     before = contents(tmp_path / "r")
     with pytest.raises(SystemExit, match="error"):
-        run(line.replace(" ", " out=r ", 1))
+        run(f"{line} ".replace(" ", " out=r ", 1))
     assert contents(tmp_path / "r") == before
 
 
@@ -96,7 +96,7 @@ def test_other_files_stay_and_are_not_reported(run, stop, tmp_path):
     stop(line)
     for name in ("later.png", "raster.png"):
         shutil.copy(folder / "holiday.png", folder / name)
-    with pytest.raises(SystemExit, match="raster.png is in the way"):
+    with pytest.raises(SystemExit, match=r"raster.png is in the way"):
         run(f"{line} resume=true")
     (folder / "raster.png").rename(folder / "moved.png")
     run(f"{line} resume=true")

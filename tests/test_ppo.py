@@ -73,6 +73,26 @@ def test_one_environment_that_turns_nan_is_counted_and_harms_no_other():
     assert (after.episodes != before.episodes).ravel().tolist() == [i == 3 for i in range(8)]
 
 
+class Steady(Mirror):
+    """Pays 1 at each step. Every episode ends after one, by a time-out or by a failure."""
+
+    def __init__(self, fails):
+        self.fails = jnp.array(fails)
+
+    def step(self, number, action, key):
+        return number, StepResult(jnp.float32(1), self.fails, ~self.fails, jnp.array(False))
+
+
+@pytest.mark.parametrize(("fails", "worth"), [(True, 1), (False, 1 / (1 - 0.75))])
+def test_a_state_is_worth_its_discounted_rewards_beyond_a_time_out(fails, worth):
+    ppo = PPO(Steady(fails), config := dataclasses.replace(CONFIG, discount=0.75))
+    learner, iterate = ppo.init(jax.random.key(0)), jax.jit(ppo.iterate)
+    for _ in range(config.iterations):
+        learner, _ = iterate(learner)
+    value = ppo._value(None, learner.params.value, ppo.task.observe(jnp.array([0.2])))
+    assert value / config.reward_scale == pytest.approx(worth, 0.02)
+
+
 def weights_after(iterations):
     ppo = PPO(Mirror(), CONFIG)
     learner, iterate = ppo.init(jax.random.key(0)), jax.jit(ppo.iterate)

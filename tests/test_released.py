@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 import fly
-from fly.body.rig import Rig, load_rig
+from fly.body.rig import load_rig
 from fly.connectome import load_connectome
 from fly.motor.pilot import Pilot
 
@@ -87,7 +87,7 @@ def test_a_store_a_policy_and_a_rig_open(pilot, tmp_path):
     policy = Pilot.load(pilot.motor.body, {"walking": tmp_path / "policy"}).policies["walking"]
     with np.load(tmp_path / "policy/weights.npz") as weights:
         np.testing.assert_array_equal(policy.heads[0][0][0], weights[weights.files[0]])
-    assert Rig.from_json((tmp_path / "rig.json").read_text()).digest() == load_rig().digest()
+    assert load_rig(tmp_path / "rig.json").digest() == load_rig().digest()
 
 
 @pytest.mark.parametrize("chunk", [2, 3])

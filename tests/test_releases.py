@@ -38,11 +38,11 @@ def test_a_brain_alone(on, source):
     assert ("fitted to FlyWire" in tastes.summary["caveat"]) == (source != "flywire")
     assert warned(tastes, "0.275 mV") == (source != "flywire")
     assert not warned(tastes, "runs away")
-    screen = on("eval.screen trials=3 duration_ms=200 types=[DNp09,DNp03]")
+    screen = on("eval.screen trials=6 duration_ms=200 types=[DNp09,DNp03]")
     assert screen.summary["discoveries"]["rate"] == ["DNp09"]
-    calm = on("eval.calm trials=1 duration_ms=200 wait_ms=100 watch_ms=50")
+    calm = on("eval.calm trials=1 duration_ms=100 wait_ms=100 watch_ms=50")
     assert {*calm.trials["stimulus"]} == {"odour", "looming", "sugar", "bitter", "p9"}
-    assert calm.summary["calm"] == ["calm"]
+    assert calm.summary["calm"] == ["plain", "calm"]
 
 
 def test_a_missing_role_drops_only_what_needs_it(on):

@@ -74,6 +74,7 @@ def test_a_sweep_logs_a_run_for_each_job_offline(in_a_process, tmp_path):
             "eval.activate tuesday",
             "figures/raster",
             "results-",
+            str(job / "rates.parquet"),  # so that `wandb sync` finds it from any folder
         ):
             assert part.encode() in log_of(job)
         (rates,) = job.glob("wandb/offline-run-*/files/media/table/tables/rates*")

@@ -42,7 +42,7 @@ def kill(tmp_path, environment):
 
 def parts_kept(folder):
     with contextlib.closing(sqlite3.connect(folder / FILE)) as base:
-        return base.execute("SELECT count(*) FROM parts").fetchone()[0]
+        return base.execute("SELECT count(*) FROM parts WHERE key LIKE '%+%'").fetchone()[0]
 
 
 def test_a_killed_sweep_is_finished_by_resuming(run, kill, tmp_path, capsys):

@@ -1,5 +1,7 @@
 """A cart with two wheels, and a linear policy, in place of a walking robot."""
 
+import hashlib
+
 import jax
 import jax.numpy as jnp
 import mujoco
@@ -113,6 +115,13 @@ def test_the_partial_graph_steers_a_microduck(result, partial_path, microduck_pa
     line = line.replace(robot.split()[1], "control=direct")
     direct = result(f"{line} scenes=left arms=[intact,no_transmission]").trials
     assert ((direct["offset_rad"] > 0) == (direct["arm"] == "intact")).all()
+
+
+def test_every_file_of_a_robot_is_hashed(cart, result, tmp_path):
+    (tmp_path / "whole.xml").write_text('<mujoco><include file="cart.xml"/></mujoco>')
+    run = result(f"{cart} robot.mjcf=whole.xml scenes=left arms=intact trials=1")
+    included = hashlib.sha256(CART.encode()).hexdigest()
+    assert run.record["provenance"]["sha256"]["file cart.xml"] == included
 
 
 @pytest.mark.parametrize(

@@ -10,15 +10,17 @@ import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet
 import pytest
 
-from fly.connectome import load_connectome, select
-from fly.connectome.releases import RELEASES
+from fly.connectome import download, load_connectome, select
+from fly.connectome.releases import RELEASES, File
 from fly.connectome.shiu import GROUPS
 from fly.errors import InputError
 
@@ -132,15 +134,24 @@ def assert_is_right(source, connectome):
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
-    def copyfile(self, source, sink):
-        self.server.asked.append(self.path)
-        data = source.read()
-        sink.write(data[:20])
-        sink.flush()
+    """Each request meets the next of the server's `faults`."""
+
+    def do_GET(self):
+        fault = self.server.faults.pop(0) if self.server.faults else None
+        if isinstance(fault, int):
+            return self.send_error(fault)
+        asked = self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-")
+        start = 0 if fault == "ignores ranges" else int(asked)
+        data = Path(self.translate_path(self.path)).read_bytes()[start:]
+        self.server.asked.append(start)
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data[: len(data) * 95 // 100])
         self.server.began.set()
         self.server.may_go_on.wait(60)
-        if not self.server.cuts_off:
-            sink.write(data[20:])
+        if fault != "cut off":
+            self.wfile.write(data[len(data) * 95 // 100 :])
 
     def log_message(self, *_):
         pass
@@ -150,10 +161,11 @@ class Handler(http.server.SimpleHTTPRequestHandler):
 def server(tmp_path, monkeypatch):
     """Points every release at files of its layout on this machine."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(download, "FIRST_PAUSE_S", 0)
     folder = tmp_path / "served"
     handler = functools.partial(Handler, directory=folder)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        server.asked, server.cuts_off, server.folder = [], False, folder
+        server.asked, server.faults, server.folder = [], [], folder
         server.began, server.may_go_on = threading.Event(), threading.Event()
         server.may_go_on.set()
         for source, release in RELEASES.items():
@@ -176,13 +188,23 @@ def server(tmp_path, monkeypatch):
 def test_a_release_is_downloaded_and_converted_once(server, cache, source, caplog):
     assert_is_right(source, load_connectome(source))
     assert "has 4 neurons, but the published count is 1" in caplog.text
-    for download in cache.glob("downloads/*/*"):
-        download.unlink()
+    for file in cache.glob("downloads/*/*"):
+        file.unlink()
     again = load_connectome(source)
     assert_is_right(source, again)
     assert len(server.asked) == 3
     assert not again.synapses.indices.flags.writeable  # mapped, not copied
     assert "pinned" not in again.name
+
+
+def test_of_an_id_that_banc_lists_twice_only_the_first_row_counts(tmp_path):
+    """The first row of B has no transmitter, so the file of predictions gives it one."""
+    meta = written("banc", tmp_path) / RELEASES["banc"].files[1].name
+    table = pd.read_feather(meta)
+    table.loc[2, "neurotransmitter_predicted"], table.loc[1, "cell_type"] = "acetylcholine", None
+    table.to_feather(meta)
+    connectome = load_connectome("banc", tmp_path)
+    assert (connectome.annotation("type")[1], connectome.signs[1]) == ("", -1)
 
 
 def test_counts_that_match_get_no_warning(server, monkeypatch, caplog):
@@ -229,17 +251,42 @@ def test_with_no_network_the_message_says_which_files_to_put_where(server, cache
     assert_is_right("banc", written("banc", folder) and load_connectome("banc"))
 
 
-@pytest.mark.parametrize("fault", ["cut off", "changed"])
-def test_a_bad_download_leaves_nothing(server, cache, fault):
-    server.cuts_off = fault == "cut off"
-    if fault == "changed":
-        (server.folder / "Connectivity_783.parquet").write_bytes(b"<html>Sign in</html>")
-    with pytest.raises(InputError, match="Can't download Connectivity_783"):
+def test_a_download_of_other_contents_leaves_nothing(server, cache):
+    (server.folder / "Connectivity_783.parquet").write_bytes(b"<html>Sign in</html>")
+    with pytest.raises(InputError, match=r"Can't download Connectivity_783.*wrong SHA-256"):
         load_connectome("flywire")
     assert [x.name for x in cache.glob("*/*/*")] == []
-    server.cuts_off = False
     written("flywire", server.folder)
     assert_is_right("flywire", load_connectome("flywire"))
+
+
+@pytest.fixture
+def large(server):
+    (server.folder / "large").write_bytes(contents := np.random.default_rng(0).bytes(2 * 10**6))
+    url = f"http://127.0.0.1:{server.server_port}/large"
+    return File("large", url, hashlib.sha256(contents).hexdigest())
+
+
+@pytest.mark.parametrize("last", [None, "ignores ranges"])
+def test_a_download_is_tried_again_from_where_it_broke_off(server, large, tmp_path, last):
+    server.faults += [503, "cut off", 429, last]
+    mask = os.umask(0o027)
+    try:
+        download.download(large, tmp_path)
+    finally:
+        os.umask(mask)
+    assert large.is_at(tmp_path / "large")
+    assert (tmp_path / "large").stat().st_mode & 0o777 == 0o640
+    assert [start > 1.8e6 for start in server.asked] == [False, last is None]
+
+
+def test_a_later_job_goes_on_with_a_download_that_was_given_up(server, large, tmp_path):
+    server.faults += ["cut off", 404]
+    with pytest.raises(OSError, match="404"):
+        download.download(large, tmp_path)
+    download.download(large, tmp_path)
+    assert large.is_at(tmp_path / "large")
+    assert server.asked[1] > 1.8e6
 
 
 def job(before=""):
@@ -277,7 +324,7 @@ def test_a_job_killed_in_a_download_or_a_conversion_leaves_no_store(server, cach
         assert converting.wait() == -9
     assert [x.suffix for x in cache.glob("stores/*") if x.is_dir()] == [".part"]
     assert_is_right("banc", load_connectome("banc"))
-    assert not [*cache.glob("stores/*.part"), *cache.glob("downloads/*/tmp*")]
+    assert not [*cache.glob("stores/*.part"), *cache.glob("downloads/*/*.part")]
 
 
 def test_a_store_opens_by_its_path_and_is_refused_if_damaged_or_too_new(server, cache):

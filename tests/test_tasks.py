@@ -45,3 +45,12 @@ def test_a_task_pays_its_shipped_policy_more_than_doing_nothing(pilot, kind):
     batch = jax.vmap(jax.vmap(total_reward, (None, 0)), (0, None))
     idle, trained = jax.jit(batch)(jnp.array([0.0, 1.0]), keys).mean(axis=1)
     assert trained > 1.05 * idle >= 0
+
+
+@pytest.mark.slow
+def test_a_reward_term_that_is_nan_is_named(run, monkeypatch):
+    name = next(iter(WalkingTask.terms))
+    monkeypatch.setitem(WalkingTask.terms, name, lambda step: jnp.log(-step.after.fly.beat))
+    small = "ppo.steps=16 ppo.envs=4 ppo.unroll=4 ppo.minibatches=2 task.starts=2 trials=1"
+    with pytest.raises(SystemExit, match=f"reward term {name} is NaN or infinite in 16 of 16"):
+        run(f"train.walking {small}")

@@ -113,7 +113,7 @@ def test_a_workbook_is_read_where_its_ids_are_exact(tmp_path):
     "text", ["1.23457E+11", "1.00E+05", "1.23457e+06", "100.000", "7.5", "1e+18"]
 )
 def test_an_id_that_may_have_been_rounded_is_refused(tmp_path, text):
-    with pytest.raises(InputError, match="row 2: id .* is not an id written out in digits"):
+    with pytest.raises(InputError, match=r"row 2: id .* is not an id written out in digits"):
         load(tmp_path, neurons=NEURONS.replace("100000", text))
 
 
@@ -163,7 +163,7 @@ def test_a_setting_names_any_column(result, tmp_path):
     for column in ("id=skid", "type=Name", "transmitter=chemical", "pre_id=up", "post_id=down"):
         line += f" connectome.columns.{column}"
     with pytest.raises(
-        SystemExit, match="Choose with connectome.columns.synapses=weight or =count"
+        SystemExit, match=r"Choose with connectome.columns.synapses=weight or =count"
     ):
         result(line)
     cell = result(f"{line} connectome.columns.synapses=count").table("neurons").iloc[0]
@@ -219,7 +219,7 @@ def test_lists_of_ids_as_people_type_them_and_programs_print_them(tmp_path, text
         ("7,12\n12,7\n", "several columns"),
         ("id,pt_root_id\n7,12\n", "list different neurons. Write file:.*ids.txt:COLUMN"),
         ("id,pt_root_id\n7,13\n", "pt_root_id 13 is not in the connectome"),
-        ("7\n#N/A\n12", "row 2: id is blank"),
+        ("7\n#N/A\n12", "row 2: id #N/A is blank"),
         ("7\n12\nid\n100000", "row 3: id id is not an id"),
         ("weight\n7", "row 1: id weight is not an id"),
     ],
@@ -235,7 +235,7 @@ def test_a_column_can_be_named_and_a_first_0_is_not_guessed_at(tmp_path):
     (tmp_path / "ids.csv").write_text("id,pt_root_id\n7,12\n")
     assert select(connectome, f"file:{tmp_path}/ids.csv:pt_root_id").tolist() == [2]
     (tmp_path / "ids.csv").write_text("0\n7\n")
-    with pytest.raises(InputError, match="begins with 0.*first line `id`"):
+    with pytest.raises(InputError, match=r"begins with 0.*first line `id`"):
         select(connectome, f"file:{tmp_path}/ids.csv")
 
 
@@ -248,7 +248,7 @@ def test_each_trial_gets_its_own_events_and_identical_trials_get_no_interval(res
     assert (
         first.summary["readouts"][0]["rate_low_hz"] == first.table("rates").rate_low_hz.min() == 0
     )
-    with pytest.raises(SystemExit, match="row 3: trial 2 is beyond.*needs trials=3"):
+    with pytest.raises(SystemExit, match=r"row 3: trial 2 is beyond.*needs trials=3"):
         result(f"{line} trials=2")
     driven.drop(columns="trial").to_csv(tmp_path / "in.csv")  # with times in microseconds
     alike = result(f"{line} trials=3")

@@ -30,7 +30,6 @@ class Body:
         self, rig: Rig, model: mujoco.MjModel, backend: str = "auto", shortcuts: bool = False
     ) -> None:
         """`backend` may also name the physics. `shortcuts` are for the plain rig in C MuJoCo."""
-        require_32_bits()
         self.rig, self.model, self.physics = rig, model, resolve_physics(backend)
         self.backend, self.shortcuts = backend_of(self.physics), shortcuts
         self.angle_places = np.array([model.joint(name).qposadr[0] for name in JOINTS])
@@ -100,6 +99,7 @@ def make_body(
 
     `backend` may also name the physics. `shortcuts` have an effect on the rig in C MuJoCo only.
     """
+    require_32_bits()
     physics, step_s = resolve_physics(backend), clock.STEP_S / clock.substeps(step_us)
     if flybody is None:
         return _shipped_body(physics, step_s, shortcuts and physics == "mujoco")

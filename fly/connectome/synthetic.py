@@ -56,7 +56,7 @@ WIRING = (
     ("bitter_relay", "taste_relay", False, 1.0, 30),
     ("odour_receptor", "odour_projection", False, 0.8, 8),
     ("odour_receptor", "odour_local", False, 0.8, 6),
-    ("odour_local", "odour_local", False, 0.8, 9),  # enough to go on firing once it is lit
+    ("odour_local", "odour_local", False, 0.8, 9),
     ("odour_local", "odour_projection", False, 0.3, 2),
 )
 

@@ -23,6 +23,7 @@ from fly.runs import console, record
 from fly.runs.cautions import Cautions, warn_of_diverged_trials
 from fly.runs.console import say
 from fly.runs.files import flush, write_whole
+from fly.runs.journal import FILE as JOURNAL
 from fly.runs.journal import Journal
 from fly.runs.logger import Logger
 from fly.runs.ownership import OwnFiles, refuse_in_the_way
@@ -214,7 +215,7 @@ class Run:
 
     def _take_folder(self) -> None:
         """Another job may have come since the first look, so look again under the lock."""
-        self.journal = Journal(self.folder)
+        had_a_journal, self.journal = (self.folder / JOURNAL).exists(), Journal(self.folder)
         if is_finished(self.folder):
             self.journal.close(remove=True)
             raise InputError(f"{self.folder} already holds a run. Choose another out=.")
@@ -225,7 +226,7 @@ class Run:
             write_whole(self.folder / "config.yaml", record.text_of(self._record).encode())
             return
         self._refuse_resuming(record.other_inputs(earlier, self._record["provenance"]["sha256"]))
-        if not record.hashes_all(earlier):
+        if not (had_a_journal and record.hashes_all(earlier)):  # so its files were never listed
             self._files.adopt(self._expected)
         self._files.check(self._expected)
         self._record = earlier

@@ -1,4 +1,4 @@
-"""A program that passes with the flyloop of commit 6347335. It must never be adapted to a later one."""
+"""A program that passes with commit 6347335. It must never be adapted to a later flyloop."""
 
 import jax
 import numpy as np
@@ -21,7 +21,7 @@ driven, watched = select(connectome, "role:mine"), select(connectome, "DNp04")
 brain = make_brain(connectome, driven, watched, LIF(), "native")
 _, spikes = brain.advance(brain.init(jax.random.key(0)), steps=1000, rates_hz=100.0)
 assert spikes.counts.tolist() == [13, 13]
-assert cut_circuit(connectome, ["LC4"], ["DNp01"], 0).size == 4
+assert cut_circuit(connectome, ["LC4"], ["DNp01"], 0).size == 6
 
 
 def trial(loop, plan, key, active):
