@@ -44,6 +44,7 @@ SAVED_AS = {
     "floats": lambda text: text.replace("100000", "100000.0").replace("\n7,", "\n7.000e+00,"),
     "guarded ids": lambda text: text.replace("100000", "'100000"),
     "rows that end in a comma": lambda text: text.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "abbreviations with a point": lambda text: text.replace("glut", "Glut.").replace("left", "L."),
     "bars": lambda text: text.replace(",", "|"),
 }
 
@@ -89,6 +90,7 @@ def test_a_workbook_is_read_where_its_ids_are_exact(tmp_path):
     def save(name, text, change=lambda x: x):
         book = openpyxl.Workbook()
         book.create_sheet("empty")
+        book.create_sheet("notes").append(["Exported in", 2026])
         for line in ["A title", "", *text.splitlines()]:
             book.active.append([change(int(x)) if x.isdecimal() else x for x in line.split(",")])
         book.save(tmp_path / f"{name}.xlsx")
@@ -115,6 +117,11 @@ def test_a_workbook_is_read_where_its_ids_are_exact(tmp_path):
 def test_an_id_that_may_have_been_rounded_is_refused(tmp_path, text):
     with pytest.raises(InputError, match=r"row 2: id .* is not an id written out in digits"):
         load(tmp_path, neurons=NEURONS.replace("100000", text))
+
+
+@pytest.mark.parametrize("text", ["1,300,000", "1.300.000,0", "1,300,000.00", "1\xa0300\xa0000"])
+def test_a_number_may_have_marks_that_can_only_be_of_thousands(tmp_path, text):
+    assert load(tmp_path, edges=EDGES.replace("300", f'"{text}"')).synapses[0, 1] == 1_300_000
 
 
 def test_a_column_of_floats_is_exact_below_its_precision(tmp_path):

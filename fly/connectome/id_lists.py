@@ -64,7 +64,7 @@ def id_column(connectome: Connectome, sheet: Sheet, remedy: str) -> str:
 def _ids_in(path: Path, connectome: Connectome) -> Sheet:
     with readers.reading(path):
         binary = path.suffix.lower() in readers.BINARY_READERS
-        text = "" if binary else readers.text_of(path)
+        text = "" if binary else readers.text_of(path, "id")
         header = None if binary else readers.find_header(text, "id")
         first = header or readers.first_row(text)
         names = [plain_name(name) for name in first.names]

@@ -46,10 +46,13 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"Can't read {path}: {error}.{rule}") from None
 
 
-def text_of(path: Path) -> str:
-    """That of a text file, gzipped or not, or a workbook's sheet as CSV. It ends in a newline."""
+def text_of(path: Path, key: str) -> str:
+    """That of a text file, gzipped or not, or a workbook's sheet as CSV. It ends in a newline.
+
+    `key` is a column that the table should have, which tells its sheet from a sheet of notes.
+    """
     if path.suffix.lower() == ".xlsx":
-        text = _workbook_as_csv(path)
+        text = _workbook_as_csv(path, key)
     else:
         with pa.input_stream(path, "gzip" if path.suffix.lower() == ".gz" else None) as stream:
             text = stream.read().decode("utf-8-sig")
@@ -129,23 +132,27 @@ def parse(path: Path, text: str, header: Header) -> pa.Table:
     return table.rename_columns(names)
 
 
-def _workbook_as_csv(path: Path) -> str:
-    """Its one sheet with anything on it, or else the sheet that is named like the file."""
+def _workbook_as_csv(path: Path, key: str) -> str:
+    """The sheet that is named like the file, or else the only one that could be the table."""
     import openpyxl  # slow to import, and few runs need it
 
     try:
         with contextlib.closing(openpyxl.load_workbook(path, True, data_only=True)) as book:
-            sheets = {each.title: _rows_of(each) for each in book.worksheets}
+            sheets = {each.title: _as_csv(_rows_of(each)) for each in book.worksheets}
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise InputError(f"Can't read {path} as a workbook: {error}.") from None
-    filled = [name for name, rows in sheets.items() if any(map(any, rows))]
-    chosen = [name for name in filled if name.lower() == path.stem.lower()] or filled
+    filled = [name for name, text in sheets.items() if text.strip()]
+    named = [name for name in filled if name.lower() == path.stem.lower()]
+    chosen = named or [name for name in filled if find_header(sheets[name], key)] or filled
     if len(chosen) > 1:
         raise InputError(
-            f"{path} has several sheets: {', '.join(filled)}. Name the one to read {path.stem}."
+            f"{path} has several sheets: {', '.join(chosen)}. Name the one to read {path.stem}."
         )
-    rows, text = sheets[chosen[0]] if chosen else [], io.StringIO()
-    width = max(map(len, rows), default=0)
+    return sheets[chosen[0]] if chosen else ""
+
+
+def _as_csv(rows: list[list[str]]) -> str:
+    text, width = io.StringIO(), max(map(len, rows), default=0)
     csv.writer(text).writerows(row + [""] * (width - len(row)) if any(row) else [] for row in rows)
     return text.getvalue()
 

@@ -123,6 +123,7 @@ class Sheet:
         text = pc.replace_substring(self.text(column), "\N{MINUS SIGN}", "-")
         grouped = _matches(text, r"[+-]?[1-9]\d{0,2},\d{3}")
         self.refuse(grouped, column, "is ambiguous: write it with no comma")
+        text = _without_thousands_marks(text)
         number = r"([+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?)?"
         self.refuse(~_matches(text, number), column, "is not a number")
         text = pc.if_else(pc.equal(text, ""), "nan", pc.replace_substring(text, ",", "."))
@@ -146,6 +147,16 @@ class Sheet:
 
 def _matches(text: pa.Array, pattern: str) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring_regex(text, f"^({pattern})$"))
+
+
+def _without_thousands_marks(text: pa.Array) -> pa.Array:
+    """Where a mark can't be the decimal one, as in 1 300, 1,300.5 and 1.300.000."""
+    for mark, point in [(",", r"\."), (r"\.", ","), (r"[\p{Zs}']", "[.,]")]:
+        groups = rf"[+-]?[1-9]\d{{0,2}}({mark}\d{{3}})+({point}\d+)?"
+        grouped = _matches(text, groups) & ~_matches(text, r"[+-]?\d+[.,]\d+")
+        if grouped.any():
+            text = pc.if_else(grouped, pc.replace_substring_regex(text, mark, ""), text)
+    return text
 
 
 def _digits_of(text: str) -> str:
@@ -180,7 +191,7 @@ def read_sheet(path: Path, key: str = "id", first_column: str = "") -> Sheet:
     with reading(path):
         if read := readers.BINARY_READERS.get(path.suffix.lower()):
             return sheet_of(path, read(path), 1, first_column)
-        text = readers.text_of(path)
+        text = readers.text_of(path, key)
         header = readers.find_header(text, key) or readers.first_row(text)
         return sheet_of(path, readers.parse(path, text, header), header.line + 2, first_column)
 

@@ -1,6 +1,7 @@
 """One spelling for each transmitter, side and common column."""
 
 import re
+import unicodedata
 
 INHIBITORY = ("gaba", "glutamate", "histamine")
 
@@ -97,6 +98,6 @@ def have_an_order(*columns: str) -> bool:
 
 def standard(column: str, word: str) -> str:
     """`word` in lower case and, if `column` has a usual spelling for it, in that."""
-    word = word.lower()
+    word = unicodedata.normalize("NFKC", word).lower().removesuffix(".")
     usual = (name for name, others in SPELLINGS.get(column, {}).items() if word in others)
     return next(usual, word)
