@@ -5,6 +5,7 @@ import functools
 import importlib.util
 import os
 import shlex
+import signal
 import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -54,22 +55,21 @@ def launch(name: str) -> None:
         under_hydra(functools.partial(_job, name))()
 
 
-def answer_help() -> None:
-    """Answer `python -m X --help` from X's package, before X spends seconds on its imports.
+def answer_help(name: str) -> None:
+    """Answer `python -m name --help`, before that module spends seconds on its imports.
 
     Hydra's own help takes seconds too, as it lists the groups of every installed launcher.
     """
     asked = [x for x in sys.argv if x in ("-h", "--help")]
-    if sys.argv[0] == "-m" and asked:  # "-m" until X is found
-        name = sys.orig_argv[-len(sys.argv)]
-        if _is_ours(name):
-            print(f"Usage: python -m {name} [key=value ...] [-m]\n\nThe choices of each group:")
-            for group in sorted(Path(__file__).parent.glob("[a-z]*/")):
-                print(f"  {group.name}={'|'.join(sorted(x.stem for x in group.glob('*.yaml')))}")
-            print("\nThe settings (--hydra-help has Hydra's own flags):")
-            sys.argv = [*(x for x in sys.argv if x not in asked), "--cfg", "job"]
-            launch(name)
-            sys.exit()
+    if asked and _is_ours(name):
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `--help | head` ends quietly
+        print(f"Usage: python -m {name} [key=value ...] [-m]\n\nThe choices of each group:")
+        for group in sorted(Path(__file__).parent.glob("[a-z]*/")):
+            print(f"  {group.name}={'|'.join(sorted(x.stem for x in group.glob('*.yaml')))}")
+        print("\nThe settings (--hydra-help has Hydra's own flags):")
+        sys.argv = [*(x for x in sys.argv if x not in asked), "--cfg", "job"]
+        launch(name)
+        sys.exit()
 
 
 def _is_ours(name: str) -> bool:

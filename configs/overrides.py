@@ -53,4 +53,6 @@ def explained(error: HydraException) -> str:
             f"{key}={value} has a comma. Write {key}=[{value}] for a list, add -m for a sweep, or"
             f""" quote one name twice: "{key}='{value}'"."""
         )
+    if bare := re.match(r"Error parsing override '(.*)'\nmissing EQUAL", text):
+        return f"Can't read {bare[1]}. Write each setting as key=value, with no spaces."
     return text.partition("\nConfig search path")[0].strip()

@@ -13,6 +13,22 @@ from unittest import mock
 
 INTERRUPTED = 128 + signal.SIGINT  # the exit status that shells use for it
 advice = ""  # what to say after an interruption; the current job sets it
+_until_exit = contextlib.ExitStack()
+
+
+def begin(package: str) -> None:
+    """Call it from the package of commands, which `python -m` imports before the command itself.
+
+    The imports that follow take seconds. Ctrl-C among them would give a traceback, or be lost.
+    """
+    if sys.argv[0] != "-m":  # as it is until the module is found
+        return
+    name = sys.orig_argv[-len(sys.argv)]
+    if name.startswith(f"{package}."):
+        _until_exit.enter_context(stopping_at_once())
+        from configs.command import answer_help
+
+        answer_help(name)
 
 
 @contextlib.contextmanager

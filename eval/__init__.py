@@ -1,5 +1,5 @@
 """Experiments, a module each: `python -m eval.swatter`."""
 
-from configs.command import answer_help
+from configs import process
 
-answer_help()
+process.begin(__name__)

@@ -110,6 +110,7 @@ def test_a_sweep_over_names_stays_a_sweep():
         ("trails=3", "There is no setting trails"),
         ("silence=PS047a,PS047b", r"Write silence=\[PS047a,PS047b\] for a list"),
         ("arms=[intact", "Write a list as"),
+        ("trials 3", "Can't read trials. Write each setting as key=value"),
     ],
 )
 def test_hydras_complaints_are_one_line_that_says_what_to_do(run, override, message):

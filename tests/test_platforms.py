@@ -107,3 +107,15 @@ def test_ctrl_c_does_not_wait_for_a_chunk_and_the_run_can_be_resumed(tmp_path, e
             finally:
                 process.kill()
         assert process.returncode == 130
+
+
+def test_ctrl_c_among_the_first_imports_stops_a_command(tmp_path, environment):
+    command = [sys.executable, "-X", "importtime", "-m", "eval.swatter"]
+    options = {"cwd": tmp_path, "env": environment, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **options) as process:
+        next(line for line in process.stderr if "jax._src" in line)
+        process.send_signal(signal.SIGINT)
+        rest = process.stderr.read()
+    assert process.returncode == 130
+    assert "Interrupted." in rest
+    assert "Traceback" not in rest

@@ -1,5 +1,5 @@
 """Skills to train, a module each: `python -m train.takeoff`."""
 
-from configs.command import answer_help
+from configs import process
 
-answer_help()
+process.begin(__name__)
