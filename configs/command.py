@@ -36,6 +36,11 @@ class Command(NamedTuple):
     # What it may write besides the usual files. If one is in the way, it is refused at the start.
     files: Sequence[str] = ()
 
+    @classmethod
+    def of(cls, experiment: Any) -> "Command":
+        """The command of a class of settings that has `execute` and `files`, as experiments do."""
+        return cls(experiment, experiment.execute, experiment.files)
+
 
 def launch(name: str) -> None:
     """Run the command of the module `name`. A user's mistake ends in one message.
@@ -89,9 +94,8 @@ def _run_name(now: str) -> str:
     """Under Slurm, a name that the same command finds again when its job is requeued."""
     if (job := os.environ.get("SLURM_JOB_ID")) is None:
         return now
-    command = shlex.join(
-        [os.environ.get("SLURM_PROCID", ""), *sys.argv[1:], Path(sys.argv[0]).stem]
-    )
+    task = os.environ.get("SLURM_PROCID", "")
+    command = shlex.join([task, *sys.argv[1:], Path(sys.argv[0]).stem])
     name = f"slurm-{job}-{zlib.crc32(command.encode(errors='replace')):08x}"
     repeated = os.environ.get("SLURM_RESTART_COUNT", "0") == "0" and Path("outputs", name).exists()
     return now if repeated else name

@@ -13,11 +13,11 @@ from omegaconf import DictConfig, OmegaConf
 
 from configs import process
 from configs.command import Command
+from fly.batch.compilation import cache_compilations
 from fly.errors import InputError
+from fly.runs import Run, say
 from fly.runs.cautions import OnceOnTheTerminal
-from fly.runs.compilation import cache_compilations
-from fly.runs.console import say
-from fly.runs.folder import Run, is_finished
+from fly.runs.folder import is_finished
 from fly.runs.record import Record, recorded_chunk
 
 Settings = TypeVar("Settings")

@@ -1,5 +1,6 @@
 """Experiments, a module each: `python -m eval.swatter`."""
 
+import fly  # noqa: F401  (It installs the aliases of earlier releases, which these modules have too.)
 from configs import process
 
 process.begin(__name__)

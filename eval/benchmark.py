@@ -12,9 +12,7 @@ from fly.benchmarks.bench import Bench, BenchSettings, Measure, start
 from fly.benchmarks.measures import Measures
 from fly.body.flybody import read_flybody
 from fly.errors import InputError, require_choice
-from fly.runs.console import progress, say
-from fly.runs.folder import Run
-from fly.runs.settings import ListOf
+from fly.runs import Levels, Run, progress, say
 
 PARTS: dict[str, Callable[[Bench], Iterator[Measure]]] = {
     "brain_parity": parity.brain_parity,
@@ -51,10 +49,9 @@ SUITES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(BenchSettings):
-    parts: ListOf[str]
+    parts: Levels[str]
 
     def chosen(self) -> list[str]:
-        self.require_distinct("parts")
         native = self.physics == "mujoco" and self.brain_kernel in ("auto", "native")
         suites = {"auto": SUITES["cpu" if native else "device"], **SUITES}
         for name in self.parts:

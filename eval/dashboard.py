@@ -1,13 +1,11 @@
 """Add flyloop's layouts to a W&B project. `python -m eval.dashboard logger.entity=NAME`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from configs.command import Command, launch
-from fly.errors import InputError, require_choice
-from fly.runs.console import say
-from fly.runs.folder import Run
-from fly.runs.settings import ListOf, RunSettings
+from fly.errors import InputError, OneOf
+from fly.runs import Levels, Run, RunSettings, say
 
 # By layout and section: each panel's kind, and the keys that runs log for it.
 LAYOUTS = {
@@ -42,7 +40,7 @@ LAYOUTS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(RunSettings):
-    layouts: ListOf[str]
+    layouts: Annotated[Levels[str], OneOf(LAYOUTS)]
 
 
 def workspace(layout: str, entity: str, project: str) -> Any:
@@ -67,9 +65,6 @@ def workspace(layout: str, entity: str, project: str) -> Any:
 
 
 def main(settings: Settings, _run: Run) -> None:
-    settings.require_distinct("layouts")
-    for layout in settings.layouts:
-        require_choice("Each of layouts", layout, LAYOUTS)
     if settings.logger.entity is None:
         raise InputError("logger.entity must name the W&B user or team that owns the project.")
     wandb = settings.logger.client()

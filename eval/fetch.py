@@ -2,8 +2,7 @@
 
 from configs.command import Command, launch
 from fly.connectome.cache import cache_folder
-from fly.runs.console import say
-from fly.runs.folder import Run
+from fly.runs import Run, say
 from fly.runs.settings import GraphSettings
 
 

@@ -3,16 +3,16 @@
 import os
 import time
 from dataclasses import dataclass
+from typing import Annotated
 
 from configs.command import Command, launch
 from fly.backend import platform
 from fly.benchmarks.bench import BenchSettings, Measure, start
 from fly.benchmarks.measures import Measures, hardware
 from fly.benchmarks.steps import Step, run_step, steps_here
-from fly.errors import require_choice, require_range
-from fly.runs.console import say
-from fly.runs.folder import Run
-from fly.runs.settings import KERNEL_SETTINGS, ListOf
+from fly.errors import Range, require_choice
+from fly.runs import Levels, Run, say
+from fly.runs.settings import KERNEL_SETTINGS
 
 REHEARSAL_FLIES, ACCELERATOR_FLIES = 4, 1024
 LEAST_STEP_S = 10  # no step gets far in less
@@ -20,12 +20,11 @@ LEAST_STEP_S = 10  # no step gets far in less
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(BenchSettings):
-    steps: ListOf[str]
-    budget_min: float
-    step_min: float
+    steps: Levels[str]
+    budget_min: Annotated[float, Range(0.1, 10_000)]
+    step_min: Annotated[float, Range(0.01, 10_000)]
 
     def chosen(self) -> list[Step]:
-        self.require_distinct("steps")
         names = [(x, {"all", x.name, x.name.partition("_")[0]}) for x in steps_here()]
         for name in self.steps:
             require_choice("Each of steps", name, sorted(set().union(*(x for _, x in names))))
@@ -35,8 +34,6 @@ class Settings(BenchSettings):
 def main(settings: Settings, run: Run) -> None:
     end_s, steps = time.monotonic() + 60 * settings.budget_min, settings.chosen()
     run.refuse_unused(KERNEL_SETTINGS, "in this check, which takes each kernel in turn")
-    require_range("budget_min", settings.budget_min, 0.1, 10_000)
-    require_range("step_min", settings.step_min, 0.01, 10_000)
     flies = settings.flies or (REHEARSAL_FLIES if platform() == "cpu" else ACCELERATOR_FLIES)
     shared = [*start(settings, run).graph_overrides, *run.overrides(["chunk"]), f"flies={flies}"]
     shared += [f"{x}={getattr(settings, x)}" for x in ("seed", "trials", "duration_ms")]

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from configs.command import Command, launch
 from fly.errors import InputError
-from fly.runs.console import print_table
-from fly.runs.folder import Run, failure_of, is_finished
+from fly.runs import ListOf, Run, RunSettings, print_table
+from fly.runs.folder import failure_of, is_finished
 from fly.runs.merging import Merger, find_runs
-from fly.runs.settings import ListOf, RunSettings
 
 log = logging.getLogger("fly")
 

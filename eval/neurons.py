@@ -1,7 +1,7 @@
 """Which cells does a selector pick, and who are their partners? `python -m eval.neurons`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,11 +10,9 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from configs.command import Command, launch
-from fly.connectome import Connectome
-from fly.connectome.selectors import required
-from fly.errors import require_range
-from fly.runs.console import print_table, say
-from fly.runs.folder import Run
+from fly.connectome import Connectome, required
+from fly.errors import Range
+from fly.runs import Run, print_table, say
 from fly.runs.settings import GraphSettings
 from fly.text import literal
 
@@ -22,11 +20,10 @@ from fly.text import literal
 @dataclass(frozen=True, kw_only=True)
 class Settings(GraphSettings):
     select: Any
-    top: int
+    top: Annotated[int, Range(1, 1000)]
 
 
 def main(settings: Settings, run: Run) -> None:
-    require_range("top", settings.top, 1, 1000)
     connectome = settings.connectome.load()
     neurons = required(connectome, settings.select, "select")
     run.start({"neuron -> neuron (the connectome's wiring)": connectome.evidence}, connectome)
@@ -70,9 +67,8 @@ def partners(
     sums = [("cell", "count_distinct"), ("synapses", "sum"), ("inhibitory", "sum")]
     table = pa.table(columns).group_by(["type", "side"]).aggregate(sums)
     table = table.rename_columns(["type", "side", "cells", "synapses", "inhibitory_synapses"])
-    table = table.sort_by(
-        [("synapses", "descending"), ("type", "ascending"), ("side", "ascending")]
-    )
+    order = [("synapses", "descending"), ("type", "ascending"), ("side", "ascending")]
+    table = table.sort_by(order)
     percent = 100 * table["synapses"].to_numpy() / max(edges.data.sum(), 1)
     return table.append_column("percent", pa.array(percent))
 

@@ -11,10 +11,9 @@ import pandas as pd
 from configs.command import Command, launch
 from configs.job import as_recorded, perform
 from fly.errors import InputError
-from fly.runs.console import say
-from fly.runs.folder import Run
+from fly.runs import Run, RunSettings, say
 from fly.runs.record import missed_corrections, other_inputs, other_machinery
-from fly.runs.settings import KERNEL_SETTINGS, RunSettings
+from fly.runs.settings import KERNEL_SETTINGS
 from fly.runs.stored import StoredRun, load_run
 
 
@@ -26,19 +25,13 @@ class Settings(RunSettings):
 def main(settings: Settings, run: Run) -> None:
     run.refuse_unused(["seed", "trials", *KERNEL_SETTINGS, "chunk", "resume"], "in a rerun")
     first, out = load_run(settings.run), str(run.folder.absolute())
-    own = {
-        "logger": dataclasses.asdict(settings.logger),
-        "require_evidence": settings.require_evidence,
-    }
+    logger = dataclasses.asdict(settings.logger)
+    own = {"logger": logger, "require_evidence": settings.require_evidence}
     with as_recorded(first.record, out=out, resume=False, **own) as (command, recorded):
         perform(first.record["experiment"], command, recorded, first.record["command"])
     again = load_run(out)
     if not (found := [*differences(first, again)]):
-        parts = [
-            *first.tables,
-            *["traces"] * bool(first.traced),
-            *["policy"] * bool(weights(first)),
-        ]
+        parts = first.tables + ["traces"] * bool(first.traced) + ["policy"] * bool(weights(first))
         say(f"The results are the same as those of {settings.run}: {', '.join(parts)}.")
         return
     causes = other_inputs(first.record, again.record["provenance"]["sha256"])

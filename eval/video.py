@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from PIL import Image
@@ -15,15 +16,14 @@ from xarray import Dataset
 from configs.command import Command, launch
 from configs.job import as_recorded
 from fly import clock, inputs
-from fly.errors import InputError, require_choice, require_range
-from fly.runs.console import progress, say
-from fly.runs.experiment import Study
-from fly.runs.film import LEAD_MS, Film, first_move_ms
-from fly.runs.folder import Run
+from fly.errors import InputError, OneOf, Range, require_range
+from fly.experiments import Experiment
+from fly.experiments.tracing import Traceable, warn_if_unlike
+from fly.runs import Run, RunSettings, progress, say
 from fly.runs.record import missed_corrections, other_inputs
-from fly.runs.settings import KERNEL_SETTINGS, RunSettings
+from fly.runs.settings import KERNEL_SETTINGS
 from fly.runs.stored import StoredRun, load_run
-from fly.runs.tracing import Traceable, warn_if_unlike
+from fly.viz.film import LEAD_MS, Film, first_move_ms
 
 log = logging.getLogger("fly")
 
@@ -36,30 +36,24 @@ LABELS = "arm", "direction", "side", "speed_cm_s", "outcome"
 class Settings(RunSettings):
     run: str
     trial: int
-    format: str
-    start_ms: float | None
+    format: Annotated[str, OneOf(MAX_FRAMES)]
+    start_ms: Annotated[float | None, Range(0, 10**9)]
     duration_ms: float
-    slowdown: float
-    width: int
+    slowdown: Annotated[float, Range(0.1, FRAME_MS / clock.STEP_MS)]
+    width: Annotated[int, Range(320, 3840)]
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_choice("format", self.format, MAX_FRAMES)
-        require_range("slowdown", self.slowdown, 0.1, FRAME_MS / clock.STEP_MS)
-        require_range("width", self.width, 320, 3840)
-        require_range("start_ms", self.start_ms or 0, 0, 10**9)
         most_ms = MAX_FRAMES[self.format] * FRAME_MS / self.slowdown
-        require_range(
-            f"At this slowdown, duration_ms of a {self.format}", self.duration_ms, 1, most_ms
-        )
+        name = f"At this slowdown, duration_ms of a {self.format}"
+        require_range(name, self.duration_ms, 1, most_ms)
         if self.format == "mp4" and not shutil.which("ffmpeg"):
             raise InputError("format=mp4 needs the program ffmpeg. Install it, or use format=gif.")
 
     def steps(self, trace: Dataset) -> np.ndarray:
         """Those that get a frame."""
-        start_ms = (
-            max(first_move_ms(trace) - LEAD_MS, 0) if self.start_ms is None else self.start_ms
-        )
+        usual_ms = max(first_move_ms(trace) - LEAD_MS, 0)
+        start_ms = usual_ms if self.start_ms is None else self.start_ms
         last_ms = (trace.sizes["time_us"] - 1) * clock.STEP_MS
         require_range("For this trial, start_ms", start_ms, 0, round(last_ms, 1))
         times_ms = start_ms + np.arange(0, self.duration_ms, FRAME_MS / self.slowdown)
@@ -108,7 +102,8 @@ def retraced(source: StoredRun, row: int) -> Dataset:
         hashes, traces = recorded.retrace([row])
         if changes := other_inputs(source.record, files | hashes):
             raise InputError(f"Row {row} can't be run again: {'; '.join(changes)}.")
-        for cause in missed_corrections(source.record, ["clock"] * isinstance(recorded, Study)):
+        corrections = ["clock"] * isinstance(recorded, Experiment)
+        for cause in missed_corrections(source.record, corrections):
             log.warning("The trial that is filmed is not quite the stored one: %s.", cause)
         with progress("tracing", 1, "flies") as done:
             ((_, trace),) = traces
@@ -119,9 +114,8 @@ def retraced(source: StoredRun, row: int) -> Dataset:
 
 def save_gif(file: Path, frames: Iterator[Image.Image]) -> None:
     """With one palette, so that what stands still is stored once and doesn't flicker."""
-    first = next(frames).quantize(
-        255, Image.Quantize.MAXCOVERAGE, kmeans=1, dither=Image.Dither.NONE
-    )
+    method = Image.Quantize.MAXCOVERAGE
+    first = next(frames).quantize(255, method, kmeans=1, dither=Image.Dither.NONE)
     others = (frame.quantize(palette=first, dither=Image.Dither.NONE) for frame in frames)
     first.save(file, save_all=True, append_images=others, duration=FRAME_MS, loop=0)
 

@@ -1,7 +1,10 @@
-"""The error that a user can mend."""
+"""The error that a user can mend, and the checks of settings that raise it."""
 
 import difflib
-from collections.abc import Iterable
+import functools
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, get_type_hints
 
 
 class InputError(ValueError):
@@ -17,7 +20,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 def require_range(name: str, value: float, low: float, high: float) -> None:
     """Refuse a value outside [low, high], NaN, and a boolean."""
-    if type(value).__name__ == "bool":  # NumPy's too
+    if type(value).__name__ == "bool":  # NumPy's boolean has this name too.
         raise InputError(f"{name} must be a number, not {value}.")
     if not low <= value <= high:
         raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
@@ -28,3 +31,63 @@ def require_choice(name: str, value: str, choices: Iterable[str]) -> None:
     choices = list(choices)
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def distinct(name: str, values: Collection) -> None:
+    """The limit of a list that needs at least one value, and may not repeat any."""
+    if not values or len(set(values)) < len(values):
+        raise InputError(f"{name} must list one value or more, each once.")
+
+
+@dataclass(frozen=True)
+class Range:
+    """The limits of a number, or of each number in a list or a mapping. Both ends are allowed."""
+
+    low: float
+    high: float
+
+    def __call__(self, name: str, value: Any) -> None:
+        if isinstance(value, Mapping):
+            for key, each in value.items():
+                self(f"{name}.{key}", each)
+        else:
+            for each in value if isinstance(value, list | tuple) else [value]:
+                require_range(name, each, self.low, self.high)
+
+
+class OneOf:
+    """The words that a setting may be, or that each entry or key in it may be."""
+
+    def __init__(self, choices: Iterable[str]) -> None:
+        self.choices = [*choices]
+
+    def __call__(self, name: str, value: Any) -> None:
+        several = isinstance(value, list | tuple | Mapping)
+        for each in value if several else [value]:
+            require_choice(f"Each of {name}" if several else name, each, self.choices)
+
+
+class Checked:
+    """A base for dataclasses whose fields state their limits, as in `Annotated[int, Range(1, 9)]`.
+
+    A value of None is not checked. With `class Eye(Checked, group="eye")`, a message names the
+    field `gain` as `eye.gain`, which is how a command line sets it.
+    """
+
+    _prefix: ClassVar[str] = ""
+
+    def __init_subclass__(cls, group: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._prefix = f"{group}." if group else cls._prefix
+
+    def __post_init__(self) -> None:
+        for name, limit in _limits_of(type(self)):  # type: ignore[arg-type]
+            if (value := getattr(self, name)) is not None:
+                limit(self._prefix + name, value)
+
+
+@functools.cache
+def _limits_of(kind: Any) -> list[tuple[str, Any]]:
+    hints = get_type_hints(kind, include_extras=True).items()
+    notes = [(name, x) for name, hint in hints for x in getattr(hint, "__metadata__", ())]
+    return [(name, x) for name, x in notes if isinstance(x, Range | OneOf) or x is distinct]

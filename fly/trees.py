@@ -1,5 +1,6 @@
 """Helpers for pytrees and batches of them."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -7,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
-from fly import pulse
+from fly import heartbeat
 from fly.backend import BATCH_AXIS
 
 T = TypeVar("T")
@@ -17,6 +18,21 @@ State = tuple[Any, Array, Array]  # the carry, whether it is active, and the ste
 def choose(condition: Bool[Array, ""], if_true: T, if_false: T) -> T:
     """`jnp.where` over two pytrees. Never pass it a brain's state, which it would copy."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
+
+
+def as_parameters(config: type[T]) -> type[T]:
+    """Make a config a pytree, so that each fly may have its own numbers and none is compiled in.
+
+    A config checks its values when a user makes it, and not when JAX puts it together again.
+    """
+    names = [field.name for field in dataclasses.fields(config)]  # type: ignore[arg-type]
+
+    def unflatten(_: None, values: Any) -> T:
+        vars(made := object.__new__(config)).update(zip(names, values, strict=True))
+        return made
+
+    jax.tree_util.register_pytree_node(config, lambda x: ([*vars(x).values()], None), unflatten)
+    return config
 
 
 def for_one_fly(of_batch: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -46,13 +62,13 @@ def for_one_fly(of_batch: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any
 
 
 def while_any(
-    step: Callable[[T, Array], tuple[T, Array]], carry: T, active: Array, beat_every: int = 0
+    step: Callable[[T, Array], tuple[T, Array]], carry: T, active: Array, heartbeat_ticks: int = 0
 ) -> T:
     """Repeat `step(carry, active)`, which also says if this fly is done, until the batch is.
 
     Call it under `vmap(axis_name=BATCH_AXIS)`. The batch shares one stopping test, because a test
-    for each fly would make `vmap` copy every brain at every tick. `beat_every` steps, it gives
-    a `pulse`.
+    for each fly would make `vmap` copy every brain at every tick. It reports its progress
+    every `heartbeat_ticks` steps.
     """
 
     def count(active: Array) -> Array:
@@ -67,9 +83,10 @@ def while_any(
 
     def span(state: State) -> State:
         carry, active, steps = jax.lax.while_loop(
-            lambda x: busy(x) & (x[2] < beat_every), advance, state
+            lambda x: busy(x) & (x[2] < heartbeat_ticks), advance, state
         )
-        return carry, active & pulse.beat(count(state[1]) * (steps == beat_every)), jnp.int32(0)
+        goes_on = heartbeat.beat(count(state[1]) * (steps == heartbeat_ticks))
+        return carry, active & goes_on, jnp.int32(0)
 
     first = carry, active, jnp.int32(0)
-    return jax.lax.while_loop(busy, span if beat_every else advance, first)[0]
+    return jax.lax.while_loop(busy, span if heartbeat_ticks else advance, first)[0]

@@ -11,10 +11,10 @@ import pytest
 
 import fly
 from fly.backend import BATCH_AXIS
+from fly.batch.compilation import MAX_BYTES, cache_compilations
 from fly.body import make_body
 from fly.brain.cuda.kernel import CudaKernel
 from fly.motor.pilot import Pilot
-from fly.runs.compilation import MAX_BYTES, cache_compilations
 
 # Most of the tests' time goes in compiling, and these halve it. Commands' processes inherit them.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1 --xla_cpu_use_fusion_emitters=false"

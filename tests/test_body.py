@@ -185,9 +185,9 @@ def test_kernels_agree_on_standing_and_on_a_strike():
         state, motion = play(body_on(backend), start.body, targets)
         heights_cm.append(float(state.height_cm))
         assert (motion.feet_down.sum(axis=-1) >= 3).all()
-        assert not motion.struck.any()
+        assert not motion.body_contact.any()
         _, motion = play(body_on(backend), on_back, targets)
-        assert motion.struck.any()
+        assert motion.body_contact.any()
         assert not motion.feet_down[0].any()
     assert heights_cm[0] == pytest.approx(heights_cm[1], abs=5e-4)
 
@@ -199,7 +199,7 @@ def test_a_fly_stands_for_ten_seconds_without_sinking_or_sliding():
     state, motion = play(body, start.body, targets)
     assert state.height_cm == pytest.approx(0.127, abs=0.015)  # flybody's standing height
     assert np.linalg.norm(state.position_cm - start.body.position_cm) < 0.01
-    assert not motion.struck.any()
+    assert not motion.body_contact.any()
 
 
 @pytest.mark.parametrize("alternate", [False, True])

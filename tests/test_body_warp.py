@@ -56,7 +56,7 @@ def test_it_agrees_on_standing_and_on_a_strike():
     (_, found, motion), (_, expected, _) = moved("warp"), moved("mujoco")
     assert found.qpos[STANDING, 2] == pytest.approx(expected.qpos[STANDING, 2], abs=5e-4)
     assert (motion.feet_down[STANDING].sum(axis=-1) >= 3).all()
-    assert motion.struck.any(axis=(1, 2)).tolist() == [False, False, False, True, False]
+    assert motion.body_contact.any(axis=(1, 2)).tolist() == [False, False, False, True, False]
     assert not motion.feet_down[ON_ITS_BACK, 0].any()
 
 

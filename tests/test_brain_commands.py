@@ -8,7 +8,9 @@ import pyarrow.parquet
 import pytest
 import scipy.stats
 
-from fly.runs import escape_screen, screening
+from fly.experiments.screen.candidates import mark_discoveries, rate_test, sign_test
+from fly.experiments.screen.escape import telling_speed, warn_if_weak
+from fly.runs import Proportion
 from fly.runs.statistics import change_percent
 
 HERE = "connectome=tables connectome.path=."
@@ -170,35 +172,33 @@ def test_the_search_finds_a_speed_at_which_about_half_escape(limit_cm_s):
             limits = limit_cm_s * np.linspace(0.9, 1.1, trials * len(swings))
             return {"outcome": np.where(swings[0].speed_cm_s < limits, "escaped", "hit")}
 
-    found = escape_screen.telling_speed(Flies(), ["above", "left"], seed=0)
+    found = telling_speed(Flies(), ["above", "left"], seed=0)
     assert 0.3 <= (1.1 - found / limit_cm_s) / 0.2 <= 0.8
 
 
 def test_the_warning_comes_exactly_when_a_lone_effect_cannot_be_found(caplog):
     for escapes in range(11, 18):
         caplog.clear()
-        escape_screen.warn_if_weak(escape_screen.Proportion.counted(escapes, 30), 400, 0.05, 3)
-        found = [{"escape_p": p} for p in [screening.sign_test(-np.ones(escapes)), *[1.0] * 399]]
-        screening.mark_discoveries(found, "escape", 0.05)
+        warn_if_weak(Proportion.counted(escapes, 30), 400, 0.05, 3)
+        found = [{"escape_p": p} for p in [sign_test(-np.ones(escapes)), *[1.0] * 399]]
+        mark_discoveries(found, "escape", 0.05)
         assert found[0]["escape_discovery"] == (escapes >= 14) == ("Too few" not in caplog.text)
 
 
 def test_the_paired_tests_match_scipy_and_keep_false_discoveries_rare():
     random = np.random.default_rng(0)
     changes = random.normal(1, 3, 10)
-    assert screening.rate_test(changes, 0.1)[1] == pytest.approx(
-        scipy.stats.ttest_1samp(changes, 0).pvalue
-    )
-    assert screening.sign_test(np.array([0, 0, 1, *[-1] * 8])) == pytest.approx(
+    assert rate_test(changes, 0.1)[1] == pytest.approx(scipy.stats.ttest_1samp(changes, 0).pvalue)
+    assert sign_test(np.array([0, 0, 1, *[-1] * 8])) == pytest.approx(
         scipy.stats.binomtest(1, 9).pvalue
     )
-    assert screening.rate_test(np.ones(2), 1)[1] > 0.05
-    assert screening.rate_test(np.ones(2), 1)[0].low < 0
+    assert rate_test(np.ones(2), 1)[1] > 0.05
+    assert rate_test(np.ones(2), 1)[0].low < 0
     alarms = 0
     for mean in np.geomspace(0.1, 100, 100):
         noise = np.subtract(*random.poisson(mean, (2, 40, 10)))
-        found = [{"rate_p": screening.rate_test(row, 1)[1]} for row in noise]
-        screening.mark_discoveries(found, "rate", 0.05)
+        found = [{"rate_p": rate_test(row, 1)[1]} for row in noise]
+        mark_discoveries(found, "rate", 0.05)
         alarms += any(row["rate_discovery"] for row in found)
     assert alarms <= 10
 

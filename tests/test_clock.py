@@ -7,31 +7,30 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import struct
 from hydra.core.config_store import ConfigStore
 from test_robot import cart  # noqa: F401
 
 from configs.job import command_of, parse
 from fly import clock
 from fly.backend import BATCH_AXIS
+from fly.batch import sweep
 from fly.brain import LIF, Activate, Interventions
 from fly.connectome import load_connectome
-from fly.controls import Control
-from fly.latency import Latency
-from fly.loop import Loop
+from fly.experiments.arena.world import PointState, Thrust
+from fly.experiments.cord.twitch import Posture
+from fly.experiments.escape import SwatterCondition, swat
+from fly.experiments.escape.encounter import in_cruise
+from fly.experiments.foraging.forager import Inside
+from fly.experiments.foraging.tabletop import Tabletop
+from fly.loop import Latency, Loop, World
+from fly.loop.controls import Control
 from fly.motor.direct import DirectState, folded
 from fly.motor.escape import Escape
-from fly.motor.forager import Inside
 from fly.motor.intent import Intent
-from fly.motor.readout import Steering
 from fly.motor.starts import standing
-from fly.motor.twitch import Posture
-from fly.parts import World
-from fly.protocols.encounter import in_cruise
-from fly.protocols.swatter import Condition, swat
-from fly.protocols.tabletop import Access, Tabletop
 from fly.roles import ROLES
-from fly.runs.sweeps import sweep
-from fly.world.arena import Point, Thrust
+from fly.senses import Senses
 
 
 @pytest.mark.parametrize("motor_us", [0, 100, 3300, 9700])
@@ -41,7 +40,7 @@ def test_a_fly_leaves_2_to_12_ms_after_light_reaches_its_giant_fiber(pilot, moto
     lights = [Interventions(activate=[Activate("DNp01", 5000, x)]) for x in starts_ms.tolist()]
     parts = connectome, pilot, Escape.build(connectome)
     loop = Loop.build(*parts, interventions=lights, latency=Latency(motor_us=motor_us))
-    trials = sweep(swat, loop, [Condition("receding", "left", 100_000)], 1)
+    trials = sweep(swat, loop, [SwatterCondition("receding", "left", 100_000)], 1)
     delays_ms = trials["takeoff_ms"] - starts_ms - motor_us / 1000
     assert 2 < delays_ms.min() < delays_ms.max() < 12
     assert (trials["launch_cm_s"] > 35).all()
@@ -58,45 +57,58 @@ def settings_of(line):
 
 
 class Onset(World):
-    """Strong input to every sense on the left, from the start of one tick on."""
+    """Its scene is strong input to every sense on the left, from the start of one tick on."""
 
-    def __init__(self, loop, tick, inside):
-        self._given, self._tick = jnp.zeros(loop.input_shape).at[:, 0].set(2000), tick
-        self._inside = inside
+    input_hz: jax.Array
+    start_s: jax.Array
+    inside: bool = struct.field(pytree_node=False)
 
-    def sense(self, state, body, felt, tick):
-        return state, self._given * (tick >= self._tick)
+    def scene(self, time_s):
+        return self.input_hz * (time_s >= self.start_s)
 
-    def feel(self, state, felt):
-        return Inside(felt, jnp.array(True), jnp.float32(1)) if self._inside else felt
+    def feedback(self, sensed):
+        return Inside(sensed, jnp.array(True), jnp.float32(1)) if self.inside else sensed
+
+
+class Prompted(Senses):
+    """The scene is the input, which reaches the neurons of some other senses."""
+
+    senses: Senses
+    sensory = property(lambda self: self.senses.sensory)
+    input_axes = property(lambda self: self.senses.input_axes)
+
+    def sense(self, state, scene, body):
+        return state, scene
+
+    def spread(self, input_hz):
+        return self.senses.spread(input_hz)
 
 
 def afoot(loop, key):
-    return loop.pilot.init(standing(loop.pilot.motor, key)), Intent(), Steering()
+    return loop.controller.init(standing(loop.controller.motor, key)), Intent()
 
 
 def flying(loop, key):
-    return *in_cruise(loop.pilot, key, True), Steering()
+    return in_cruise(loop.controller, key, True)
 
 
 def tethered(loop, key):
-    return loop.pilot.on_tether(), folded(), Steering()
+    return loop.controller.on_tether(), folded()
 
 
 def on_muscles(loop, key):
-    posture = Posture(legs_rad=jnp.zeros(24))
-    return DirectState(loop.pilot.body.init(0.3, folded()[0])), posture.targets(), posture
+    return DirectState(loop.controller.body.init(0.3, folded()[0])), Posture().targets()
 
 
 def point(loop, key):
-    return Point.at_rest(), Thrust(), Steering()
+    return PointState.at_rest(), Thrust()
 
 
 def robot(loop, key):
-    return *loop.pilot.init(0.0), Steering()
+    return loop.controller.init(0.0)
 
 
-# Each controller's command, its start, and for spiking neurons the cells that its reflex reads.
+# Each controller's command, its start, and for spiking neurons the cells that its decoder reads.
 CONTROLLERS = {
     "escape": ("eval.swatter", afoot, "DNp01"),
     "saccade": ("eval.saccade", flying, "DNp03@side:left"),
@@ -121,24 +133,27 @@ def test_no_body_moves_before_its_cause_could_reach_it(name, cart, tmp_path, mon
     line, begin, cells = CONTROLLERS[name]
     settings, random = settings_of(line.format(cart=cart)), np.random.default_rng([*name.encode()])
     connectome = settings.loaded_graph
-    senses, reflex, mover = settings.loop_parts(connectome)
-    steps, ticks = mover.tick_steps, 24
+    senses, decoder = settings.make_senses(connectome), settings.make_decoder(connectome)
+    controller = settings.make_controller()
+    steps, ticks = controller.tick_steps, 24
     sensory, motor = (int(x) for x in random.integers(0, 2 * steps, 2))
     # The first fly gets nothing, the next few get input to their senses, and the others light.
     onsets, lit = [ticks, 1, 2, 3], random.integers(steps, 3 * steps, 12 * bool(cells)).tolist()
     lights = [Activate(cells, 10_000, round(x * clock.STEP_MS, 1)) for x in lit]
     variants = [Interventions(), *(Interventions(activate=x) for x in lights)]
     latency = Latency(clock.STEP_US * sensory, clock.STEP_US * motor)
-    loop = Loop.assemble(connectome, senses, settings.neuron, reflex, mover, variants, latency)
+    parts = connectome, Prompted(senses.neurons, senses), decoder, controller
+    loop = Loop.from_parts(*parts, variants, settings.neuron, latency)
     assert isinstance(settings.neuron, LIF) == bool(cells)
 
-    def trial(treatment, onset):
-        own, key = loop.replace(treatment=treatment), jax.random.key(0)
-        start, intent, steering = begin(own, key)
-        world = Onset(own, onset, name == "forager")
+    def trial(parameters, onset):
+        own, key = loop.with_parameters(parameters), jax.random.key(0)
+        start, intent = begin(own, key)
+        input_hz = jnp.zeros(senses.input_shape).at[:, 0].set(2000)
+        world = Onset(input_hz, (onset - 0.5) * own.tick_s, name == "forager")
 
         def tick(carry, _):
-            brain, fly, motion = own.tick(*carry, world, steering, True)
+            brain, fly, motion = own.tick(*carry)
             # The state as each step ends or, for a body that shows no steps, as the tick ends.
             end = jnp.hstack([jnp.float32(x).ravel() for x in jax.tree.leaves(fly.body)]).sum()
             within = jnp.zeros(steps - 1) if motion is None else motion.spin_rad_s[1:].sum(axis=1)
@@ -146,16 +161,16 @@ def test_no_body_moves_before_its_cause_could_reach_it(name, cart, tmp_path, mon
 
         return jax.lax.scan(tick, own.init(world, start, intent, key), length=ticks)[1].ravel()
 
-    treatments = loop.treatments.batch(np.arange(1 - len(onsets), len(variants)).clip(0))
+    parameters = loop.variants.parameters(np.arange(1 - len(onsets), len(variants)).clip(0))
     batch = jax.jit(jax.vmap(trial, axis_name=BATCH_AXIS))
-    bodies = np.asarray(batch(treatments, np.array(onsets + [ticks] * len(lit))))
+    bodies = np.asarray(batch(parameters, np.array(onsets + [ticks] * len(lit))))
     causes = [x * steps + sensory for x in onsets[1:]] + lit
     for body, cause in zip(bodies[1:], causes, strict=True):
         moved = np.flatnonzero(body != bodies[0])
         assert moved.size or name == "jump muscles", "this stimulus has no effect to be timed"
         if moved.size:
             # A controller that acts on whole ticks can do so only in one that begins afterwards.
-            acted = moved[0] if reflex.readout.by_step else moved[0] // steps * steps
+            acted = moved[0] if decoder.readout.by_step else moved[0] // steps * steps
             assert acted > cause + motor
     assert (bodies[-1] != bodies[0]).any()
 
@@ -163,21 +178,17 @@ def test_no_body_moves_before_its_cause_could_reach_it(name, cart, tmp_path, mon
 def test_in_open_loop_no_input_follows_the_fly():
     """One fly is told to fly off and the other to stay. On a table, many senses could tell."""
     settings = settings_of("eval.day swatter.every_s=0.02 physiology.first_hunger=1")
-    senses, reflex, mover = settings.loop_parts(connectome := settings.loaded_graph)
-    loop = Loop.assemble(connectome, senses, settings.neuron, reflex, mover)
-    setting = settings.trial().setting
+    loop, rules = settings.make_loop(settings.loaded_graph), settings.trial().rules
 
     def inputs(open_loop, airborne):
         own, key = loop.replace(control=Control(False, open_loop=open_loop)), jax.random.key(0)
-        world = Tabletop(setting, senses, Access.of("intact"), key)
-        start, intent, steering = afoot(own, key)
+        start, intent = afoot(own, key)
+        world = Tabletop.around(start.motor, rules, key)
         intent = dataclasses.replace(intent, airborne=airborne, speed_cm_s=30.0 * airborne)
 
         def tick(carry, _):
-            brain, fly = carry
-            blank = fly.replace(strongest_input=0 * fly.strongest_input)
-            brain, fly, _ = own.tick(brain, blank, world, steering, True)
-            return (brain, fly), (fly.strongest_input, fly.body.height_cm)
+            brain, fly, _ = own.tick(*carry)
+            return (brain, fly), (fly.input_hz, fly.body.height_cm)
 
         return jax.lax.scan(tick, own.init(world, start, intent, key), length=60)[1]
 
@@ -186,6 +197,6 @@ def test_in_open_loop_no_input_follows_the_fly():
         (stays, leaves), heights_cm = jax.jit(batch)(np.array([False, True]))
         assert heights_cm[1, -1] > 1 > heights_cm[0, -1]
         following = {
-            x for x, y in zip(senses.tunings, (stays != leaves).any((0, 2)), strict=True) if y
+            x for x, y in zip(loop.senses.tunings, (stays != leaves).any((0, 2)), strict=True) if y
         }
         assert following == set() if open_loop else following >= {"wing", "haltere", "bearing"}

@@ -15,7 +15,7 @@ from configs.job import checked, command_of
 from configs.overrides import quoted_where_needed
 from fly.brain import LIF, Activate, Interventions, Sign
 from fly.errors import InputError
-from fly.latency import Latency
+from fly.loop import Latency
 from fly.roles import ROLES
 from fly.runs.record import flat
 

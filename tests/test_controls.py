@@ -15,16 +15,14 @@ from PIL import Image
 
 import fly
 from fly import clock
+from fly.batch.grid import Grid, record_and_play
 from fly.brain import Spikes
 from fly.connectome import load_connectome
-from fly.controls import CONTROLS
 from fly.errors import InputError
-from fly.latency import Latency
-from fly.loop import Loop
+from fly.experiments import arms
+from fly.experiments.escape import SwatterCondition
+from fly.loop import CONTROLS, Latency, Loop
 from fly.motor.escape import Escape
-from fly.protocols.swatter import Condition
-from fly.runs import arms
-from fly.runs.grid import Grid, record_and_play
 
 CONNECTOME = load_connectome()
 TRIALS, SPEED_CM_S = 2, 90
@@ -137,18 +135,18 @@ def test_an_mp4_is_made_or_says_what_to_install(stored, run, tmp_path, monkeypat
         assert (tmp_path / "v/video.mp4").read_bytes()[4:8] == b"ftyp"
 
 
-def test_a_shuffled_tape_has_the_same_ticks_and_a_replayed_one_their_order(pilot):
+def test_a_shuffled_recording_has_the_same_ticks_and_a_replayed_one_their_order(pilot):
     loop = Loop.build(CONNECTOME, pilot, Escape.build(CONNECTOME))
-    grid = Grid(1, [Condition(arm, "left", 60) for arm in ("replay", "time_shuffled")], 2)
+    grid = Grid(1, [SwatterCondition(arm, "left", 60) for arm in ("replay", "time_shuffled")], 2)
     played = []
 
     def program(given):
-        played.append(given.control.tape[:, :60, 0, 0])
-        tape = given.control.tape.copy()
-        tape[:, :50] = np.arange(1, 51)[:, None, None]
-        return {"_tape": tape, "_ticks": np.full(4, 50), "_digest": np.zeros(4)}
+        played.append(given.control.recorded_input[:, :60, 0, 0])
+        recorded_input = given.control.recorded_input.copy()
+        recorded_input[:, :50] = np.arange(1, 51)[:, None, None]
+        return {"_recorded_input": recorded_input, "_ticks": np.full(4, 50), "_digest": np.zeros(4)}
 
-    record_and_play(0, program, grid.given(loop, "taped", np.arange(4)))
+    record_and_play(0, program, grid.given(loop, "playback", np.arange(4)))
     in_order = np.pad(np.arange(1, 51), (0, 10))
     assert [(x == in_order).all() for x in played[1]] == [True, True, False, False]
     np.testing.assert_array_equal(np.sort(played[1][:, :50]), [in_order[:50]] * 4)
@@ -164,8 +162,8 @@ def test_a_digest_tells_any_moved_spike():
 
 
 def test_changes_from_intact_are_paired_by_stimulus_and_trial():
-    conditions = [Condition(*x) for x in [("rewired", "left", 60), ("intact", "left", 30)]]
-    conditions += [Condition("intact", "left", 60), Condition("rewired", "above", 60)]
+    conditions = [SwatterCondition(*x) for x in [("rewired", "left", 60), ("intact", "left", 30)]]
+    conditions += [SwatterCondition("intact", "left", 60), SwatterCondition("rewired", "above", 60)]
     times = np.random.default_rng(0).normal(size=(4, 9))
     times[0, 0] = np.nan
     trials = {"arm": np.repeat([x.arm for x in conditions], 9), "time": times.ravel()}
@@ -175,7 +173,7 @@ def test_changes_from_intact_are_paired_by_stimulus_and_trial():
 
 
 def test_conditions_that_share_a_stimulus_all_count():
-    conditions = [Condition(arm, "left", 60) for arm in ("intact", "rewired")] * 2
+    conditions = [SwatterCondition(arm, "left", 60) for arm in ("intact", "rewired")] * 2
     trials = {"arm": np.array([x.arm for x in conditions]), "time": np.array([1.0, 2, 10, 13])}
     rewired = arms.compare(trials, conditions, ["time"])["rewired"]["time"]
     assert (rewired["mean"], rewired["change"]["mean"]) == (7.5, 2)
@@ -183,7 +181,7 @@ def test_conditions_that_share_a_stimulus_all_count():
 
 def looped(pilot, **latency):
     return Loop.build(
-        CONNECTOME, pilot, Escape.build(CONNECTOME), census=True, latency=Latency(**latency)
+        CONNECTOME, pilot, Escape.build(CONNECTOME), record_all=True, latency=Latency(**latency)
     )
 
 
@@ -191,10 +189,10 @@ def looped(pilot, **latency):
 def test_input_reaches_the_brain_after_the_sensory_latency(pilot, latency_us):
     """At the top rate every step has an event, and a driven neuron fires in the step after one."""
     loop, steps = looped(pilot, sensory_us=latency_us), []
-    brain, line = loop.treatment.init(loop.brain, jax.random.key(0)), loop.latency.no_input((2, 2))
-    think = jax.jit(functools.partial(loop.think, active=True, raster=True))
+    brain, line = loop.rest(jax.random.key(0)), loop.latency.no_input((2, 2))
+    step_brain = jax.jit(functools.partial(loop.step_brain, active=True, raster=True))
     for tick in range(5):
-        brain, line, spikes = think(brain, line, jnp.full((2, 2), 10_000.0 * (tick == 1)))
+        brain, line, spikes = step_brain(brain, line, jnp.full((2, 2), 10_000.0 * (tick == 1)))
         step, neuron = spikes.listed()
         steps += [*(tick * 46 + step[neuron == loop.senses.neurons[0]])]
     first = 46 + latency_us // 100 + 1

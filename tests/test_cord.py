@@ -7,13 +7,13 @@ import pytest
 
 from fly import clock
 from fly.body import Motion
+from fly.body.variants import jumping_body
 from fly.connectome import load_connectome
+from fly.experiments.cord import rhythmicity
+from fly.experiments.cord.jump_trial import measure
+from fly.experiments.cord.pools import LegPools
+from fly.experiments.cord.twitch import FEMURS, JumpMuscles, TwitchConfig
 from fly.motor.intent import Intent
-from fly.motor.pools import LegPools
-from fly.motor.readout import Steering
-from fly.motor.twitch import TwitchConfig, Twitches
-from fly.protocols.jump import measure
-from fly.runs import rhythms
 
 TIME_S = clock.TICK_S * np.arange(400)
 
@@ -23,15 +23,15 @@ def tables(path):
 
 
 def test_twitches_start_at_their_spikes_peak_on_time_and_add_up():
-    twitches = Twitches(jnp.arange(3), jnp.array([[1, 0], [0, 1], [0, 1]], bool), TwitchConfig())
-    spikes = np.zeros((6 * 46, 3))
-    spikes[[7, 7, 100], [0, 1, 2]] = 1
+    connectome, body = load_connectome(extended=True), jumping_body("native")
+    muscles, spikes = JumpMuscles.build(connectome, body, TwitchConfig()), np.zeros((276, 1, 2))
+    spikes[[7, 7, 100], 0, [0, 1, 1]] = 1
 
     def tick(tension, fired):
-        tension = twitches.update(tension, fired, clock.TICK_S)
-        return tension, tension.force
+        tension, targets, _ = muscles.decode(tension, fired, (), None)
+        return tension, targets[:, FEMURS] / muscles.lever_cm / 10.1  # The peak is 10.1 dyn.
 
-    end, force = jax.lax.scan(tick, twitches.init(), spikes.reshape(6, 46, 3))
+    end, force = jax.lax.scan(tick, muscles.init(), spikes.reshape(6, 46, 1, 2))
 
     def alpha(step):
         rise = np.maximum(np.arange(1, 277) - step, 0) / 82
@@ -118,7 +118,7 @@ def test_leg_pools_set_speed_and_turn():
     pools = LegPools.build(load_connectome(extended=True))
 
     def pace(*rates_hz):
-        intent = pools.react(pools.init(), jnp.array([rates_hz]), None, Intent(), Steering())[1]
+        intent = pools.decode(pools.init(), jnp.array([rates_hz]), None, Intent())[1]
         return intent.speed_cm_s, intent.turn_rad_s
 
     active = 1 - np.exp(-1)
@@ -145,7 +145,7 @@ def test_a_wave_gives_its_frequency_and_phase_and_noise_gives_no_rhythm(seed):
     rates_hz[0, 1] += 2 * np.sin(phases)
     rates_hz[3, 1] += 2 * np.sin(phases + np.pi)
     rates_hz[4] = 50 * -np.expm1(-TIME_S / 0.3)  # a slow rise
-    legs = rhythms.legs_of(rates_hz, random)
+    legs = rhythmicity.legs_of(rates_hz, random)
     assert [leg["rhythmic"] for leg in legs] == [True, False, False, True, False, False]
     assert legs[0]["frequency_hz"] == pytest.approx(frequency_hz, rel=0.02)
     assert legs[0]["femur_phase_deg"] == pytest.approx(lag_deg, abs=5)

@@ -13,7 +13,7 @@ import pytest
 from conftest import CPU_KERNELS
 from reference import DRIVEN, network
 
-from fly.brain import Interventions, Scale, Treatments, choice, make_brain, trust
+from fly.brain import CompiledInterventions, Interventions, Scale, choice, make_brain, trust
 from fly.brain.cuda import build
 from fly.brain.cuda.kernel import CudaKernel
 from fly.connectome import Connectome, load_connectome, select
@@ -88,18 +88,20 @@ def converging(senders, synapses):
 def test_sums_far_beyond_32_bits_are_exact(kernel):
     """What is left of 10^15 is one synapse of 275 mV, whose response has a closed form."""
     scaled = [Interventions(scale=[Scale(1000)])]
-    treatments = Treatments(converging(200, 10**6), scaled, np.arange(200))
-    brain, events = treatments.make_brain(backend=kernel), np.zeros((24, 200), int)
-    events[0], state = 1, treatments[0].init(brain, jax.random.key(0))
+    compiled = CompiledInterventions(converging(200, 10**6), scaled, np.arange(200))
+    brain, events = compiled.make_brain(backend=kernel), np.zeros((24, 200), int)
+    events[0], state = 1, compiled[0].init(brain, jax.random.key(0))
     v_mv = brain.advance(state, 24, events=events, probes=np.array([200]))[1].v_mv[:, 0]
     assert v_mv[21] == pytest.approx(275 / 3 * (np.exp(-0.1 / 20) - np.exp(-0.1 / 5)), rel=1e-3)
 
 
 @pytest.mark.parametrize("kernel", ["xla", "cuda_on_host"])
 def test_a_graph_whose_sums_could_overflow_is_refused(kernel):
-    treatments = Treatments(converging(2000, 10**6), [Interventions(scale=[Scale(2)])], DRIVEN)
+    compiled = CompiledInterventions(
+        converging(2000, 10**6), [Interventions(scale=[Scale(2)])], DRIVEN
+    )
     with pytest.raises(InputError, match="could overflow"):
-        treatments[0].init(treatments.make_brain(backend=kernel), jax.random.key(0))
+        compiled[0].init(compiled.make_brain(backend=kernel), jax.random.key(0))
 
 
 def test_cuda_is_refused_on_a_cpu():

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fly import clock, pulse
-from fly.runs.batching import Trials
+from fly import clock, heartbeat
+from fly.batch.runner import Runner
 from fly.trees import while_any
 
 # Hungry from the start, on a small table, and soon full and bored.
@@ -112,13 +112,13 @@ def counting(limits, number, active):
     def step(count, active):
         return count + active, count + 1 >= limits[number]
 
-    return while_any(step, jnp.int32(0), active, beat_every=10)
+    return while_any(step, jnp.int32(0), active, heartbeat_ticks=10)
 
 
 def test_a_pulse_counts_the_active_flies():
     beats = []
-    with pulse.listening(beats.append):
-        counts = Trials(counting, "native", 4).run(np.array([35, 12, 20]), 3)
+    with heartbeat.listening(beats.append):
+        counts = Runner(counting, "native", 4).run(np.array([35, 12, 20]), 3)
     assert (counts.tolist(), beats) == ([35, 12, 20], [3, 3, 1, 0])
 
 
@@ -128,6 +128,6 @@ def test_an_interruption_ends_a_long_chunk():
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        Trials(counting, "native", 1).run(jax.device_put(np.array([5000, 2**30])), 2, interrupt)
-    assert not pulse.stopping.is_set()
+        Runner(counting, "native", 1).run(jax.device_put(np.array([5000, 2**30])), 2, interrupt)
+    assert not heartbeat.stopping.is_set()
     assert not [x for x in threading.enumerate() if x.name.startswith("chunk")]

@@ -5,8 +5,16 @@ import numpy as np
 import pytest
 from reference import DRIVEN, EVENTS, SIZE, STEPS, A, B, C, D, brian_spikes, network
 
-from fly.brain import LIF, Activate, Adaptation, Gap, Interventions, Scale, Sign
-from fly.brain.treatments import Treatments
+from fly.brain import (
+    LIF,
+    Activate,
+    Adaptation,
+    CompiledInterventions,
+    Gap,
+    Interventions,
+    Scale,
+    Sign,
+)
 from fly.brain.xla import ACCELERATOR_TUNING, Tuning
 from fly.connectome import Connectome, load_connectome, select
 from fly.connectome.graph import connect
@@ -14,22 +22,22 @@ from fly.connectome.shuffle import shuffled
 from fly.errors import InputError
 
 
-def spikes_under(treatments, kernel, steps, events=None, watched=None, tuning=None):
+def spikes_under(compiled, kernel, steps, events=None, watched=None, tuning=None):
     """Each variant's set of (step, neuron), all run as one batch in two unequal pieces."""
-    brain = treatments.make_brain(watched, backend=kernel)
+    brain = compiled.make_brain(watched, backend=kernel)
     if tuning:
         brain = brain.replace(kernel=brain.kernel.replace(tuning=tuning))
 
-    def trial(brain, treatment):
-        state, pieces = treatment.init(brain, jax.random.key(0)), []
+    def trial(brain, arrays):
+        state, pieces = arrays.init(brain, jax.random.key(0)), []
         for piece in (slice(0, 37), slice(37, steps)):
             options = {"events": None if events is None else events[piece], "raster": True}
-            state, spikes = treatment.advance(brain, state, piece.stop - piece.start, **options)
+            state, spikes = arrays.advance(brain, state, piece.stop - piece.start, **options)
             pieces.append(spikes)
         return pieces
 
-    batch = treatments.batch(np.arange(len(treatments)))
-    found = [set() for _ in range(len(treatments))]
+    batch = compiled.batch(np.arange(len(compiled)))
+    found = [set() for _ in range(len(compiled))]
     for first, piece in zip(
         (0, 37), jax.jit(jax.vmap(trial, (None, 0)))(brain, batch), strict=True
     ):
@@ -75,7 +83,7 @@ def test_flies_under_different_interventions_share_a_batch_and_give_brian2s_spik
     variants, expected = zip(*cases(), strict=True)
     assert len(set(map(frozenset, expected))) == len(expected)
     assert min(map(len, expected)) > 500
-    found = spikes_under(Treatments(network(), variants, DRIVEN), kernel, STEPS, EVENTS)
+    found = spikes_under(CompiledInterventions(network(), variants, DRIVEN), kernel, STEPS, EVENTS)
     assert [ours == theirs for ours, theirs in zip(found, expected, strict=True)] == [True] * 7
 
 
@@ -84,15 +92,15 @@ def test_flies_under_different_interventions_share_a_batch_and_give_brian2s_spik
 @pytest.mark.slow
 def test_how_the_xla_kernel_cuts_up_its_work_changes_no_spike(tuning, chosen):
     variants, expected = zip(*(cases()[x] for x in chosen), strict=True)
-    treatments = Treatments(network(), variants, DRIVEN)
-    assert spikes_under(treatments, "xla", STEPS, EVENTS, tuning=tuning) == list(expected)
+    compiled = CompiledInterventions(network(), variants, DRIVEN)
+    assert spikes_under(compiled, "xla", STEPS, EVENTS, tuning=tuning) == list(expected)
 
 
 def test_signs_alone_give_brian2s_spikes(kernel):
     variant, expected = cases()[2]
-    assert spikes_under(Treatments(network(), [variant], DRIVEN), kernel, STEPS, EVENTS) == [
-        expected
-    ]
+    assert spikes_under(
+        CompiledInterventions(network(), [variant], DRIVEN), kernel, STEPS, EVENTS
+    ) == [expected]
 
 
 def test_input_comes_at_the_steps_of_its_schedule_only(kernel):
@@ -108,7 +116,7 @@ def test_input_comes_at_the_steps_of_its_schedule_only(kernel):
         Interventions(activate=rules, cut=True),
         Interventions(activate=rules[:1], cut=True),
     ]
-    assert spikes_under(Treatments(network(), variants), kernel, 120) == [
+    assert spikes_under(CompiledInterventions(network(), variants), kernel, 120) == [
         {(11, 0), (54, 0), (56, 0), (58, 0), (21, 1), (51, 1), (81, 1), (41, 2)},
         {(11, 0)},
     ]
@@ -117,7 +125,7 @@ def test_input_comes_at_the_steps_of_its_schedule_only(kernel):
 def test_a_fly_is_as_without_an_activation_until_it_starts(kernel):
     own = Interventions(activate=Activate("a", 300))
     late = own + Interventions(activate=Activate("b", start_ms=50))
-    without, found = spikes_under(Treatments(network(), [own, late]), kernel, 600)
+    without, found = spikes_under(CompiledInterventions(network(), [own, late]), kernel, 600)
     assert sum(B[neuron] for step, neuron in without if step < 500) > 50
     assert min(without ^ found)[0] in range(500, 510)
 
@@ -125,17 +133,17 @@ def test_a_fly_is_as_without_an_activation_until_it_starts(kernel):
 def test_long_arrays_of_ids_that_print_alike_are_told_apart():
     ids = np.zeros((2, 2000), int)
     ids[:, 1000] = 1, 2
-    treatments = Treatments(network(), [Interventions(each) for each in ids])
-    assert [np.flatnonzero(treatments[x].traits.silenced)[1] for x in (0, 1)] == [1, 2]
+    compiled = CompiledInterventions(network(), [Interventions(each) for each in ids])
+    assert [np.flatnonzero(compiled[x].traits.silenced)[1] for x in (0, 1)] == [1, 2]
 
 
 def test_a_fly_is_the_same_whatever_others_in_its_batch_are_given(kernel):
     """In particular, cells that only another fly drives keep their refractory period."""
     own = Interventions(activate=[Activate("a", 300)])
     others = [Interventions(activate=[Activate("b", 50)], scale=[Scale(2)], gap=[Gap("a", 1)])]
-    alone = spikes_under(Treatments(network(), [own]), kernel, 600)[0]
+    alone = spikes_under(CompiledInterventions(network(), [own]), kernel, 600)[0]
     assert sum(B[neuron] for _, neuron in alone) > 50
-    assert spikes_under(Treatments(network(), [*others, own]), kernel, 600)[1] == alone
+    assert spikes_under(CompiledInterventions(network(), [*others, own]), kernel, 600)[1] == alone
 
 
 def test_a_gap_junction_lets_the_jump_motor_neuron_follow_the_giant_fiber(manc_path, kernel):
@@ -143,7 +151,9 @@ def test_a_gap_junction_lets_the_jump_motor_neuron_follow_the_giant_fiber(manc_p
     watched = np.append(*(select(connectome, f"{name}@side:left") for name in ("DNp01", "TTMn")))
     train = Interventions(activate=[Activate("DNp01", 10_000, pulse_ms=0.1, every_ms=10)])
     variants = [train + Interventions(gap=[Gap("DNp01", "TTMn", same_side=True)]), train]
-    joined, plain = spikes_under(Treatments(connectome, variants), kernel, 1000, watched=watched)
+    joined, plain = spikes_under(
+        CompiledInterventions(connectome, variants), kernel, 1000, watched=watched
+    )
     fibre = [step for step, neuron in plain if neuron == 0]
     assert len(fibre) == 10
     for spikes, follows in [(joined, True), (plain, False)]:
@@ -189,4 +199,4 @@ def test_a_graph_that_cannot_be_rewired_stays_as_it_is():
 )
 def test_a_wrong_intervention_is_refused(make, message):
     with pytest.raises(InputError, match=message):
-        Treatments(network(), make()).make_brain(neuron=LIF())
+        CompiledInterventions(network(), make()).make_brain(neuron=LIF())

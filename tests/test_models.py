@@ -9,11 +9,10 @@ import pyarrow as pa
 import pytest
 import scipy
 
-from fly.brain import Activate, Interventions, Scale
+from fly.brain import Activate, CompiledInterventions, Interventions, Scale
 from fly.brain.discrete import Discrete
 from fly.brain.pugliese import Pugliese
 from fly.brain.rate import Rate
-from fly.brain.treatments import Treatments
 from fly.connectome import Connectome, load_connectome, select
 from fly.connectome.circuit import cut_circuit, input_synapses
 from fly.connectome.graph import connect
@@ -39,8 +38,8 @@ def random_graph(seed, size=40, **annotations):
 
 def stepped(model, connectome, given, steps, backend="native", interventions=None, flies=2):
     """The last states and each tick's activity, of a batch. `given` has a row for each tick."""
-    treatments = Treatments(connectome, [interventions or Interventions()], DRIVEN)
-    brain = model.brain(treatments, np.arange(connectome.size), backend, steps)
+    compiled = CompiledInterventions(connectome, [interventions or Interventions()], DRIVEN)
+    brain = model.brain(compiled, np.arange(connectome.size), backend, steps)
 
     def fly(brain, key):
         def tick(state, row):

@@ -8,9 +8,10 @@ import pytest
 import scipy.stats
 
 import fly
+from fly.batch import grid
 from fly.errors import InputError
-from fly.protocols.swatter import Condition
-from fly.runs import arms, grid
+from fly.experiments import arms
+from fly.experiments.escape import SwatterCondition
 
 MODULE = """
 from dataclasses import dataclass
@@ -18,76 +19,67 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 
 from configs.command import Command, launch
-from fly.motor.adapter import PointMover
-from fly.motor.readout import Readout
-from fly.runs.experiment import Study, finish_sweep, run_sweep
+from fly.batch import Condition
 from fly.connectome import select
-from fly.senses.channels import Channels, Steady
-from fly.world.arena import Point, Thrust
-from flax import struct
+from fly.experiments import Experiment
+from fly.experiments.arena.decoder import PointController
+from fly.experiments.arena.world import PointState, Thrust
+from fly.loop import Start, Steady, Trial
+from fly.motor.decoder import Decoder
+from fly.motor.readout import Readout
+from fly.senses import Channels
 
 
-class Listen(struct.PyTreeNode):
-    readout: Readout
-
-    def init(self):
-        return ()
-
-    def react(self, memory, rates_hz, felt, intent, steering):
-        return memory, intent, jnp.array(False)
+class Listen(Decoder):
+    def decode(self, state, rates_hz, feedback, intent):
+        return state, intent, jnp.array(False)
 
 
 @dataclass(frozen=True)
-class Condition:
-    arm: str
+class Dose(Condition):
     dose_hz: float
 
-    def stimulus(self):
-        return str(self.dose_hz)
 
-    def plan(self):
-        return self.dose_hz
+class Dosing(Trial):
+    def start(self, loop, plan, key, active):
+        return Start(Steady(plan["dose_hz"]), PointState.at_rest(), Thrust(), (), key)
 
-
-def trial(loop, dose_hz, key, active):
-    def watch(record, before, after, motion):
+    def update(self, record, before, after, motion):
         return record, after.tick >= 5
 
-    world = Steady(jnp.full((1, 2), dose_hz))
-    fly, _ = loop.live(world, Point.at_rest(), Thrust(), (), watch, key, active)
-    heard = fly.rates_hz.mean()
-    return fly, {"outcome": OUTCOME, "heard_hz": heard, "ticks": 3, "diverged": dose_hz > 500}
+    def result(self, record, fly):
+        heard, diverged = fly.rates_hz.mean(), fly.world.fixed > 500
+        return {"outcome": OUTCOME, "heard_hz": heard, "ticks": 3, "diverged": diverged}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Study):
+class Settings(Experiment):
     measures = "outcome", "heard_hz"
     arms: list[str]
     doses_hz: list[float]
     cells: str
 
     def trial(self):
-        return trial
+        return Dosing()
 
     def conditions(self):
-        return [Condition(arm, dose_hz) for arm in self.arms for dose_hz in self.doses_hz]
+        return Dose.grid(arm=self.arms, dose_hz=self.doses_hz)
 
-    def loop_parts(self, connectome):
-        senses = Channels.of(connectome, {"dose": select(connectome, self.cells)})
-        readout = Readout.of(connectome, {"heard": select(connectome, "DNp04")})
-        return senses, Listen(readout), PointMover("native", None)
+    def make_senses(self, connectome):
+        return Channels.of(connectome, {"dose": select(connectome, self.cells)})
 
-    def link_labels(self, loop):
+    def make_decoder(self, connectome):
+        return Listen(Readout.of(connectome, {"heard": select(connectome, "DNp04")}))
+
+    def make_controller(self):
+        return PointController()
+
+    def report(self, run, trials):
+        (run.folder / "notes.txt").write_text("written by the command itself")
         return {}
 
 
-def main(settings, run):
-    trials = run_sweep(settings, run)
-    (run.folder / "notes.txt").write_text("written by the command itself")
-    finish_sweep(settings, run, trials)
-
-
-COMMAND = Command(Settings, main)
+COMMAND = Command.of(Settings)
 if __name__ == "__main__":
     launch("dosing")
 """
@@ -149,7 +141,7 @@ def test_rewirings_share_out_the_trials(write, result, run):
     same = (alone["heard_hz"] == rewired["heard_hz"]).tolist()
     assert same == [False, True, False, True]
     assert [*several.summary["arms"]["rewired"]["heard_hz"]["by_rewiring"]] == ["5", "6"]
-    assert "engineered" in several.summary["evidence"].values()
+    assert several.summary["evidence"]["the brain in the control arms (rewired)"] == "engineered"
     with pytest.raises(SystemExit, match=r"controls.rewirings must be from 1 to 4"):
         run(f"{line} controls.rewirings=5")
 
@@ -159,14 +151,14 @@ def test_an_interval_covers_the_spread_between_rewirings():
     times = np.array([10, 14, 21])[graphs] + noise
     trials = {"arm": np.repeat(["intact", "rewired"], 60), "time": np.append(noise, times)}
     trials["rewiring"] = np.ma.masked_array(np.tile(graphs, 2), np.arange(120) < 60)
-    conditions = [Condition(arm, "left", 60) for arm in ("intact", "rewired")]
+    conditions = [SwatterCondition(arm, "left", 60) for arm in ("intact", "rewired")]
     change = arms.compare(trials, conditions, ["time"])["rewired"]["time"]["change"]
     truth = scipy.stats.ttest_1samp([10, 14, 21], 0).confidence_interval()
     assert (change["low"], change["high"]) == pytest.approx(truth)
 
 
 def test_a_count_has_no_bound_below_0_and_what_cannot_vary_has_no_interval():
-    conditions = [Condition(arm, "left", 60) for arm in ("intact", "silenced")]
+    conditions = [SwatterCondition(arm, "left", 60) for arm in ("intact", "silenced")]
     trials = {"arm": np.repeat(["intact", "silenced"], 3), "meals": np.array([0, 0, 1, 0, 0, 0])}
     trials["ate"] = trials["meals"] > 0
     assert arms.compare(trials, conditions, ["meals"])["intact"]["meals"]["low"] == 0
@@ -182,11 +174,15 @@ def test_a_failed_replay_stays_failed(write, run, tmp_path, monkeypatch):
         """The second pass gets half of the input that was recorded."""
 
         def weaker(given):
-            return call(given._replace(control=given.control.replace(tape=given.control.tape / 2)))
+            return call(
+                given._replace(
+                    control=given.control.replace(recorded_input=given.control.recorded_input / 2)
+                )
+            )
 
         return play(seed, weaker, given, tick_s)
 
-    monkeypatch.setattr("fly.runs.sweeps.record_and_play", faulty)
+    monkeypatch.setattr("fly.batch.sweeps.record_and_play", faulty)
     line = "dosing arms=[replay] doses_hz=[100] out=r"
     for again in (line, f"{line} resume=true", "eval.rerun run=r"):
         with pytest.raises(SystemExit, match="Replay did not give the recorded spikes"):

@@ -9,9 +9,10 @@ import pytest
 from PIL import Image
 
 import fly
+from fly.batch.chunks import chunk_size
+from fly.batch.journal import Journal
+from fly.batch.runner import Runner
 from fly.errors import InputError
-from fly.runs.batching import Trials, chunk_size
-from fly.runs.journal import Journal
 
 GRAPH = "connectome=tables connectome.path=graph"
 LINE = f"eval.activate {GRAPH} duration_ms=20 trials=7 chunk=2"
@@ -159,7 +160,7 @@ def test_only_the_missing_trials_run_whatever_the_chunk(tmp_path):
     journal = Journal(tmp_path)
     for key, kept in [("0/2+4", [-2, -3, -4, -5]), ("0/8+4", [-8, -9, -10, 99])]:
         journal.put(key, {"x": np.array(kept)})
-    trials = Trials(lambda _, number, active: {"x": number}, "native", 3)
+    trials = Runner(lambda _, number, active: {"x": number}, "native", 3)
     found = trials.run((), 11, journal=journal)["x"]
     assert found.tolist() == [0, 1, -2, -3, -4, -5, 6, 7, -8, -9, -10]
 

@@ -10,25 +10,17 @@ from fly.body import Motion, make_body
 from fly.body.rig import LEG_JOINTS, LEGS
 from fly.body.state import wrapped
 from fly.errors import InputError
+from fly.experiments.escape.sphere import Sphere
 from fly.motor import starts
 from fly.motor.feedback import SensorNoise, measure, sides_swapped
-from fly.motor.gait import PHASE_PER_TICK, STRIDE_HZ, Gait
-from fly.motor.pilot import (
-    FLIGHT,
-    LANDING,
-    RIGHTING,
-    SKILL_NAMES,
-    TAKEOFF,
-    WALKING,
-    Intent,
-    Pilot,
-)
+from fly.motor.intent import Intent
+from fly.motor.pilot import FLIGHT, LANDING, RIGHTING, SKILL_NAMES, TAKEOFF, WALKING, Pilot
 from fly.motor.skill import Motor, held
+from fly.motor.skills import lifecycle_protocol, righting_protocol
+from fly.motor.skills.flight_protocol import settling_ms
+from fly.motor.skills.gait import PHASE_PER_TICK, STRIDE_HZ, Gait
+from fly.motor.skills.landing_protocol import Touchdown
 from fly.motor.state import Goal
-from fly.protocols import lifecycle, righting
-from fly.protocols.flight import settling_ms
-from fly.protocols.landing import Touchdown
-from fly.world.sphere import Sphere
 
 KEY = jax.random.key(0)
 
@@ -67,16 +59,18 @@ def test_observations_fit_their_layout_whatever_the_heading(pilot, index):
 def test_mirrored_feedback_is_what_a_mirrored_fly_feels(pilot):
     motor = Motor(pilot.motor.body, SensorNoise(0, 0, 0, 0, 0))
     angles = jax.random.uniform(KEY, (30,), minval=0, maxval=0.5)
-    felt = []
+    feedback = []
     for sign in (1, -1):
         if sign < 0:
             angles = jnp.hstack([sides_swapped(angles[:6]), sides_swapped(angles[6:])])
         polar, axial = jnp.array([1, sign, 1]), jnp.array([sign, 1, sign])
         body = motor.body.init(5.0, angles).rotated(axial * jnp.array([0.3, 0.5, 1.0]))
         body = body.pushed(polar * jnp.array([5, 10, 15]), axial * jnp.array([10, 20, 30]))
-        felt.append(measure(motor.body, *motor.body.advance(body, held(angles))))
+        feedback.append(measure(motor.body, *motor.body.advance(body, held(angles))))
     jax.tree.map(
-        lambda a, b: np.testing.assert_allclose(a, b, atol=0.05), felt[0].mirrored(), felt[1]
+        lambda a, b: np.testing.assert_allclose(a, b, atol=0.05),
+        feedback[0].mirrored(),
+        feedback[1],
     )
 
 
@@ -150,7 +144,7 @@ def test_a_fly_on_its_back_gets_up_walks_flies_and_lands(pilot, backend):
 
 @pytest.fixture(scope="module")
 def cycles():
-    trial = lifecycle.protocol(knockdown=True).trial
+    trial = lifecycle_protocol.protocol(knockdown=True).trial
     batch = jax.jit(jax.vmap(trial, (None, 0, None), axis_name=BATCH_AXIS))
     return lambda pilot: jax.device_get(batch(pilot, jax.random.split(KEY, 4), True))
 
@@ -164,7 +158,7 @@ def test_knocked_down_flies_finish_their_cycle(pilot, cycles):
 def test_a_cycle_stops_at_the_stage_that_fails(pilot, cycles):
     limp = jax.tree.map(jnp.zeros_like, pilot.policies["takeoff"])
     trials = cycles(pilot.replace(policies=pilot.policies | {"takeoff": limp}))
-    assert [trials[stage][0] for stage in lifecycle.STAGES] == [True] + [False] * 6
+    assert [trials[stage][0] for stage in lifecycle_protocol.STAGES] == [True] + [False] * 6
 
 
 def test_an_added_skill_needs_a_policy_and_a_name_of_its_own(pilot):
@@ -178,7 +172,7 @@ def test_an_added_skill_needs_a_policy_and_a_name_of_its_own(pilot):
 
 
 def test_the_unreduced_flybody_gets_up(flybody_path, tried):
-    trials = tried(righting.PROTOCOL, Pilot.load(make_body("native", flybody_path)), 8)
+    trials = tried(righting_protocol.PROTOCOL, Pilot.load(make_body("native", flybody_path)), 8)
     assert trials["was_down"].all()
     assert trials["success"].mean() >= 0.75
 

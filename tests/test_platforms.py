@@ -17,7 +17,7 @@ from fly.errors import InputError
 KERNEL = "from fly.compiled import cached_njit\n\ndouble = cached_njit()(lambda x: 2 * x)\n"
 PROGRAM = """
 import jax
-from fly.runs.compilation import cache_compilations
+from fly.batch.compilation import cache_compilations
 
 hits = []
 jax.monitoring.register_event_listener(lambda name, **_: hits.append(name.endswith("cache_hits")))

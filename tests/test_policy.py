@@ -9,7 +9,7 @@ from fly.body.rig import load_rig
 from fly.errors import InputError
 from fly.motor.pilot import SKILL_NAMES
 from fly.motor.policy import SHIPPED, Policy, load_policy, save_policy
-from fly.motor.takeoff import Takeoff
+from fly.motor.skills.takeoff import Takeoff
 
 RIG, LAYOUT = load_rig(), Takeoff.layout()
 UNTRAINED = Policy.untrained(LAYOUT, [16], jax.random.key(0))

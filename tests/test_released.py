@@ -5,15 +5,19 @@ released/write.sh made the files in released/6347335, with the flyloop of that c
 
 import importlib
 import operator
+import re
 import shutil
 from pathlib import Path
 
+import nbformat
 import numpy as np
 import pytest
 import yaml
+from nbclient import NotebookClient
 
 import fly
 from fly.body.rig import load_rig
+from fly.compat import names
 from fly.connectome import load_connectome
 from fly.motor.pilot import Pilot
 
@@ -30,7 +34,7 @@ API = {
     "fly.motor.saccade": "Saccade.build SaccadeConfig",
     "fly.motor.skill": "Skill Term Handover held both_sides",
     "fly.motor.intent": "Intent",
-    "fly.motor.readout": "Readout.of",
+    "fly.motor.readout": "Readout.of Reflex Steering",
     "fly.motor.starts": "standing",
     "fly.senses.looming": "EyeConfig Sight",
     "fly.loop": "Loop.build Loop.run",
@@ -41,8 +45,12 @@ API = {
     "fly.protocols.protocol": "Protocol Score",
     "fly.runs.sweeps": "sweep trace",
     "fly.runs.trying": "SkillTest evaluate",
-    "fly.runs.experiment": "Experiment run_sweep finish_sweep",
+    "fly.runs.experiment": "Study Experiment run_sweep finish_sweep",
     "fly.errors": "InputError",
+    # The manual named these too, though not as public.
+    "fly.parts": "World Senses Mover",
+    "fly.senses.channels": "Channels",
+    "fly.brain.models": "OtherModel",
     "configs.command": "Command launch",
     "train.episodes": "SkillTask",
     "train.trainer": "training",
@@ -119,11 +127,41 @@ def test_an_unfinished_training_goes_on_from_its_learner(run, tmp_path):
 
 
 def test_every_public_name_is_still_there():
-    for module, names in API.items():
-        for name in names.split():
+    for module, listed in API.items():
+        for name in listed.split():
             assert callable(operator.attrgetter(name)(importlib.import_module(module)))
 
 
-def test_a_program_written_against_the_release_runs(in_a_process):
-    result = in_a_process("program")
+def test_every_alias_leads_somewhere():
+    for module in names.MOVED:
+        importlib.import_module(module)
+    for module, renamed in names.RENAMED.items():
+        for name in renamed:
+            assert getattr(importlib.import_module(module), name) is not None
+    with pytest.raises(ImportError, match="cannot import name 'Swat'"):
+        from fly.protocols.swatter import Swat  # noqa: F401
+
+
+def test_only_the_aliases_use_the_modules_that_are_gone():
+    root = Path(fly.__file__).parents[1]
+    sources = [
+        x for top in ("fly", "eval", "train", "configs") for x in root.glob(f"{top}/**/*.py")
+    ]
+    for file in [*sources, *root.glob("notebooks/*.ipynb"), *root.glob("docs/*.md")]:
+        if file.parent.name != "compat" and file.name != "upgrading.md":
+            used = re.findall(r"(?:from|import) (fly[.\w]+)", file.read_text())
+            assert not {*used} & {*names.GONE}, file
+
+
+@pytest.mark.parametrize("program", ["program", "parts"])
+def test_a_program_written_against_the_release_runs(in_a_process, program):
+    result = in_a_process(program)
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("file", sorted(RELEASED.glob("*.ipynb")), ids=lambda file: file.stem)
+def test_the_releases_notebooks_run(file, tmp_path, environment):
+    notebook = nbformat.read(file, as_version=4)
+    NotebookClient(notebook, timeout=900).execute(cwd=tmp_path, env=environment)
+    assert "assert " in notebook.cells[-1].source

@@ -11,12 +11,12 @@ from reference import DRIVEN, EVENTS, SIZE, STEPS, A, B, C, brian_run, network
 from fly.brain import (
     Adaptation,
     Change,
+    CompiledInterventions,
     Gap,
     Interventions,
     Reset,
     Scale,
     Slots,
-    Treatments,
     make_brain,
 )
 from fly.errors import InputError
@@ -43,8 +43,8 @@ def spikes_in(ticks):
 
 def test_each_fly_changes_when_told_and_has_brian2s_spikes_and_voltages(kernel):
     """In Brian2 too, a spike that is on its way meets the new weight."""
-    treatments = Treatments(network(), [PLAIN, CHANGED], DRIVEN)
-    brain, before, after = treatments.make_brain(backend=kernel), treatments[0], treatments[1]
+    compiled = CompiledInterventions(network(), [PLAIN, CHANGED], DRIVEN)
+    brain, before, after = compiled.make_brain(backend=kernel), compiled[0], compiled[1]
 
     def trial(brain, change_step):
         def tick(state, events):
@@ -66,15 +66,15 @@ def test_each_fly_changes_when_told_and_has_brian2s_spikes_and_voltages(kernel):
 
 
 def test_a_reset_fly_is_a_new_one_and_its_neighbour_goes_on(kernel):
-    treatments = Treatments(network(), [CHANGED], DRIVEN)
-    brain, treatment = treatments.make_brain(backend=kernel), treatments[0]
+    compiled = CompiledInterventions(network(), [CHANGED], DRIVEN)
+    brain, arrays = compiled.make_brain(backend=kernel), compiled[0]
 
     def trial(brain, first_seed, reset_tick):
         def tick(state, now):
             reset = Reset(jax.random.key(1), now == reset_tick)
             return brain.advance(state, TICK, 300.0, raster=True, reset=reset)
 
-        first = treatment.init(brain, jax.random.key(first_seed))
+        first = arrays.init(brain, jax.random.key(first_seed))
         return jax.lax.scan(tick, first, jnp.arange(20))[1].raster
 
     seeds, ticks = jnp.array([0, 0, 1]), jnp.array([10, -1, -1])
@@ -115,7 +115,10 @@ def test_slots_drive_cells_as_if_the_brain_were_made_for_them_with_no_recompilin
         ({"probes": np.array([SIZE])}, "positions from 0 to 199"),
         ({"probes": np.array([0.5])}, "positions"),
         ({"change": Change(silenced=np.arange(SIZE))}, "200 values of type bool"),
-        ({"change": Treatments(network(), [CHANGED])[0].change()}, "from one `Treatments`"),
+        (
+            {"change": CompiledInterventions(network(), [CHANGED])[0].change()},
+            "from one `Treatments`",
+        ),
     ],
 )
 def test_a_wrong_request_is_refused(options, message):

@@ -15,11 +15,11 @@ import numpy as np
 import pytest
 
 import fly
+from fly.batch.journal import FILE, Journal
 from fly.body.rig import Rig, load_rig
 from fly.errors import InputError
+from fly.experiments.activation.activation import Activation
 from fly.motor.policy import Layout
-from fly.runs.activation import Activation
-from fly.runs.journal import FILE, Journal
 from train.checkpoints import load_learner, save_learner
 from train.ppo import Learner
 

@@ -10,9 +10,8 @@ import onnx
 import pytest
 
 from fly.connectome import load_connectome
-from fly.motor.decoder import DecoderConfig, LobeDecoder
-from fly.motor.readout import Steering
-from fly.motor.servos import Command, RobotConfig, Servos
+from fly.experiments.robot.decoders import DecoderConfig, LobeDecoder
+from fly.experiments.robot.servos import RobotCommand, RobotConfig, Servos
 
 WHEEL = """<body pos="0 {y} 0">
 <joint name="{name}" axis="0 1 0" armature="0.002"/><geom size="0.05"/></body>"""
@@ -81,7 +80,7 @@ def test_a_robot_and_its_policy_move_as_in_a_plain_mujoco_loop(cart, tmp_path, b
 def test_the_decoder_has_its_published_equations(lobes, descending, expected):
     decoder = LobeDecoder.build(load_connectome(), DecoderConfig())
     rates = jnp.array([lobes, (descending, 0)])
-    command = decoder.react((), rates, (), Command(0.0, 0.0, None), Steering())[1]
+    command = decoder.decode((), rates, (), RobotCommand(0.0, 0.0, None))[1]
     assert (command.forward_m_s, command.turn_rad_s) == pytest.approx(expected, 1e-4)
 
 

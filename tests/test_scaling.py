@@ -11,16 +11,16 @@ import pytest
 import scipy.sparse
 
 from fly.backend import _keep_the_cpu
+from fly.batch.chunks import DEVICE_BODY_BYTES, DEVICE_SHARE, chunk_size
+from fly.batch.devices import batched
 from fly.body import make_body
 from fly.brain.synapses import XlaSynapses
 from fly.brain.xla import ACCELERATOR_TUNING
 from fly.connectome import load_connectome
+from fly.experiments.escape import SwatterCondition, swat
 from fly.loop import Loop
 from fly.motor.escape import Escape
 from fly.motor.pilot import Pilot
-from fly.protocols.swatter import Condition, swat
-from fly.runs.batching import DEVICE_BODY_BYTES, DEVICE_SHARE, chunk_size
-from fly.runs.devices import batched
 from train.episodes import TaskConfig
 from train.ppo import PPO, PPOConfig
 from train.takeoff import TakeoffTask
@@ -57,7 +57,7 @@ def test_help_is_answered_without_importing_jax(in_a_process, command):
 def test_another_speed_seed_or_silence_compiles_nothing(run, compilations, tmp_path):
     line = "eval.swatter trials=1 arms=intact chunk=5"
     run(f"{line} speeds_cm_s=375 out=a")
-    assert any("planned" in name for name in compilations)
+    assert any("one_fly" in name for name in compilations)
     compilations.clear()
     run(f"{line} speeds_cm_s=[300,400] silence=role:escape seed=1 out=b")
     assert not compilations
@@ -142,7 +142,7 @@ def test_the_xla_programs_lower_for_cuda(program):
         kernel = loop.brain.kernel.replace(tuning=ACCELERATOR_TUNING)
         loop = loop.replace(brain=loop.brain.replace(kernel=kernel))
         plan, keys = (
-            Condition("intact", "left", 60).plan(),
+            SwatterCondition("intact", "left", 60).plan(),
             jax.random.split(jax.random.key(0), 1024),
         )
         text = lowered_for_cuda(

@@ -9,18 +9,19 @@ import pytest
 
 from fly import clock
 from fly.backend import limited_threads
+from fly.batch import sweep
 from fly.body import BodyState, make_body
 from fly.connectome import load_connectome
 from fly.connectome.selectors import mask_of
+from fly.experiments.escape import SwatterCondition, swat
+from fly.experiments.escape.swing import DIRECTIONS, Swing
 from fly.loop import Loop
 from fly.motor.escape import Escape
-from fly.motor.pilot import Intent, Pilot
-from fly.motor.readout import Steering
+from fly.motor.intent import Intent
+from fly.motor.pilot import Pilot
 from fly.motor.saccade import Saccade
-from fly.protocols.swatter import Condition, swat
-from fly.runs.sweeps import sweep
-from fly.senses.looming import Eye, EyeConfig, Sight
-from fly.world.swatter import DIRECTIONS, Swing
+from fly.scene.objects import RoundObject
+from fly.senses.looming import Eye, EyeConfig
 
 CONNECTOME = load_connectome()
 ARMS = "intact", "disconnected", "receding", "passing"
@@ -33,7 +34,7 @@ def loop_on(backend):
 
 @functools.cache
 def all_arms():
-    grid = [Condition(arm, direction, 60) for arm in ARMS for direction in DIRECTIONS]
+    grid = [SwatterCondition(arm, direction, 60) for arm in ARMS for direction in DIRECTIONS]
     return sweep(swat, loop_on("native"), grid, trials=3)
 
 
@@ -47,7 +48,7 @@ def eye_rates(azimuth, distance_cm, growth_rad_s, tilt=math.pi / 2, heading=3.0)
     eye = Eye.build(CONNECTOME, EyeConfig())
     body = BodyState(jnp.zeros(7).at[3].set(1), jnp.zeros(6), False, 0).turned(heading)
     level = math.sin(tilt) * np.array([math.cos(azimuth + heading), math.sin(azimuth + heading)])
-    sight = Sight(distance_cm * jnp.append(level, math.cos(tilt)), 3.0)
+    sight = RoundObject(distance_cm * jnp.append(level, math.cos(tilt)), 3.0)
     before = 2 * math.atan(3 / max(distance_cm, 3)) - growth_rad_s * clock.TICK_S
     rates = np.asarray(eye.spread(eye.look(before, sight, body)[1]))
     return {
@@ -84,21 +85,21 @@ def test_each_eyes_field(azimuth, tilt, left, right):
 
 
 def test_the_readout_follows_its_closed_form_and_turns_away():
-    reflex = Escape.build(CONNECTOME)
-    felt = types.SimpleNamespace(heading_rad=3.0)
-    spikes = mask_of(CONNECTOME, "DNp04@side:left")[reflex.readout.neurons].astype(int)
-    rates = reflex.readout.init()
+    decoder = Escape.build(CONNECTOME)
+    feedback = types.SimpleNamespace(heading_rad=3.0)
+    spikes = mask_of(CONNECTOME, "DNp04@side:left")[decoder.readout.neurons].astype(int)
+    rates = decoder.readout.init()
     for tick in range(1, 15):
-        rates = reflex.readout.update(rates, spikes)
+        rates = decoder.readout.update(rates, spikes)
         expected = 0.5 / clock.TICK_S * (1 - math.exp(-tick * clock.TICK_MS / 50))
         np.testing.assert_allclose(rates, [[0, 0], [expected, 0]], rtol=1e-5)
-        _, intent, go = reflex.react((), rates, felt, Intent(), Steering())
+        _, intent, go = decoder.decode((), rates, feedback, Intent())
         assert go == intent.airborne == (expected > 60)
     assert go
     assert (intent.heading_rad, intent.urgency) == pytest.approx((3 - math.pi / 2, 0))
     both_fibers = jnp.array([[31.0, 31.0], [0, 0]])
-    assert not reflex.react((), both_fibers, felt, intent, Steering())[2]
-    _, intent, go = reflex.react((), both_fibers, felt, Intent(), Steering())
+    assert not decoder.decode((), both_fibers, feedback, intent)[2]
+    _, intent, go = decoder.decode((), both_fibers, feedback, Intent())
     assert (go, intent.heading_rad, intent.urgency) == (True, 3, 1)
 
 
@@ -165,8 +166,10 @@ def test_arms_share_their_draws_and_trials_do_not():
 
 @pytest.mark.parametrize("selector", ["role:looming", "role:escape"])
 def test_no_fly_jumps_with_a_link_silenced(selector):
-    loop = Loop.build(CONNECTOME, loop_on("native").pilot, Escape.build(CONNECTOME), selector)
-    trials = sweep(swat, loop, [Condition("intact", direction, 60) for direction in DIRECTIONS], 2)
+    loop = Loop.build(CONNECTOME, loop_on("native").controller, Escape.build(CONNECTOME), selector)
+    trials = sweep(
+        swat, loop, [SwatterCondition("intact", direction, 60) for direction in DIRECTIONS], 2
+    )
     assert trials["hit"].all()
     assert not trials["jumped"].any()
 
@@ -175,7 +178,9 @@ def test_no_fly_jumps_with_a_link_silenced(selector):
     ("trials", "chunk"), [(1, None), (8, None), pytest.param(3, 1, marks=pytest.mark.slow)]
 )
 def test_a_trial_does_not_depend_on_its_batch(trials, chunk):
-    alone = sweep(swat, loop_on("native"), [Condition("intact", "left", 60)], trials, chunk=chunk)
+    alone = sweep(
+        swat, loop_on("native"), [SwatterCondition("intact", "left", 60)], trials, chunk=chunk
+    )
     among = rows(all_arms(), arm="intact", direction="left")
     np.testing.assert_equal(
         *({k: x[: min(trials, 3)] for k, x in y.items()} for y in (alone, among))
@@ -189,7 +194,7 @@ def test_a_sweep_is_the_same_on_one_thread():
 
 @pytest.mark.slow
 def test_the_backends_agree_on_the_closed_loop():
-    grid = [Condition(arm, "left", 375) for arm in ("intact", "disconnected")]
+    grid = [SwatterCondition(arm, "left", 375) for arm in ("intact", "disconnected")]
     native, xla = (sweep(swat, loop_on(backend), grid, 1) for backend in ("native", "xla"))
     assert native["jumped"].tolist() == xla["jumped"].tolist() == [True, False]
     assert native["outcome"].tolist() == xla["outcome"].tolist()
@@ -198,8 +203,8 @@ def test_the_backends_agree_on_the_closed_loop():
 
 @pytest.mark.slow
 def test_a_flying_fly_dodges_a_disc_that_would_hit_it():
-    loop = Loop.build(CONNECTOME, loop_on("native").pilot, Saccade.build(CONNECTOME))
-    grid = [Condition(arm, "left", 60) for arm in ("intact", "disconnected")]
+    loop = Loop.build(CONNECTOME, loop_on("native").controller, Saccade.build(CONNECTOME))
+    grid = [SwatterCondition(arm, "left", 60) for arm in ("intact", "disconnected")]
     trials = sweep(functools.partial(swat, flying=True), loop, grid, 2)
     assert trials["outcome"].tolist() == ["escaped", "escaped", "hit", "hit"]
     np.testing.assert_allclose(trials["turn_deg"][:2], -90, atol=3)

@@ -1,4 +1,4 @@
-"""The parts of a day, each alone: gut, table, mouth, senses, errands, swatter and reflex."""
+"""The parts of a day, each alone: gut, table, mouth, senses, goals, swatter and decoder."""
 
 import dataclasses
 import types
@@ -13,25 +13,28 @@ from fly import clock
 from fly.body import BodyState, proboscis
 from fly.connectome import load_connectome, select
 from fly.errors import InputError
+from fly.experiments.foraging.forager import Forager, Inside
+from fly.experiments.foraging.goals import GoalRules
+from fly.experiments.foraging.gut import Physiology
+from fly.experiments.foraging.tabletop import TableRules, Tabletop
+from fly.experiments.foraging.threats import Threats
 from fly.motor.escape import Escape
 from fly.motor.feedback import Feedback
-from fly.motor.forager import Forager, Guide, Inside
 from fly.motor.intent import Intent
 from fly.motor.pilot import FLIGHT, WALKING
 from fly.motor.saccade import Saccade
 from fly.motor.starts import standing
-from fly.protocols.tabletop import Access, Setting, Tabletop
+from fly.scene.table import Table
+from fly.scene.volume import microlitres, units
+from fly.senses.channels import antenna_weights
 from fly.senses.surroundings import ROLES, SenseConfig, Surroundings
-from fly.world.errands import Errands
-from fly.world.gut import Physiology
-from fly.world.table import Table
-from fly.world.threats import Threats
-from fly.world.volume import microlitres, units
 
 CONNECTOME = load_connectome(extended=True)
 KEY = jax.random.key(0)
 LAYERS = "digestion", "energy", "hunger", "satiety", "fatigue", "mass"
-FELT = Feedback(np.eye(3), np.zeros(3), np.zeros(3), 0.127, np.zeros(24), np.ones(6, bool), False)
+FEEDBACK = Feedback(
+    np.eye(3), np.zeros(3), np.zeros(3), 0.127, np.zeros(24), np.ones(6, bool), False
+)
 
 
 def body_at(x, y, z=0.127):
@@ -55,23 +58,22 @@ def stood(pilot):
     return pilot.init(jax.jit(lambda key: standing(pilot.motor, key))(KEY))
 
 
-def tended(setting, stood, places_cm, proboscis, skills=WALKING, speeds_cm_s=0.0):
-    """The scene after each tick of a fly that is put in these places."""
-    world = Tabletop(setting, None, Access.of("intact"), KEY)
+def tended(rules, stood, places_cm, proboscis, skills=WALKING, speeds_cm_s=0.0):
+    """The world after each tick of a fly that is put in these places."""
 
-    def tick(scene, given):
+    def tick(world, given):
         tick, place_cm, activation, skill, speed_cm_s = given
         motor = stood.motor.replace(body=stood.body.moved_to(place_cm), wings_open=skill == FLIGHT)
         pilot, intent = stood.replace(motor=motor, skill=skill), Intent()
         intent = intent.replace(proboscis=activation, pump=activation)
-        fly = types.SimpleNamespace(tick=tick, pilot=pilot, body=pilot.body, intent=intent)
+        fly = types.SimpleNamespace(tick=tick, controller=pilot, body=pilot.body, intent=intent)
         motion = types.SimpleNamespace(velocity_cm_s=jnp.array([speed_cm_s, 0, 0]))
-        scene, pilot = world.step(scene, fly, motion)
-        return scene, (scene, pilot.body.load)
+        world = world.step(fly, motion)
+        return world, (world, world.act_on(pilot).body.load)
 
     ticks = np.arange(len(places_cm)) + 1
     given = ticks, places_cm, *np.broadcast_arrays(proboscis, skills, speeds_cm_s, ticks)[:3]
-    return jax.device_get(jax.lax.scan(tick, world.begin(stood.body), given)[1])
+    return jax.device_get(jax.lax.scan(tick, Tabletop.around(stood.motor, rules, KEY), given)[1])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -80,14 +82,14 @@ def test_food_and_energy_are_conserved_exactly(stood, seed):
     layers = {name: seed == 0 or random.rand() < 0.6 for name in LAYERS}
     physiology = Physiology(**layers, pump_ul_s=random.uniform(0.1, 1), cost_scale=200 * seed)
     foods = {"foods_cm": ((0, 0), (0.3, 0)), "tastes": ("sweet", "bitter"), "volume_ul": 0.04}
-    setting = Setting(Table(**foods, refill_every_s=random.uniform(2, 4)), physiology)
+    rules = TableRules(Table(**foods, refill_every_s=random.uniform(2, 4)), physiology)
 
     def spells(values):
         return np.repeat(values, 100, axis=0)
 
     places_cm, pumps = spells(random.uniform(-0.6, 0.6, (80, 2))), spells(random.rand(80))
     skills = spells(np.where(random.rand(80) < 0.8, WALKING, FLIGHT))
-    scenes, loads = tended(setting, stood, places_cm, pumps, skills, spells(1.3 * random.rand(80)))
+    scenes, loads = tended(rules, stood, places_cm, pumps, skills, spells(1.3 * random.rand(80)))
     foods, gut = scenes.foods, scenes.gut
     assert gut.ingested[-1] > units(0.1)
     np.testing.assert_array_equal(foods.left.sum(1) + gut.ingested, foods.supplied.sum(1))
@@ -117,8 +119,8 @@ def test_food_and_energy_are_conserved_exactly(stood, seed):
 def test_eating_needs_an_extended_mouth_in_the_food(stood, change, eats):
     given = {"places_cm": np.zeros((60, 2)), "proboscis": 1.0} | change
     physiology = Physiology(swallowing=given.pop("swallowing", "assisted"))
-    setting = Setting(Table(foods_cm=((0, 0),), tastes=("sweet",)), physiology)
-    assert (tended(setting, stood, **given)[0].gut.ingested[-1] > 0) == eats
+    rules = TableRules(Table(foods_cm=((0, 0),), tastes=("sweet",)), physiology)
+    assert (tended(rules, stood, **given)[0].gut.ingested[-1] > 0) == eats
 
 
 def test_the_gut_follows_its_closed_forms():
@@ -179,21 +181,20 @@ def test_the_mouth_is_where_mujoco_puts_flybodys(flybody_path):
     np.testing.assert_allclose(proboscis.antennae_cm(body), truth_cm, atol=5e-4)
 
 
-def sensed(body, config=None, arm="intact", felt=FELT, **changes):
-    senses = Surroundings.build(CONNECTOME, config)
+def sensed(body, config=None, arm="intact", feedback=FEEDBACK, **changes):
+    senses = Surroundings.build(CONNECTOME, config).replace(antennae=antenna_weights(arm))
     table = Table(foods_cm=((0, 0), (0, 900)), tastes=("bitter", "sweet"), half_size_cm=(9, 900))
-    setting = Setting(dataclasses.replace(table, shuffle_tastes=False), Physiology(first_hunger=1))
-    world = Tabletop(setting, senses, Access.of(arm), KEY)
-    scene = world.begin(body)
-    scene = scene.replace(**{name: change(scene) for name, change in changes.items()})
+    rules = TableRules(dataclasses.replace(table, shuffle_tastes=False), Physiology(first_hunger=1))
+    world = Tabletop.around(types.SimpleNamespace(body=body, sensed=feedback), rules, KEY)
+    scene = world.replace(**{name: change(world) for name, change in changes.items()}).scene(0)
     rates_hz = np.zeros(CONNECTOME.size)
-    rates_hz[senses.neurons] = senses.spread(world.sense(scene, body, felt, 0)[1])
+    rates_hz[senses.neurons] = senses.spread(senses.sense(senses.init(scene, body), scene, body)[1])
     return lambda role, side="left": set(rates_hz[select(CONNECTOME, f"role:{role}@side:{side}")])
 
 
 def test_each_sense_drives_its_role_and_can_be_switched_off():
-    felt = FELT.replace(feet_down=np.arange(6) < 3, spin_rad_s=np.array([0, 0, 10.0]))
-    options = {"felt": felt, "strokes": lambda _: jnp.array([1.0, 0.5])}
+    feedback = FEEDBACK.replace(feet_down=np.arange(6) < 3, spin_rad_s=np.array([0, 0, 10.0]))
+    options = {"feedback": feedback, "strokes": lambda _: jnp.array([1.0, 0.5])}
     rates = sensed(body_at(0, 0), **options)
     expected = {"sugar": 150, "bitter": 150, "light": 13, "leg_touch": 50, "wing_sense": 100}
     for role, rate_hz in (expected | {"haltere_sense": 150}).items():
@@ -238,14 +239,14 @@ def test_a_sense_with_no_neurons_is_off_unless_it_is_asked_for():
 
 
 def test_a_fly_gives_up_on_a_food_that_it_does_not_eat_and_a_bored_one_sets_out():
-    table, errands = Table(), Errands()
+    table, errands = Table(), GoalRules()
     foods, at_first = table.lay(KEY), jnp.array([-18.0, 6, 0])
 
     def goings(appetite, eating, seconds):
-        def tick(errand, _):
+        def tick(destination, _):
             news = at_first, np.arange(4) == 0, jnp.array(appetite), jnp.array(eating)
-            errand = errands.step(errand, table, foods, *news, KEY)
-            return errand, errand.going
+            destination = errands.step(destination, table, foods, *news, KEY)
+            return destination, destination.going
 
         end, going = jax.lax.scan(tick, errands.init(foods), length=int(seconds / clock.TICK_S))
         return end, clock.TICK_S * np.argmax(going) if going.any() else None
@@ -276,8 +277,9 @@ def decide():
         memory, intent = forager.init(), intent or Intent()
         for rates in ticks:
             rates_hz = jnp.float32([rates.get(name, (0, 0)) for name in forager.readout.names])
-            felt = Inside(FELT, appetite, 1.0)
-            memory, intent, _ = forager.react(memory, rates_hz, felt, intent, Guide(source=source))
+            feedback = Inside(FEEDBACK, appetite, 1.0)
+            own = forager.replace(guide=source)
+            memory, intent, _ = own.decode(memory, rates_hz, feedback, intent)
         return intent
 
     return decide

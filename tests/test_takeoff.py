@@ -7,8 +7,8 @@ from fly import clock
 from fly.body import Motion, make_body
 from fly.motor.pilot import Pilot
 from fly.motor.policy import Policy
-from fly.motor.takeoff import Takeoff
-from fly.protocols.takeoff import PROTOCOL, Jump, reached_and_held
+from fly.motor.skills.takeoff import Takeoff
+from fly.motor.skills.takeoff_protocol import PROTOCOL, Liftoff, reached_and_held
 
 
 def test_the_shipped_policy_takes_off_at_its_documented_rate(pilot, tried):
@@ -53,7 +53,7 @@ def test_lift_off_is_read_from_a_known_path():
     steps = np.arange(25 * clock.STEPS_PER_TICK)
     com_cm = np.outer(np.maximum(steps - 80, 0) * clock.STEP_S, [30, 0, 40]) + np.array([5, 6, 0])
     feet = np.tile(((steps < 10) | ((steps >= 40) & (steps < 80)))[:, None], 6)
-    jump = Jump.start()
+    jump = Liftoff.start()
     for tick in steps.reshape(25, -1):
         jump = jump.update(Motion(jnp.array(com_cm[tick]), None, feet[tick], tick < 0))
     assert (jump.lift_off_ms, jump.speed_cm_s) == pytest.approx((8, 50), rel=1e-3)

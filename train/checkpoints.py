@@ -11,12 +11,13 @@ from typing import Any
 import jax
 import orbax.checkpoint as ocp
 
-from fly.body.rig import Rig
+from fly.body import Rig
+from fly.compat.checkpoints import learner_from_version_1
 from fly.errors import InputError
 from fly.motor.policy import Layout
 from train.ppo import Learner
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def _storable(learner: Learner) -> Learner:
@@ -28,11 +29,8 @@ def _digest(state: Learner) -> str:
 
 
 def _card(layout: Layout, rig: Rig) -> dict[str, Any]:
-    return {
-        "format_version": FORMAT_VERSION,
-        "rig_sha256": rig.digest(),
-        "layout": json.dumps(dataclasses.asdict(layout)),
-    }
+    described = json.dumps(dataclasses.asdict(layout))
+    return {"format_version": FORMAT_VERSION, "rig_sha256": rig.digest(), "layout": described}
 
 
 def save_learner(folder: Path, learner: Learner, layout: Layout, rig: Rig) -> None:
@@ -54,14 +52,18 @@ def load_learner(folder: Path, like: Learner, layout: Layout, rig: Rig) -> Learn
     try:
         with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
             card: Any = checkpointer.metadata(path).custom_metadata
+            if (version := card["format_version"]) not in range(1, FORMAT_VERSION + 1):
+                raise InputError(f"The checkpoint in {folder} needs another flyloop.")
             for name, problem in [
-                ("format_version", "needs another flyloop"),
                 ("rig_sha256", "was made for another rig"),
                 ("layout", f"has other observations or actions than {layout.skill}"),
             ]:
                 if card[name] != wanted[name]:
                     raise InputError(f"The checkpoint in {folder} {problem}.")
-            state = checkpointer.restore(path, _storable(like))
+            if version == 1:
+                state = learner_from_version_1(checkpointer.restore(path), _storable(like))
+            else:
+                state = checkpointer.restore(path, _storable(like))
         if _digest(state) != card["sha256"]:
             raise ValueError("its contents don't match their hash")
     except InputError:

@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,35 +12,28 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from fly.backend import full_precision
 from fly.body import Motion
-from fly.errors import require_choice, require_range
-from fly.motor.feedback import Feedback, measure
-from fly.motor.pilot import Pilot
-from fly.motor.skill import Skill
+from fly.errors import Checked, Range, require_choice, require_range
+from fly.motor import Feedback, MotorState, Pilot, Skill
+from fly.motor.feedback import measure
+from fly.motor.skills.protocol import SkillProtocol
 from fly.motor.starts import MAX_LOAD
-from fly.motor.state import MotorState
 from fly.motor.wingbeat import STROKE_SIZE
-from fly.protocols.protocol import Protocol
 from train.task import Observation, StepResult
 
 
 @dataclass(frozen=True)
-class TaskConfig:
-    reward: dict[str, float]  # the weight of each term
-    starts: int
-    min_beats: int
+class TaskConfig(Checked, group="task"):
+    reward: Annotated[dict[str, float], Range(-1000, 1000)]  # the weight of each term
+    starts: Annotated[int, Range(1, 100_000)]
+    min_beats: Annotated[int, Range(1, 100_000)]
     max_beats: int
-    stroke_error: float
-    jolt_cm_s: float
-    jolt_rad_s: float
+    stroke_error: Annotated[float, Range(0, 1000)]
+    jolt_cm_s: Annotated[float, Range(0, 1000)]
+    jolt_rad_s: Annotated[float, Range(0, 1000)]
 
     def __post_init__(self) -> None:
-        for name in ("starts", "min_beats"):
-            require_range(f"task.{name}", getattr(self, name), 1, 100_000)
+        super().__post_init__()
         require_range("task.max_beats", self.max_beats, self.min_beats, 100_000)
-        for name in ("stroke_error", "jolt_cm_s", "jolt_rad_s"):
-            require_range(f"task.{name}", getattr(self, name), 0, 1000)
-        for name, weight in self.reward.items():
-            require_range(f"task.reward.{name}", weight, -1000, 1000)
 
 
 class Episode(struct.PyTreeNode):
@@ -64,16 +57,15 @@ class SkillTask(abc.ABC):
 
     trains: ClassVar[type[Skill]]
     terms: ClassVar[Mapping[str, Reward]]  # of the reward, each from 0 to 1
-    validation: ClassVar[Protocol]
+    validation: ClassVar[SkillProtocol]
 
     def __init__(self, pilot: Pilot, config: TaskConfig, key: PRNGKeyArray) -> None:
         self.pilot, self.config = pilot, config
         self.skill = pilot.skills[pilot.index(self.trains.name)]
         self.layout = self.skill.layout()
         # A start costs as much as an episode, so episodes share a pool of them.
-        self._starts = jax.jit(jax.vmap(full_precision(self.start)))(
-            jax.random.split(key, config.starts)
-        )
+        keys = jax.random.split(key, config.starts)
+        self._starts = jax.jit(jax.vmap(full_precision(self.start)))(keys)
 
     @classmethod
     def check(cls, config: TaskConfig) -> None:
@@ -118,9 +110,8 @@ class SkillTask(abc.ABC):
         fly, notes = self.brief(jax.tree.map(lambda pool: pool[index], self._starts), brief)
         error = config.stroke_error * jax.random.normal(error, (STROKE_SIZE,))
         beats = jax.random.randint(length, (), config.min_beats, config.max_beats + 1)
-        return Episode(
-            self.skill.begin(fly.replace(stroke_error=error)), fly.in_transit, beats, notes
-        )
+        begun = self.skill.begin(fly.replace(stroke_error=error))
+        return Episode(begun, fly.in_transit, beats, notes)
 
     def observe(self, episode: Episode) -> Observation:
         fly = episode.fly

@@ -7,15 +7,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from configs.command import launch
-from fly.motor.feedback import Feedback
-from fly.motor.flight import MAX_CLIMB_CM_S, MAX_SPEED_CM_S, Flight
+from fly.motor import Feedback, MotorState, draw_load, standing
 from fly.motor.pilot import FLIGHT
-from fly.motor.starts import draw_load, standing
-from fly.motor.state import MotorState
+from fly.motor.skills import flight_protocol
+from fly.motor.skills.flight import MAX_CLIMB_CM_S, MAX_SPEED_CM_S, Flight
+from fly.motor.skills.handover import until_handover
+from fly.motor.skills.takeoff_protocol import commanded
 from fly.motor.wingbeat import tilt_from_hover_rad
-from fly.protocols import flight
-from fly.protocols.handover import until_handover
-from fly.protocols.takeoff import commanded
 from train import rewards
 from train.episodes import Episode, SkillTask
 from train.trainer import training
@@ -33,7 +31,7 @@ def _wanted(fly: MotorState, _: Feedback) -> Array:
 class FlightTask(SkillTask):
     """Take over from a takeoff, and follow changing commands through kicks."""
 
-    trains, validation = Flight, flight.protocol(legs=6)
+    trains, validation = Flight, flight_protocol.protocol(legs=6)
     terms: ClassVar = {
         "velocity": rewards.velocity(_wanted, 20),
         "exact_velocity": rewards.velocity(_wanted, 2),
@@ -58,8 +56,8 @@ class FlightTask(SkillTask):
         when_key, velocity_key, draw_key, jolt_key = jax.random.split(key, 4)
         velocity, turn, kick = jax.random.uniform(when_key, (3,)) * jnp.array(EVENT_BEATS) < 1
         angle, around, size = jax.random.uniform(draw_key, (3,), minval=-1)
-        axis = jnp.cos(jnp.pi * around) * flight.ROLL_AXIS
-        axis += jnp.sin(jnp.pi * around) * flight.PITCH_AXIS
+        axis = jnp.cos(jnp.pi * around) * flight_protocol.ROLL_AXIS
+        axis += jnp.sin(jnp.pi * around) * flight_protocol.PITCH_AXIS
         fly = fly.replace(
             goal=fly.goal.replace(heading_rad=fly.goal.heading_rad + turn * jnp.pi * angle),
             body=fly.body.rotated(kick * MAX_KICK_RAD * jnp.sqrt(jnp.abs(size)) * axis),
@@ -67,7 +65,7 @@ class FlightTask(SkillTask):
         return self.jolted(self._with_velocity(fly, velocity_key, velocity), jolt_key, kick)
 
     def failed(self, episode: Episode) -> Array:
-        return episode.exact.struck | (tilt_from_hover_rad(episode.fly.body.rotation) > 2)
+        return episode.exact.body_contact | (tilt_from_hover_rad(episode.fly.body.rotation) > 2)
 
     @staticmethod
     def _with_velocity(fly: MotorState, key: PRNGKeyArray, now: Array) -> MotorState:

@@ -8,12 +8,12 @@ from jaxtyping import Array, PRNGKeyArray
 
 from configs.command import launch
 from fly.body import Motion
-from fly.motor.landing import SETTLE_BEATS, Landing, wanted_velocity_cm_s
+from fly.motor import MotorState
 from fly.motor.pilot import LANDING
-from fly.motor.state import MotorState
+from fly.motor.skills.handover import until_handover
+from fly.motor.skills.landing import SETTLE_BEATS, Landing, wanted_velocity_cm_s
+from fly.motor.skills.landing_protocol import PROTOCOL, Touchdown, approach
 from fly.motor.wingbeat import tilt_from_hover_rad
-from fly.protocols.handover import until_handover
-from fly.protocols.landing import PROTOCOL, Touchdown, approach
 from train import rewards
 from train.episodes import Episode, Reward, SkillTask, Step
 from train.trainer import training
@@ -40,7 +40,7 @@ class LandingTask(SkillTask):
         "heading": rewards.heading(0.5),
         "steady": rewards.steady,
         "smooth": rewards.smooth,
-        "on_feet": _after_touchdown(lambda step: ~step.after.exact.struck),
+        "on_feet": _after_touchdown(lambda step: ~step.after.exact.body_contact),
         "standing": _after_touchdown(rewards.standing),
     }
 
@@ -56,15 +56,15 @@ class LandingTask(SkillTask):
         return notes.update(motion, fly.wings_open)
 
     def privileged(self, episode: Episode) -> list[Array]:
-        return [episode.notes.ticks > 0, episode.exact.struck, episode.exact.legs_rad]
+        return [episode.notes.ticks > 0, episode.exact.body_contact, episode.exact.legs_rad]
 
     def finished(self, episode: Episode) -> Array:
         return episode.notes.ticks > SETTLE_BEATS
 
     def failed(self, episode: Episode) -> Array:
-        touch, felt = episode.notes, episode.exact
-        in_air = (felt.height_cm > 1.5) | (tilt_from_hover_rad(felt.rotation) > 1.5)
-        return jnp.where(touch.ticks > 0, ~touch.feet_first | (felt.up[2] < 0), in_air)
+        touch, feedback = episode.notes, episode.exact
+        in_air = (feedback.height_cm > 1.5) | (tilt_from_hover_rad(feedback.rotation) > 1.5)
+        return jnp.where(touch.ticks > 0, ~touch.feet_first | (feedback.up[2] < 0), in_air)
 
 
 COMMAND = training(LandingTask)

@@ -5,7 +5,7 @@ import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
@@ -14,9 +14,9 @@ from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from fly.backend import full_precision
-from fly.errors import InputError, require_range
+from fly.batch.devices import batched, on_every_device, shared_out
+from fly.errors import Checked, InputError, Range
 from fly.motor.policy import Policy
-from fly.runs.devices import batched, on_every_device, shared_out
 from fly.trees import choose
 from train.task import Observation, StepResult, Task
 
@@ -27,32 +27,26 @@ with contextlib.redirect_stdout(io.StringIO()):  # brax imports MJX, which repor
 
 
 @dataclass(frozen=True)
-class PPOConfig:
+class PPOConfig(Checked, group="ppo"):
     """A step is one wingbeat of one fly."""
 
-    steps: int
-    envs: int
-    unroll: int
-    minibatches: int
-    epochs: int
-    learning_rate: float  # falls linearly to a tenth
-    discount: float
-    gae_lambda: float
-    entropy_cost: float
-    clip: float
-    exploration: float  # the first standard deviation of the actions, before tanh
-    policy_hidden: Sequence[int]
-    value_hidden: Sequence[int]
+    steps: Annotated[int, Range(1, 10**11)]
+    envs: Annotated[int, Range(1, 65_536)]
+    unroll: Annotated[int, Range(1, 65_536)]
+    minibatches: Annotated[int, Range(1, 65_536)]
+    epochs: Annotated[int, Range(1, 65_536)]
+    learning_rate: Annotated[float, Range(0, 1)]  # falls linearly to a tenth
+    discount: Annotated[float, Range(0, 1)]
+    gae_lambda: Annotated[float, Range(0, 1)]
+    entropy_cost: Annotated[float, Range(0, 1)]
+    clip: Annotated[float, Range(0, 1)]
+    # the first standard deviation of the actions, before tanh
+    exploration: Annotated[float, Range(0.01, 10)]
+    policy_hidden: Annotated[Sequence[int], Range(1, 8192)]
+    value_hidden: Annotated[Sequence[int], Range(1, 8192)]
 
     def __post_init__(self) -> None:
-        require_range("ppo.steps", self.steps, 1, 10**11)
-        for name in ("envs", "unroll", "minibatches", "epochs"):
-            require_range(f"ppo.{name}", getattr(self, name), 1, 65_536)
-        for name in ("learning_rate", "discount", "gae_lambda", "entropy_cost", "clip"):
-            require_range(f"ppo.{name}", getattr(self, name), 0, 1)
-        require_range("ppo.exploration", self.exploration, 0.01, 10)
-        for width in (*self.policy_hidden, *self.value_hidden):
-            require_range("A hidden layer's width", width, 1, 8192)
+        super().__post_init__()
         shares = {"ppo.minibatches": self.minibatches, "the devices": jax.local_device_count()}
         for name, count in shares.items():
             if self.envs % count:
@@ -169,14 +163,9 @@ class PPO:
             result = self._contain(result, last)
             done = result.failed | result.timed_out
             episode = choose(done, self.task.reset(reset_key), episode)
-            extras = {
-                "state_extras": {"truncation": jnp.float32(0)},
-                "policy_extras": {
-                    "raw_action": raw,
-                    "log_prob": self._actions.log_prob(logits, raw),
-                    "distribution_params": logits,
-                },
-            }
+            log_prob = self._actions.log_prob(logits, raw)
+            drawn = {"raw_action": raw, "log_prob": log_prob, "distribution_params": logits}
+            extras = {"state_extras": {"truncation": jnp.float32(0)}, "policy_extras": drawn}
             after = self.task.observe(episode)
             reward = result.reward + self._left_at_a_time_out(params, result, last)
             transition = types.Transition(seen, raw, reward, 1.0 - done, after, extras)

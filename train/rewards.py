@@ -5,9 +5,8 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from fly.body.state import wrapped
-from fly.motor.feedback import Feedback
-from fly.motor.state import MotorState
+from fly.body import wrapped
+from fly.motor import Feedback, MotorState
 from fly.motor.wingbeat import tilt_from_hover_rad
 from train.episodes import Reward, Step
 
@@ -61,6 +60,6 @@ def level(step: Step) -> Array:
 
 def standing(step: Step) -> Array:
     """Level and still, on its feet alone."""
-    felt = step.after.exact
-    still = near(felt.spin_rad_s, 15) * near(felt.velocity_cm_s, 4)
-    return level(step) * still * felt.feet_down.any() * ~felt.struck
+    feedback = step.after.exact
+    still = near(feedback.spin_rad_s, 15) * near(feedback.velocity_cm_s, 4)
+    return level(step) * still * feedback.feet_down.any() * ~feedback.body_contact

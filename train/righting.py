@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from configs.command import launch
-from fly.motor.righting import SETTLE_BEATS, Righting
-from fly.motor.starts import draw_load, fallen
-from fly.motor.state import MotorState
-from fly.protocols.righting import PROTOCOL
+from fly.motor import MotorState, draw_load
+from fly.motor.skills.righting import SETTLE_BEATS, Righting
+from fly.motor.skills.righting_protocol import PROTOCOL
+from fly.motor.starts import fallen
 from train import rewards
 from train.episodes import Episode, SkillTask, Step
 from train.trainer import training
@@ -50,7 +50,7 @@ class RightingTask(SkillTask):
 
     def privileged(self, episode: Episode) -> list[Array]:
         fly = episode.fly
-        return [episode.exact.struck, fly.memory.upright_beats / SETTLE_BEATS]
+        return [episode.exact.body_contact, fly.memory.upright_beats / SETTLE_BEATS]
 
     def finished(self, episode: Episode) -> Array:
         return episode.fly.memory.upright_beats > SETTLE_BEATS + 3

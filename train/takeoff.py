@@ -9,11 +9,10 @@ from jaxtyping import Array, PRNGKeyArray
 from configs.command import launch
 from fly import clock
 from fly.body import Motion
-from fly.motor.starts import draw_load, standing
-from fly.motor.state import Goal, MotorState
-from fly.motor.takeoff import Takeoff, flapping, wanted_velocity_cm_s
-from fly.protocols.takeoff import FAST_LIFT_OFF_MS, PROTOCOL, Jump, commanded
-from fly.protocols.walking import afoot
+from fly.motor import Goal, MotorState, draw_load, standing
+from fly.motor.skills.takeoff import Takeoff, flapping, wanted_velocity_cm_s
+from fly.motor.skills.takeoff_protocol import FAST_LIFT_OFF_MS, PROTOCOL, Liftoff, commanded
+from fly.motor.skills.walking_protocol import afoot
 from fly.trees import choose
 from train import rewards
 from train.episodes import Episode, SkillTask, Step
@@ -32,9 +31,8 @@ def _launch_cm_s(fly: MotorState) -> Array:
 
 def rise(step: Step) -> Array:
     fly = step.after.fly
-    return (fly.beat <= 2) * jnp.clip(
-        step.motion.velocity_cm_s[2] / (0.92 * _launch_cm_s(fly)), 0, 1
-    )
+    fraction = step.motion.velocity_cm_s[2] / (0.92 * _launch_cm_s(fly))
+    return (fly.beat <= 2) * jnp.clip(fraction, 0, 1)
 
 
 def launched(step: Step) -> Array:
@@ -73,11 +71,11 @@ class TakeoffTask(SkillTask):
         walks = jax.random.bernoulli(kind_key, WALKING_SHARE)
         return choose(walks, afoot(self.pilot, still, walk_key, walks), still)
 
-    def brief(self, fly: MotorState, key: PRNGKeyArray) -> tuple[MotorState, Jump]:
+    def brief(self, fly: MotorState, key: PRNGKeyArray) -> tuple[MotorState, Liftoff]:
         intent = commanded(fly, key)
-        return fly.replace(goal=Goal(intent.heading_rad, urgency=intent.urgency)), Jump.start()
+        return fly.replace(goal=Goal(intent.heading_rad, urgency=intent.urgency)), Liftoff.start()
 
-    def note(self, notes: Jump, fly: MotorState, motion: Motion) -> Jump:
+    def note(self, notes: Liftoff, fly: MotorState, motion: Motion) -> Liftoff:
         return notes.update(motion)
 
     def disturb(self, fly: MotorState, key: PRNGKeyArray) -> MotorState:
@@ -93,7 +91,7 @@ class TakeoffTask(SkillTask):
 
     def failed(self, episode: Episode) -> Array:
         fly, jump = episode.fly, episode.notes
-        return jump.struck | ((fly.beat >= GROUNDED_BEATS) & ~(jump.airborne & flapping(fly)))
+        return jump.body_contact | ((fly.beat >= GROUNDED_BEATS) & ~(jump.airborne & flapping(fly)))
 
 
 COMMAND = training(TakeoffTask)

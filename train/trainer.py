@@ -4,28 +4,25 @@ import functools
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import jax
 import numpy as np
 from matplotlib.figure import Figure
 
 from configs.command import Command
-from fly.errors import InputError, require_range
+from fly.batch.chunks import stream, trial_key
+from fly.columns import Columns, Row
+from fly.errors import InputError, Range
+from fly.experiments import skill_evaluation
 from fly.motor.policy import save_policy
-from fly.protocols.protocol import Columns
-from fly.runs import trying
-from fly.runs.batching import stream, trial_key
+from fly.runs import MotorSettings, Run, progress, say
 from fly.runs.cautions import warn_of_divergence
-from fly.runs.console import progress, say
 from fly.runs.files import flush
-from fly.runs.folder import Run
-from fly.runs.settings import MotorSettings
 from train.checkpoints import load_learner, save_learner
 from train.episodes import SkillTask, TaskConfig
 from train.ppo import PPO, PPOConfig
 
-Row = dict[str, Any]
 FILES = "checkpoints", "policy", "curve.parquet", "learning_curve.png"
 
 
@@ -33,11 +30,7 @@ FILES = "checkpoints", "policy", "curve.parquet", "learning_curve.png"
 class TrainSettings(MotorSettings):
     ppo: PPOConfig
     task: TaskConfig
-    checkpoints: int
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_range("checkpoints", self.checkpoints, 1, 10_000)
+    checkpoints: Annotated[int, Range(1, 10_000)]
 
     def stops(self) -> list[int]:
         """The steps after which a checkpoint is saved."""
@@ -53,8 +46,8 @@ def train(kind: type[SkillTask], settings: TrainSettings, run: Run) -> None:
     """Train from scratch, and leave the last policy in the run's `policy` folder."""
     kind.check(settings.task)
     pilot = settings.pilot(learning=kind.trains)
-    tryout = trying.Tryout(kind.validation, settings, "validation")
-    run.start(trying.EVIDENCE, None, pilot.digests(), tryout.chunk, ["time_outs"])
+    evaluation = skill_evaluation.SkillEvaluation(kind.validation, settings, "validation")
+    run.start(skill_evaluation.EVIDENCE, None, pilot.digests(), evaluation.chunk, ["time_outs"])
     # Training, its validation and evaluation draw from three streams, whatever their seeds.
     task_key, ppo_key = jax.random.split(trial_key(settings.seed, stream("training"), 0))
     say("Preparing the starts of episodes", kept=False)
@@ -83,28 +76,27 @@ def train(kind: type[SkillTask], settings: TrainSettings, run: Run) -> None:
             save_learner(folder := _checkpoint(run, stop), learner, task.layout, rig)
             keep_policy(folder / "policy")
             policies = pilot.policies | {task.skill.name: learner.policy}
-            trials = tryout.run(pilot.replace(policies=policies))
-            rows[-1] |= trying.score(kind.validation, trials)
+            trials = evaluation.run(pilot.replace(policies=policies))
+            rows[-1] |= skill_evaluation.score(kind.validation, trials)
             flush(folder)
             run.journal.put(f"checkpoint {stop}", {**trials, "curve.json": json.dumps(rows)})
             run.logger.point(steps, rows[-1])
             say(f"{steps:,} beats: {100 * (rows[-1]['success_rate'] or 0):.1f} % success")
-            diverged, episodes = (
-                sum(x[name] for x in rows) for name in ("diverged_episodes", "episodes")
-            )
+            diverged = sum(row["diverged_episodes"] for row in rows)
+            episodes = sum(row["episodes"] for row in rows)
             warn_of_divergence(diverged, episodes, f"episodes before step {steps:,}")
             curve += rows
     keep_policy(run.path("policy"))
     flush(run.folder / "policy")
     run.save_table("curve", {name: [row.get(name) for row in curve] for name in curve[-1]})
     run.save_figure("learning_curve", _figure(curve))
-    trying.report(run, kind.validation, trials)
+    skill_evaluation.report(run, kind.validation, trials)
     totals = {
         "steps": steps,
         "diverged_episodes": sum(row["diverged_episodes"] for row in curve),
         "checkpoints": [row for row in curve if "success_rate" in row],
     }
-    run.finish(trying.score(kind.validation, trials) | totals)
+    run.finish(skill_evaluation.score(kind.validation, trials) | totals)
 
 
 def _refuse_faulty(counts: dict[str, Any], steps: int) -> None:
@@ -141,9 +133,8 @@ def _figure(curve: list[Row]) -> Figure:
     for name in ("success", "urgent"):
         if rows := [row for row in curve if f"{name}_low" in row]:
             x = [row["steps"] / 1e6 for row in rows]
-            rate, low, high = (
-                [100 * row[f"{name}_{part}"] for row in rows] for part in ("rate", "low", "high")
-            )
+            ends = [f"{name}_{part}" for part in ("rate", "low", "high")]
+            rate, low, high = ([100 * row[end] for row in rows] for end in ends)
             success.plot(x, rate, "o-", label=name)
             success.fill_between(x, low, high, alpha=0.2)
     success.set(xlabel="Wingbeats (millions)", ylabel="Trials (%), with 95 % intervals")

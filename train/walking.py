@@ -8,11 +8,10 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from configs.command import launch
 from fly.body import Motion
+from fly.motor import MotorState, draw_load, standing
 from fly.motor.feedback import measure
-from fly.motor.starts import draw_load, standing
-from fly.motor.state import MotorState
-from fly.motor.walking import Walking, pace, wanted_pace
-from fly.protocols import walking
+from fly.motor.skills import walking_protocol
+from fly.motor.skills.walking import Walking, pace, wanted_pace
 from fly.trees import choose
 from train import rewards
 from train.episodes import Episode, SkillTask, Step
@@ -40,7 +39,7 @@ def turn(step: Step) -> Array:
 class WalkingTask(SkillTask):
     """Set off from a stand, which is how landing and righting end, and follow changing commands."""
 
-    trains, validation = Walking, walking.protocol(legs=3)
+    trains, validation = Walking, walking_protocol.protocol(legs=3)
     terms: ClassVar = {"speed": speed, "turn": turn, "level": rewards.level}
 
     def start(self, key: PRNGKeyArray) -> MotorState:
@@ -48,7 +47,7 @@ class WalkingTask(SkillTask):
         return standing(self.pilot.motor, key, draw_load(load_key))
 
     def brief(self, fly: MotorState, key: PRNGKeyArray) -> tuple[MotorState, Paces]:
-        return fly.replace(goal=walking.draw_goal(key)), jnp.zeros((STRIDE_BEATS, 3))
+        return fly.replace(goal=walking_protocol.draw_goal(key)), jnp.zeros((STRIDE_BEATS, 3))
 
     def note(self, notes: Paces, fly: MotorState, motion: Motion) -> Paces:
         return jnp.vstack([notes[1:], pace(measure(self.pilot.motor.body, fly.body, motion))])
@@ -56,7 +55,7 @@ class WalkingTask(SkillTask):
     def disturb(self, fly: MotorState, key: PRNGKeyArray) -> MotorState:
         when_key, goal_key, jolt_key = jax.random.split(key, 3)
         now = jax.random.bernoulli(when_key, 1 / COMMAND_BEATS)
-        goal = choose(now, walking.draw_goal(goal_key), fly.goal)
+        goal = choose(now, walking_protocol.draw_goal(goal_key), fly.goal)
         return self.jolted(fly.replace(goal=goal), jolt_key, now)
 
     def privileged(self, episode: Episode) -> list[Array]:
@@ -64,7 +63,7 @@ class WalkingTask(SkillTask):
         return [jnp.tanh(3 * miss), jnp.abs(jnp.tanh(3 * miss)), episode.notes[:7].mean(0) / 3]
 
     def failed(self, episode: Episode) -> Array:
-        return episode.exact.struck
+        return episode.exact.body_contact
 
 
 COMMAND = training(WalkingTask)

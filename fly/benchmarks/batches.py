@@ -1,6 +1,5 @@
 """Batches: their throughput and overhead, and how they grow with threads, flies and time."""
 
-import itertools
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,23 +9,24 @@ import psutil
 from jaxtyping import Array
 
 from fly.backend import backend_of, core_count, limited_threads, thread_count
+from fly.batch import sweep
+from fly.batch.chunks import chunk_size, stream, trial_key
+from fly.batch.runner import Runner
 from fly.benchmarks.bench import LOADS, LOOMING, SUGAR, Bench, Load, Measure, on_h100, timed, times
 from fly.benchmarks.brain import activation
 from fly.body.native import NativePhysics
 from fly.brain import Brain, make_brain
 from fly.brain.native import NativeKernel
+from fly.experiments.escape import SwatterCondition, swat
+from fly.experiments.escape.swatter_trial import PATHS
+from fly.experiments.escape.swing import DIRECTIONS
 from fly.loop import Loop
-from fly.motor.escape import Escape
-from fly.motor.pilot import Pilot
-from fly.protocols.swatter import PATHS, Condition, swat
-from fly.runs.batching import Trials, chunk_size, stream, trial_key
-from fly.runs.sweeps import sweep
-from fly.world.swatter import DIRECTIONS
+from fly.motor import Escape, Pilot
 
 SPEEDS_CM_S = 30, 40, 60, 90, 150, 375  # with the arms and directions, `eval.swatter`'s grid
 ARMS = "intact", "disconnected", *PATHS
-GRID = [Condition(arm, way, x) for arm, x, way in itertools.product(ARMS, SPEEDS_CM_S, DIRECTIONS)]
-ONE_SWING = [Condition("intact", "left", 150)]
+GRID = SwatterCondition.grid(arm=ARMS, speed_cm_s=SPEEDS_CM_S, direction=DIRECTIONS)
+ONE_SWING = [SwatterCondition("intact", "left", 150)]
 H100_FLIES, H100_LOOP_TARGET = 1024, 100  # the targets are in fly-seconds a second
 H100_SUGAR_TARGETS = {"cuda": 5000, "xla": 500}
 _SAMPLE_S = 0.02
@@ -118,13 +118,12 @@ def _brains(bench: Bench, load: Load) -> tuple[Brain, Callable[[], Any]]:
         return brain.advance(state, bench.steps, load.rate_hz, active=active)[1].counts.sum()
 
     backend, fly_bytes = backend_of(bench.brain_kernel), brain.kernel.bytes_per_fly()
-    trials = Trials(
-        trial, backend, chunk_size(backend, flies, fly_bytes, settings.chunk), fly_bytes
-    )
+    chunk = chunk_size(backend, flies, fly_bytes, settings.chunk)
+    trials = Runner(trial, backend, chunk, fly_bytes)
     return brain, lambda: trials.run(brain, flies).astype(np.int64)
 
 
-def _sweep(bench: Bench, conditions: list[Condition], trials: int) -> Callable[[], Any]:
+def _sweep(bench: Bench, conditions: list[SwatterCondition], trials: int) -> Callable[[], Any]:
     """A function that sweeps, and gives the trials' columns."""
     parts = bench.connectome, Pilot.load(bench.body), Escape.build(bench.connectome)
     loop, settings = Loop.build(*parts, brain_kernel=bench.brain_kernel), bench.settings

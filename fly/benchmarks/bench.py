@@ -4,7 +4,7 @@ import functools
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,9 +15,9 @@ from fly.backend import platform
 from fly.body import Body, make_body
 from fly.brain.choice import resolve_brain_kernel
 from fly.connectome import Connectome, select
-from fly.errors import require_range
-from fly.motor.escape import Escape
-from fly.runs.folder import Run
+from fly.errors import Range
+from fly.motor import Escape
+from fly.runs import Run
 from fly.runs.settings import GraphSettings
 
 Timer = Callable[[], float]  # does some work, and returns the seconds that count
@@ -72,8 +72,9 @@ class Measure(NamedTuple):
 class BenchSettings(GraphSettings):
     """`trials` is how often each timing is repeated."""
 
-    duration_ms: float
-    flies: int | None
+    trials: Annotated[int, Range(1, 1000)]
+    duration_ms: Annotated[float, Range(10, 10_000)]
+    flies: Annotated[int | None, Range(1, 100_000)]
     flybody: str | None = None
     against: str | None = None
 
@@ -129,9 +130,6 @@ class Bench:
 
 def start(settings: BenchSettings, run: Run) -> Bench:
     """Start the run. Whatever is wrong or missing is found now, and not minutes into it."""
-    require_range("duration_ms", settings.duration_ms, 10, 10_000)
-    require_range("trials", settings.trials, 1, 1000)
-    require_range("flies", 1 if settings.flies is None else settings.flies, 1, 100_000)
     if settings.brain_kernel != "auto":  # which may take a while to resolve
         resolve_brain_kernel(settings.brain_kernel)
     connectome = settings.connectome.load()
@@ -156,6 +154,5 @@ def timed(function: Callable[..., Any], *arguments: Any) -> Timer:
 
 
 def times(first_s: float, second_s: float) -> str:
-    return " against ".join(
-        f"{x:.3g} s" if x >= 1 else f"{1000 * x:.3g} ms" for x in (first_s, second_s)
-    )
+    texts = (f"{x:.3g} s" if x >= 1 else f"{1000 * x:.3g} ms" for x in (first_s, second_s))
+    return " against ".join(texts)

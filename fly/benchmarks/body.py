@@ -12,14 +12,13 @@ from jaxtyping import Array
 from mujoco.batch import Batch
 
 from fly import clock
+from fly.batch.devices import batched
 from fly.benchmarks.bench import Bench, Measure, timed, times
-from fly.body import Body, BodyState
+from fly.body import JOINTS, LEG_JOINTS, SIDES, Body, BodyState
 from fly.body.flybody import read_flybody
 from fly.body.model import make_airfoil
-from fly.body.rig import JOINTS, LEG_JOINTS, SIDES
 from fly.motor.skill import held
 from fly.motor.wingbeat import FOLDED_RAD, HOVER_PITCH_RAD, STROKE_SIZE, wing_targets
-from fly.runs.devices import batched
 
 STOCK_STEPS = 2  # in one of ours: flybody's flight task steps at 0.05 ms
 BEATS = 10  # for which a batch is timed
@@ -65,15 +64,10 @@ def against_flybody(bench: Bench) -> Iterator[Measure]:
     for name, flying, target in [("flight", True, 15), ("standing", False, 10)]:
         start, targets = pose(body, flying)
         stock = Stock(Path(bench.settings.flybody).expanduser(), body, flying, bench.ticks)
-        ours_s, stock_s = bench.side_by_side(
-            {
-                f"{name}, rig": timed(play, body, start, targets, bench.ticks),
-                f"{name}, flybody": timed(stock.play),
-            }
-        )
-        yield Measure(
-            f"body, {name}", stock_s / ours_s, "x flybody", times(ours_s, stock_s), target
-        )
+        timers = {f"{name}, rig": timed(play, body, start, targets, bench.ticks)}
+        ours_s, stock_s = bench.side_by_side(timers | {f"{name}, flybody": timed(stock.play)})
+        detail = times(ours_s, stock_s)
+        yield Measure(f"body, {name}", stock_s / ours_s, "x flybody", detail, target)
         wrong = int(play(body, start, targets, bench.ticks).diverged) + stock.diverged
         yield Measure(f"body, {name}", wrong, "bodies diverge", "of the two", most=0, check=True)
 

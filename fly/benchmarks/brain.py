@@ -13,16 +13,16 @@ import scipy.sparse
 from jaxtyping import Array, PRNGKeyArray
 
 from fly.backend import limited_threads
+from fly.batch.chunks import NATIVE_CHUNK
 from fly.benchmarks.bench import LOADS, LOOMING, SUGAR, Bench, Load, Measure, timed, times
-from fly.brain import Activate, Brain, BrainState, Interventions, Treatments, make_brain
+from fly.brain import Activate, Brain, BrainState, CompiledInterventions, Interventions, make_brain
 from fly.connectome import Connectome
 from fly.connectome.graph import connect
-from fly.runs.activation import Activation
-from fly.runs.batching import NATIVE_CHUNK
-from fly.runs.settings import BrainSettings
+from fly.experiments.activation.activation import Activation
+from fly.runs import BrainSettings
 
 BRIAN_TARGETS = {"sugar": 500, "looming": 60, "odour": 25}
-MALECNS_NEURONS, MALECNS_CONNECTIONS, MALECNS_SYNAPSES = 166_700, 25_600_000, 124_000_000
+MALECNS_SIZE = 166_700, 25_600_000, 124_000_000  # These are neurons, connections and synapses.
 LARGE_DRIVEN, LARGE_SPIKES_HZ = 1_700, 17_000  # the spikes of peers' published figures
 
 
@@ -47,7 +47,7 @@ def activation(bench: Bench, load: Load, trials: int, steps: int) -> Callable[[]
     shared = "out", "seed", "backend", "brain_kernel", "chunk", "logger", "connectome"
     settings = BrainSettings(trials=trials, **{x: getattr(bench.settings, x) for x in shared})
     driven = Interventions(activate=[Activate(load.selector, load.rate_hz)])
-    trials_of = Activation(Treatments(bench.connectome, [driven]), settings)
+    trials_of = Activation(CompiledInterventions(bench.connectome, [driven]), settings)
     return lambda: list(trials_of.responses([steps], quietly=True))
 
 
@@ -76,9 +76,8 @@ def _against_brian(bench: Bench, load: Load) -> Iterator[Measure]:
         expected = brian.spikes()
     targets = BRIAN_TARGETS[load.name], 1
     for (backend, brain), time_s, target in zip(brains.items(), ours_s, targets, strict=True):
-        yield Measure(
-            f"{name}, {backend}", brian_s / time_s, "x Brian2", times(time_s, brian_s), target
-        )
+        detail = times(time_s, brian_s)
+        yield Measure(f"{name}, {backend}", brian_s / time_s, "x Brian2", detail, target)
         yield Measure.same_spikes(f"{name}, {backend}", spikes_of(brain, *trial), expected)
     trial_s, name = (many_s - few_s) / more, f"{name}, one more trial of eval.activate"
     yield Measure(name, brian_s / trial_s, "x Brian2", times(trial_s, brian_s), targets[0])
@@ -105,17 +104,12 @@ def among_silent(bench: Bench) -> Iterator[Measure]:
     padded = dataclasses.replace(
         plain, ids=np.arange(size), signs=np.resize(plain.signs, size), synapses=synapses
     )
-    brains = {"padded": padded, "plain": plain}
+    graphs = {"padded": padded, "plain": plain}
+    brains = {kind: _watching_descending(bench, x, SUGAR) for kind, x in graphs.items()}
     for name, calls in {"one call": 1, "ticks": bench.ticks}.items():
         trial = bench.key, SUGAR.rate_hz, bench.steps, calls
-        padded_s, plain_s = bench.side_by_side(
-            {
-                f"{kind}, {name}": timed(
-                    counts_of, _watching_descending(bench, graph, SUGAR), *trial
-                )
-                for kind, graph in brains.items()
-            }
-        )
+        timers = {f"{kind}, {name}": timed(counts_of, x, *trial) for kind, x in brains.items()}
+        padded_s, plain_s = bench.side_by_side(timers)
         label = f"sugar in {name}, with 10x the neurons"
         yield Measure(label, padded_s / plain_s, "x the time", times(padded_s, plain_s))
 
@@ -126,9 +120,7 @@ def _watching_descending(bench: Bench, connectome: Connectome, load: Load) -> Br
 
 
 def large(bench: Bench) -> Iterator[Measure]:
-    graph = generated_graph(
-        MALECNS_NEURONS, MALECNS_CONNECTIONS, MALECNS_SYNAPSES, bench.settings.seed
-    )
+    graph = generated_graph(*MALECNS_SIZE, bench.settings.seed)
     brain = make_brain(graph, np.arange(LARGE_DRIVEN), backend=bench.brain_kernel)
 
     def spikes_hz(rate_hz: float) -> float:
@@ -137,9 +129,8 @@ def large(bench: Bench) -> Iterator[Measure]:
     rate_hz = LARGE_SPIKES_HZ / LARGE_DRIVEN
     for _ in range(3):
         rate_hz *= LARGE_SPIKES_HZ / max(spikes_hz(rate_hz), 1)
-    (time_s,) = bench.side_by_side(
-        {"large": timed(counts_of, brain, bench.key, rate_hz, bench.steps)}
-    )
+    timer = timed(counts_of, brain, bench.key, rate_hz, bench.steps)
+    (time_s,) = bench.side_by_side({"large": timer})
     name = f"one fly on {graph.size:,} neurons and {graph.synapses.nnz / 1e6:.1f} M connections"
     detail = f"a random graph, at {spikes_hz(rate_hz):,.0f} spikes/s"
     yield Measure(name, bench.duration_s / time_s, "fly-s/s", detail)

@@ -16,8 +16,8 @@ import jax
 
 import fly
 from fly.benchmarks.bench import Bench, Measure, on_h100, timed, times
+from fly.runs import Proportion
 from fly.runs.console import COMPILING
-from fly.runs.statistics import Proportion
 
 SWEEP, BRIEF_SWEEP = "eval.swatter trials=40", "eval.swatter trials=1 speeds_cm_s=375"
 THIS_VERSION = Path(fly.__file__).parents[1]
@@ -50,10 +50,8 @@ def against_version(bench: Bench) -> Iterator[Measure]:
     if bench.settings.against is None:
         yield Measure.skipped(name, "against=, a checkout of another version")
         return
-    versions = {
-        "this version": THIS_VERSION,
-        "the other": Path(bench.settings.against).expanduser(),
-    }
+    other = Path(bench.settings.against).expanduser()
+    versions = {"this version": THIS_VERSION, "the other": other}
     options = shlex.join([*bench.graph_overrides, f"seed={bench.settings.seed}"])
     tables = {}
 

@@ -6,7 +6,7 @@ import importlib.util
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
@@ -14,7 +14,9 @@ from jax.experimental import topologies
 from jaxtyping import Array, PRNGKeyArray
 
 from fly import clock
-from fly.backend import BATCH_AXIS, full_precision, platform
+from fly.backend import platform
+from fly.batch.chunks import DEVICE_BODY_BYTES, flies_on_device
+from fly.batch.devices import on_one_device
 from fly.benchmarks.batches import H100_FLIES, ONE_SWING
 from fly.benchmarks.bench import SUGAR, Bench, Measure
 from fly.benchmarks.body import play, pose
@@ -23,11 +25,9 @@ from fly.body import BodyState, make_body
 from fly.brain import Brain, BrainState, make_brain
 from fly.brain.cuda.build import find_tool
 from fly.brain.xla import ACCELERATOR_TUNING
-from fly.loop import Loop
-from fly.motor.escape import Escape
-from fly.motor.pilot import Pilot
-from fly.protocols.swatter import swat
-from fly.runs.batching import DEVICE_BODY_BYTES, flies_on_device
+from fly.experiments.escape import swat
+from fly.loop import Loop, Result
+from fly.motor import Escape, Pilot
 
 TICKS = 10_000  # so many that what comes before and after them is lost in rounding
 JAX_BYTES = 0.75 * 84_942_979_072  # the share of an H100's memory that JAX takes by default
@@ -55,10 +55,8 @@ def compiled_for_h100(one_fly: Callable[[Any, PRNGKeyArray], Any], shared: Any) 
     """A batch of `H100_FLIES`."""
     keys = jax.random.split(jax.random.key(0), H100_FLIES)
     shapes = jax.eval_shape(lambda *given: given, shared, keys)
-    shapes = jax.tree.map(
-        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=_h100()), shapes
-    )
-    batch = jax.vmap(full_precision(one_fly), (None, 0), axis_name=BATCH_AXIS)
+    shapes = jax.tree.map(lambda x: x.update(sharding=_h100()), shapes)
+    batch = on_one_device(one_fly, (None, 0))
     began_s = time.perf_counter()
     program: Any = jax.jit(batch).lower(*shapes).compile(_OPTIONS)
     time_s, used = time.perf_counter() - began_s, program.memory_analysis().temp_size_in_bytes
@@ -67,11 +65,8 @@ def compiled_for_h100(one_fly: Callable[[Any, PRNGKeyArray], Any], shared: Any) 
 
 def _with_a_compiler(part: Part) -> Part:
     def checked(bench: Bench) -> Iterator[Measure]:
-        if (
-            platform() == "cpu"
-            and importlib.util.find_spec("jax_cuda13_plugin")
-            and find_tool("nvcc")
-        ):
+        has_cuda = importlib.util.find_spec("jax_cuda13_plugin") and find_tool("nvcc")
+        if has_cuda and platform() == "cpu":
             yield from part(bench)
         else:
             needs = "the extra `cuda`, nvcc and JAX_PLATFORMS=cpu"
@@ -98,9 +93,8 @@ def _memory(name: str, program: Compiled, allowed_bytes: int) -> Iterator[Measur
     limits: dict[str, Any] = {"most": allowed_bytes / 1e6, "check": True}
     yield Measure(name, program.fly_bytes / 1e6, "MB a fly", f"a chunk has up to {fit:,}", **limits)
     refilled_mb = program.cost.refilled_bytes / H100_FLIES / 1e6
-    yield Measure(
-        name, refilled_mb, "MB a fly", "in the largest buffer cleared or copied in a loop"
-    )
+    detail = "in the largest buffer cleared or copied in a loop"
+    yield Measure(name, refilled_mb, "MB a fly", detail)
 
 
 @_with_a_compiler
@@ -136,15 +130,14 @@ def body(_bench: Bench) -> Iterator[Measure]:
 
 @_with_a_compiler
 def closed_loop(bench: Bench) -> Iterator[Measure]:
-    def trial(shared: tuple, key: PRNGKeyArray) -> dict[str, Array]:
+    def trial(shared: tuple, key: PRNGKeyArray) -> Result:
         return swat(*shared, key, jax.random.bernoulli(key))[1]  # type: ignore[call-arg]
 
     parts = bench.connectome, Pilot.load(make_body("mjx")), Escape.build(bench.connectome)
     loop = Loop.build(*parts, brain_kernel=_KERNELS["cuda"])
-    loop = loop.replace(brain=_moved(loop.brain, "cuda"), treatments=None)
+    loop = loop.replace(brain=_moved(cast(Brain, loop.brain), "cuda"), variants=None)
     name = "H100, closed loop, cuda and mjx"
     program = compiled_for_h100(trial, (loop, ONE_SWING[0].plan()))
     yield from _memory(name, program, loop.brain.bytes_per_fly() + DEVICE_BODY_BYTES)
-    yield Measure(
-        name, program.time_s, "s to compile", "on this CPU with no autotuning, unless cached"
-    )
+    detail = "on this CPU with no autotuning, unless cached"
+    yield Measure(name, program.time_s, "s to compile", detail)

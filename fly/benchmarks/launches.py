@@ -60,6 +60,5 @@ def cost_of(text: str) -> Cost:
 
 def _bytes(shape: str) -> int:
     arrays = _ARRAY.findall(shape)
-    return sum(
-        int(bits or 8) // 8 * math.prod(map(int, re.findall(r"\d+", x))) for bits, x in arrays
-    )
+    sizes = [math.prod(map(int, re.findall(r"\d+", axes))) for _, axes in arrays]
+    return sum(int(bits or 8) // 8 * size for (bits, _), size in zip(arrays, sizes, strict=True))

@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 
 from fly.backend import core_count, platform
 from fly.benchmarks.bench import Measure
-from fly.runs.console import print_table, say
-from fly.runs.folder import Run
+from fly.runs import Run, print_table, say
 
 FILE = "measures.parquet"
 
@@ -62,9 +61,7 @@ def hardware() -> str:
 def line(measure: Measure) -> list[str | None]:
     name, value, unit, detail, least, most, _ = measure
     target = f">= {least:g}" if least else None if most is None else f"<= {most:g}"
-    figure = (
-        None if value is None else f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
-    )
+    figure = None if value is None else f"{value:{',.0f' if value >= 100 else '.3g'}} {unit}"
     return [name, figure, target, {True: "yes", False: "NO", None: None}[measure.met], detail]
 
 

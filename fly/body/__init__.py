@@ -1,6 +1,10 @@
 """The rig, its wing aerodynamics and the physics kernels."""
 
 from fly.body.body import Body, make_body
-from fly.body.state import BodyState, Motion
+from fly.body.rig import JOINTS, LEG_JOINTS, LEGS, SIDES, Rig
+from fly.body.state import BodyState, Motion, wrapped
 
-__all__ = ["Body", "BodyState", "Motion", "make_body"]
+__all__ = [
+    "JOINTS", "LEGS", "LEG_JOINTS", "SIDES", "Body", "BodyState", "Motion", "Rig", "make_body",
+    "wrapped",
+]  # fmt: skip

@@ -101,11 +101,8 @@ def _put_inertia(work: NDArray, at: int, frame: Matrix, own: Vector, mass: Any, 
     diagonal = (offset, zero, zero), (zero, offset, zero), (zero, zero, offset)
     for axis in range(3):
         turned = outward(frame, times(frame[axis], own))
-        put3(
-            work,
-            at + _INERTIA + 3 * axis,
-            plus(turned, minus(diagonal[axis], scaled(c, first[axis]))),
-        )
+        moved = minus(diagonal[axis], scaled(c, first[axis]))
+        put3(work, at + _INERTIA + 3 * axis, plus(turned, moved))
 
 
 @inlined
@@ -137,10 +134,8 @@ def _pass_outward(table: NDArray, work: NDArray, v: Vector, w: Vector, a: Vector
 
         # Newton's and Euler's equations, in the link's own frame and about its hinge.
         scale, com = get(work, at + _MASS_SCALE), get3(table, own + row.COM)
-        mass, inertia = (
-            scale * get(table, own + row.MASS),
-            scaled(get3(table, own + row.INERTIA), scale),
-        )
+        mass = scale * get(table, own + row.MASS)
+        inertia = scaled(get3(table, own + row.INERTIA), scale)
         own_v, own_w, own_alpha = inward(frame, v), inward(frame, w), inward(frame, alpha)
         swing = cross(own_w, com)
         force = plus(inward(frame, a), plus(cross(own_alpha, com), cross(own_w, swing)))
@@ -317,10 +312,8 @@ def roll_flies(limbs: Limbs, given: tuple, results: tuple, _stamp: NDArray, flie
         sensors[fly] = 0
         free[fly] = _roll(limbs, work, root_qpos, root_qvel, ctrl[fly], sensors[fly])
         for column in range(7):
-            new_qpos[fly, column], new_qvel[fly, column % 6] = (
-                root_qpos[column],
-                root_qvel[column % 6],
-            )
+            new_qpos[fly, column] = root_qpos[column]
+            new_qvel[fly, column % 6] = root_qvel[column % 6]
         for link in range(LINKS):
             for limb in range(WIDTH):
                 dof = limbs.places[link, limb, 0]

@@ -65,27 +65,19 @@ class Body:
     ) -> tuple[BodyState, Motion]:
         """One tick. A body that is inactive or diverges stays as it was and touches nothing."""
         active = jnp.asarray(active) & ~state.diverged
-        ctrl = jnp.pad(targets_rad, ((0, 0), (self.spare_actuators, 0))).repeat(
-            self.substeps, axis=0
-        )
+        ctrl = jnp.pad(targets_rad, ((0, 0), (self.spare_actuators, 0)))
+        ctrl = ctrl.repeat(self.substeps, axis=0)
         qpos, qvel, sensors = self._kernel(state.qpos, state.qvel, state.load, ctrl, active)
         fine, sensors = sensors, sensors[:: self.substeps]
         if self.substeps > 1 and sensors.shape[1] > SENSORS:  # a sample of a force would alias
             means = fine.reshape(len(sensors), self.substeps, -1).mean(axis=1)
             sensors = sensors.at[:, SENSORS:].set(means[:, SENSORS:])
-        sound = (
-            (jnp.abs(qvel) < DIVERGED_SPEED).all()
-            & jnp.isfinite(qpos).all()
-            & jnp.isfinite(sensors).all()
-        )
+        finite = jnp.isfinite(qpos).all() & jnp.isfinite(sensors).all()
+        sound = finite & (jnp.abs(qvel) < DIVERGED_SPEED).all()
         moved = active & sound
         still = jnp.zeros(sensors.shape[1], sensors.dtype).at[:3].set(state.position_cm)
-        state = BodyState(
-            jnp.where(moved, qpos, state.qpos),
-            jnp.where(moved, qvel, state.qvel),
-            state.diverged | (active & ~sound),
-            state.load,
-        )
+        qpos, qvel = jnp.where(moved, qpos, state.qpos), jnp.where(moved, qvel, state.qvel)
+        state = BodyState(qpos, qvel, state.diverged | (active & ~sound), state.load)
         return state, Motion.from_sensors(jnp.where(moved, sensors, still[None]))
 
 

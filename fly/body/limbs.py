@@ -40,18 +40,9 @@ _SIZES = 3, 4, 4, 3, 3, 1, 3, 2, 6, 2, 1, 1, 1, 1, 1, 1
 ) = np.cumsum([0, *_SIZES]).tolist()
 
 # The rows of the airfoils, each on its limb's last link: a pose there, then an `Ellipsoid`.
-(
-    FOIL_POS,
-    FOIL_FRAME,
-    FOIL_STOKES,
-    ADDED_MASS,
-    ADDED_INERTIA,
-    FACES,
-    PRESSURES,
-    MAGNUS,
-    RESISTANCE,
-    _END,
-) = (LINKS * LINK_ROWS + np.cumsum([0, 3, 9, 2, 3, 3, 3, 3, 1, 3])).tolist()
+_STARTS = (LINKS * LINK_ROWS + np.cumsum([0, 3, 9, 2, 3, 3, 3, 3, 1, 3])).tolist()
+FOIL_POS, FOIL_FRAME, FOIL_STOKES, ADDED_MASS, ADDED_INERTIA = _STARTS[:5]
+FACES, PRESSURES, MAGNUS, RESISTANCE, _END = _STARTS[5:]
 
 
 class Limbs(NamedTuple):

@@ -38,18 +38,15 @@ class Robot:
         try:
             self.model = model = _walled(mujoco.MjSpec.from_file(str(mjcf)), step_s, half_size_m)
         except ValueError as error:
-            raise InputError(
-                f"{mjcf} can't be read as MJCF: {' '.join(str(error).split())}"
-            ) from None
+            cause = " ".join(str(error).split())
+            raise InputError(f"{mjcf} can't be read as MJCF: {cause}") from None
         joints = model.actuator_trnid[:, 0]
         if not model.njnt or model.jnt_type[0] != mujoco.mjtJoint.mjJNT_FREE:
             raise InputError(f"The first joint in {mjcf} must be the trunk's free joint.")
         on_joints = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT).all()
         scalar = [int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)]
-        if (
-            not (model.nu and on_joints and np.isin(model.jnt_type[joints], scalar).all())
-            or model.na
-        ):
+        simple = model.nu and on_joints and np.isin(model.jnt_type[joints], scalar).all()
+        if model.na or not simple:
             raise InputError(f"{mjcf} needs actuators, each on a hinge or slide, with no dynamics.")
         self.angle_places, self.speed_places = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
         limited = model.jnt_limited[joints, None].astype(bool)
@@ -78,9 +75,8 @@ class Robot:
         active = ~state.diverged & active
         qpos, qvel, _ = self._kernel(state.qpos, state.qvel, jnp.float32(0), controls, active)
         sound = jnp.isfinite(qpos).all() & jnp.isfinite(qvel).all()
-        qpos, qvel = (
-            jnp.where(active & sound, *x) for x in [(qpos, state.qpos), (qvel, state.qvel)]
-        )
+        qpos = jnp.where(active & sound, qpos, state.qpos)
+        qvel = jnp.where(active & sound, qvel, state.qvel)
         return RobotState(qpos, qvel, state.diverged | (active & ~sound))
 
 

@@ -74,7 +74,7 @@ class Motion(struct.PyTreeNode):
     com_cm: Float[Array, "step 3"]
     spin_rad_s: Float[Array, "step 3"]  # in the thorax's frame
     feet_down: Bool[Array, "step 6"]
-    struck: Bool[Array, " step"]  # something other than a foot touches the floor
+    body_contact: Bool[Array, " step"]  # something other than a foot touches the floor
     probes: Any = None  # means by step of the sensors that a variant of the rig adds
 
     @classmethod
@@ -86,7 +86,7 @@ class Motion(struct.PyTreeNode):
 
     @property
     def grounded(self) -> Bool[Array, " step"]:
-        return self.struck | self.feet_down.any(axis=1)
+        return self.body_contact | self.feet_down.any(axis=1)
 
     @property
     def velocity_cm_s(self) -> Float[Array, "3"]:

@@ -38,10 +38,8 @@ class PlainPhysics:
     """Steps any model as MJX has it. It is called as `XlaPhysics` is, but takes no load."""
 
     def __init__(self, model: mujoco.MjModel) -> None:
-        self._model, self._blank = (
-            mjx.put_model(model, impl="jax"),
-            mjx.make_data(model, impl="jax"),
-        )
+        self._model = mjx.put_model(model, impl="jax")
+        self._blank = mjx.make_data(model, impl="jax")
         is_euler = model.opt.integrator == mujoco.mjtIntegrator.mjINT_EULER
         self._step = _euler_step if is_euler else mjx.step
 

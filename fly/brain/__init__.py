@@ -1,25 +1,14 @@
 """Spiking neurons over a connectome, the kernels that step them, and interventions."""
 
 from fly.brain.brain import Brain, BrainState, Spikes, make_brain
+from fly.brain.compiled_interventions import CompiledInterventions
 from fly.brain.interventions import Activate, Adaptation, Gap, Interventions, Scale, Sign
 from fly.brain.lif import LIF
+from fly.brain.poisson import MAX_RATE_HZ
 from fly.brain.requests import Change, Reset, Slots
-from fly.brain.treatments import Treatments
 
 __all__ = [
-    "LIF",
-    "Activate",
-    "Adaptation",
-    "Brain",
-    "BrainState",
-    "Change",
-    "Gap",
-    "Interventions",
-    "Reset",
-    "Scale",
-    "Sign",
-    "Slots",
-    "Spikes",
-    "Treatments",
+    "LIF", "MAX_RATE_HZ", "Activate", "Adaptation", "Brain", "BrainState", "Change",
+    "CompiledInterventions", "Gap", "Interventions", "Reset", "Scale", "Sign", "Slots", "Spikes",
     "make_brain",
-]
+]  # fmt: skip

@@ -1,7 +1,7 @@
 """A toy spiking neuron in discrete time, as the robot demonstration microfly has it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
@@ -14,17 +14,17 @@ from numpy.typing import NDArray
 from fly import clock
 from fly.backend import fly_rows
 from fly.brain import poisson
+from fly.brain.compiled_interventions import CompiledInterventions
 from fly.brain.models import OtherModel
 from fly.brain.stepped import Stepped
 from fly.brain.synapses import NativeSynapses, Synapses, signed_counts, synapses_of
-from fly.brain.treatments import Treatments
 from fly.compiled import cached_njit
 from fly.connectome.circuit import input_synapses
-from fly.errors import require_range
+from fly.errors import Checked, Range
 
 
 @dataclass(frozen=True)
-class Discrete(OtherModel):
+class Discrete(OtherModel, Checked, group="neuron"):
     """v = decay v + gain x the signed share of its input synapses that fired in the last update.
 
     A driven neuron also gets `kick`, with a chance of `chance` x its stimulus. At v >= 1 a neuron
@@ -33,25 +33,21 @@ class Discrete(OtherModel):
     """
 
     model: str = "discrete"
-    decay: float = 0.94
-    gain: float = 3.0
-    kick: float = 1.1
-    chance: float = 0.6
-    refractory: int = 3
-    step_ms: float = 10.0
+    decay: Annotated[float, Range(0, 1)] = 0.94
+    gain: Annotated[float, Range(0, 1000)] = 3.0
+    kick: Annotated[float, Range(0, 1000)] = 1.1
+    chance: Annotated[float, Range(0, 1)] = 0.6
+    refractory: Annotated[int, Range(0, 100)] = 3
+    step_ms: Annotated[float, Range(0.1, 10_000)] = 10.0
 
-    def __post_init__(self) -> None:
-        for name, most in [("decay", 1), ("chance", 1), ("gain", 1000), ("kick", 1000)]:
-            require_range(f"neuron.{name}", getattr(self, name), 0, most)
-        require_range("neuron.refractory", self.refractory, 0, 100)
-        require_range("neuron.step_ms", self.step_ms, 0.1, 10_000)
-
-    def brain(self, treatments: Treatments, watched: NDArray, backend: str, steps: int) -> Stepped:
-        counts = signed_counts(treatments, self.model)
-        gains = self.gain / np.maximum(input_synapses(treatments.connectome), 1)
-        synapses, driven = synapses_of(counts, backend), jnp.asarray(treatments.driven)
+    def brain(
+        self, compiled: CompiledInterventions, watched: NDArray, backend: str, steps: int
+    ) -> Stepped:
+        counts = signed_counts(compiled, self.model)
+        gains = self.gain / np.maximum(input_synapses(compiled.connectome), 1)
+        synapses, driven = synapses_of(counts, backend), jnp.asarray(compiled.driven)
         cells = _Cells(synapses, jnp.float32(gains), driven, self)
-        return Stepped.of(cells, self.step_ms, treatments, watched, backend, steps)
+        return Stepped.of(cells, self.step_ms, compiled, watched, backend, steps)
 
 
 class _State(struct.PyTreeNode):
@@ -98,15 +94,12 @@ class _Cells(struct.PyTreeNode):
 
     def _native(self, v: Array, wait: Array, kicked: Array) -> tuple[Array, Array, Array]:
         config, graph = self.config, self.synapses.graph  # type: ignore[union-attr]
-        figures: Any = (
-            np.float32(config.decay),
-            np.float32(config.kick),
-            np.int8(config.refractory + 1),
-        )
+        decay, kick = np.float32(config.decay), np.float32(config.kick)
+        fresh = config.refractory + 1
 
         def run(_context: Any, results: Any, flag: Any, *given: Any) -> None:
             for rows in zip(*fly_rows(flag, [*results, *given]), strict=True):
-                _update(*[*graph, *figures, *rows])
+                _update(*[*graph, decay, kick, np.int8(fresh), *rows])
 
         kinds = v.dtype, wait.dtype, jnp.int16
         results = tuple(jax.ShapeDtypeStruct(v.shape, kind) for kind in kinds)

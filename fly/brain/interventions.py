@@ -11,7 +11,7 @@ from fly import clock
 from fly.brain.brain import MAX_STEPS
 from fly.brain.kernel import MAX_GAIN
 from fly.brain.poisson import MAX_RATE_HZ
-from fly.connectome.selectors import terms_of
+from fly.connectome import terms_of
 from fly.errors import InputError, require_range
 
 MAX_TIME_MS = MAX_STEPS // 10

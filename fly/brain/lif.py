@@ -1,18 +1,19 @@
 """The leaky integrate-and-fire neuron of Shiu et al. 2024."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fly import clock
-from fly.errors import InputError, require_range
+from fly.errors import Checked, InputError, Range
 
 MAX_DELAY_STEPS = 32  # the XLA kernel keeps two delays of a neuron's spikes in 64 bits
 
 
 @dataclass(frozen=True)
-class LIF:
+class LIF(Checked, group="neuron"):
     """dv/dt = (g - v) / membrane_ms and dg/dt = -g / synapse_ms, in mV above rest.
 
     Each step integrates exactly, tests the threshold, delivers input, then resets v and g to 0.
@@ -20,20 +21,17 @@ class LIF:
     the step of its spike only.
     """
 
-    membrane_ms: float = 20.0
-    synapse_ms: float = 5.0
-    threshold_mv: float = 7.0
-    synapse_mv: float = 0.275  # added to g for each synapse
-    input_mv: float = 68.75  # added to a driven neuron's v for each input event
-    delay_ms: float = 1.8
-    refractory_ms: float = 2.2
+    membrane_ms: Annotated[float, Range(0.1, 10_000)] = 20.0
+    synapse_ms: Annotated[float, Range(0.1, 10_000)] = 5.0
+    threshold_mv: Annotated[float, Range(0.1, 10_000)] = 7.0
+    synapse_mv: Annotated[float, Range(0, 10_000)] = 0.275  # added to g for each synapse
+    # added to a driven neuron's v for each input event
+    input_mv: Annotated[float, Range(0, 10_000)] = 68.75
+    delay_ms: Annotated[float, Range(0.1, MAX_DELAY_STEPS * clock.STEP_MS)] = 1.8
+    refractory_ms: Annotated[float, Range(0.1, 10_000)] = 2.2
 
     def __post_init__(self) -> None:
-        for name in ("membrane_ms", "synapse_ms", "threshold_mv", "refractory_ms"):
-            require_range(f"neuron.{name}", getattr(self, name), 0.1, 10_000)
-        for name in ("synapse_mv", "input_mv"):
-            require_range(f"neuron.{name}", getattr(self, name), 0, 10_000)
-        require_range("neuron.delay_ms", self.delay_ms, 0.1, MAX_DELAY_STEPS * clock.STEP_MS)
+        super().__post_init__()
         for name in ("delay_ms", "refractory_ms"):
             clock.whole_steps(f"neuron.{name}", getattr(self, name))
         if self.synapse_ms >= self.membrane_ms:

@@ -1,6 +1,7 @@
 """The rate model of the nerve cord by Pugliese et al. 2025."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import jax
 import jax.numpy as jnp
@@ -9,19 +10,19 @@ from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 from numpy.typing import NDArray
 
+from fly.brain.compiled_interventions import CompiledInterventions
 from fly.brain.models import OtherModel
 from fly.brain.stepped import Stepped
 from fly.brain.synapses import Synapses, signed_counts, synapses_of
-from fly.brain.treatments import Treatments
 from fly.connectome import Connectome
-from fly.errors import InputError, require_range
+from fly.errors import Checked, InputError, Range, require_range
 
 DRAWN = "tau_ms", "slope", "threshold", "max_hz"
 Normal = tuple[float, float]  # a mean and a standard deviation
 
 
 @dataclass(frozen=True)
-class Pugliese(OtherModel):
+class Pugliese(OtherModel, Checked, group="neuron"):
     """tau dr/dt = max(0, max_hz tanh(slope (input + weight W r - threshold) / max_hz)) - r.
 
     W holds signed synapse counts. Each trial draws each neuron's figures from normal distributions
@@ -33,21 +34,22 @@ class Pugliese(OtherModel):
     slope: Normal = (1, 0.1)
     threshold: Normal = (7.5, 0.6)
     max_hz: Normal = (200, 10)
-    weight: float = 0.03
-    step_ms: float = 0.2
+    weight: Annotated[float, Range(0, 1000)] = 0.03
+    step_ms: Annotated[float, Range(0.1, 10_000)] = 0.2
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for name in DRAWN:
             mean, sd = getattr(self, name)
             require_range(f"The mean of neuron.{name}", mean, 0.001, 1_000_000)
             require_range(f"The standard deviation of neuron.{name}", sd, 0, 1_000_000)
-        require_range("neuron.weight", self.weight, 0, 1000)
-        require_range("neuron.step_ms", self.step_ms, 0.1, 10_000)
 
-    def brain(self, treatments: Treatments, watched: NDArray, backend: str, steps: int) -> Stepped:
-        synapses = synapses_of(signed_counts(treatments, self.model), backend)
-        cells = _Cells(synapses, jnp.float32(relative_sizes(treatments.connectome)), self)
-        return Stepped.of(cells, self.step_ms, treatments, watched, backend, steps)
+    def brain(
+        self, compiled: CompiledInterventions, watched: NDArray, backend: str, steps: int
+    ) -> Stepped:
+        synapses = synapses_of(signed_counts(compiled, self.model), backend)
+        cells = _Cells(synapses, jnp.float32(relative_sizes(compiled.connectome)), self)
+        return Stepped.of(cells, self.step_ms, compiled, watched, backend, steps)
 
 
 def relative_sizes(connectome: Connectome) -> NDArray[np.float64]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
@@ -12,42 +12,36 @@ from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray, UInt32
 from numpy.typing import NDArray
 
+from fly.brain.compiled_interventions import CompiledInterventions
 from fly.brain.models import OtherModel
 from fly.brain.stepped import Stepped
 from fly.brain.synapses import XlaSynapses, signed_counts
-from fly.brain.treatments import Treatments
 from fly.connectome.circuit import input_synapses
-from fly.errors import require_range
+from fly.errors import Checked, Range
 
 Words = UInt32[Array, "*n 2"]  # the bits of float64s, so that callers need no x64 mode
 
 
 @dataclass(frozen=True)
-class Rate(OtherModel):
+class Rate(OtherModel, Checked, group="neuron"):
     """r += (1 - exp(-step / tau)) (max(0, tanh(input + gain W r)) - r).
 
     W holds the signed shares of each unit's input synapses.
     """
 
     model: str = "rate"
-    tau_ms: float = 20.0
-    gain: float = 3.0
-    step_ms: float = 2.0
+    tau_ms: Annotated[float, Range(0.1, 10_000)] = 20.0
+    gain: Annotated[float, Range(0, 10_000)] = 3.0
+    step_ms: Annotated[float, Range(0.1, 10_000)] = 2.0
 
-    def __post_init__(self) -> None:
-        for name in ("tau_ms", "step_ms"):
-            require_range(f"neuron.{name}", getattr(self, name), 0.1, 10_000)
-        require_range("neuron.gain", self.gain, 0, 10_000)
-
-    def brain(self, treatments: Treatments, watched: NDArray, backend: str, steps: int) -> Stepped:
-        counts, totals = (
-            signed_counts(treatments, self.model),
-            input_synapses(treatments.unshuffled),
-        )
+    def brain(
+        self, compiled: CompiledInterventions, watched: NDArray, backend: str, steps: int
+    ) -> Stepped:
+        counts, totals = signed_counts(compiled, self.model), input_synapses(compiled.unshuffled)
         counts.data = self.gain * counts.data / np.maximum(totals, 1)[counts.indices]
         synapses = XlaSynapses.of(counts, _words)
         cells = _Units(synapses, len(totals), -math.expm1(-self.step_ms / self.tau_ms))
-        return Stepped.of(cells, self.step_ms, treatments, watched, "xla", steps)
+        return Stepped.of(cells, self.step_ms, compiled, watched, "xla", steps)
 
 
 class _Units(struct.PyTreeNode):

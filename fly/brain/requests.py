@@ -45,7 +45,7 @@ class Change(NamedTuple):
         new = self.strengths.limited()
         if [(x.shape, x.dtype) for x in new] != [(x.shape, x.dtype) for x in old]:
             raise InputError(
-                "A change needs strengths like the state's: take both from one `Treatments`."
+                "A change and a state need strengths from one `CompiledInterventions`."
             )
         steps = jnp.where(resets, new.adaptation_steps, old.adaptation_steps)
         return choose(jnp.asarray(self.when, bool), new._replace(adaptation_steps=steps), old)
@@ -68,9 +68,8 @@ class Slots(NamedTuple):
         (channels, driven), size = driven_hz.shape, len(driven_places)
         neurons = positions("slots.neurons", self.neurons, size)
         places = driven_places.at[neurons].get(mode="fill", fill_value=-1)
-        others = jnp.unique(
-            jnp.where(places < 0, neurons, size), size=len(neurons), fill_value=size
-        )
+        undriven = jnp.where(places < 0, neurons, size)
+        others = jnp.unique(undriven, size=len(neurons), fill_value=size)
         slot = jnp.searchsorted(others, neurons, method="scan_unrolled")
         rates_hz = jnp.broadcast_to(jnp.float32(self.rates_hz), (channels, len(neurons)))
         added_hz = jnp.zeros((channels, driven + len(neurons)))

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from fly import clock
 from fly.brain.brain import Spikes
+from fly.brain.compiled_interventions import CompiledInterventions
 from fly.brain.kernel import Strengths, Traits
-from fly.brain.treatments import Treatments
 from fly.errors import InputError
 from fly.trees import choose
 
 BYTES_PER_NEURON, BYTES_PER_EDGE = 64, 8  # generous; the native kernel needs none for edges
 
 
-class Cells(Protocol):
+class Equations(Protocol):
     """A model's equations, and its constants as a pytree."""
 
     def init(self, key: PRNGKeyArray) -> Any: ...
@@ -43,7 +43,7 @@ class SteppedState(struct.PyTreeNode):
 
 
 class Stepped(struct.PyTreeNode):
-    cells: Cells
+    cells: Equations
     driven: Int[Array, " driven"]
     watched: Int[Array, " watched"]
     size: int = struct.field(pytree_node=False)
@@ -53,22 +53,20 @@ class Stepped(struct.PyTreeNode):
     @classmethod
     def of(
         cls,
-        cells: Cells,
+        cells: Equations,
         step_ms: float,
-        treatments: Treatments,
+        compiled: CompiledInterventions,
         watched: NDArray,
         backend: str,
         tick_steps: int,
     ) -> "Stepped":
-        graph, every = treatments.connectome, clock.whole_steps("neuron.step_ms", step_ms)
+        graph, every = compiled.connectome, clock.whole_steps("neuron.step_ms", step_ms)
         if tick_steps % every:
-            raise InputError(
-                f"neuron.step_ms={step_ms} does not fit this body's tick of"
-                f" {tick_steps * clock.STEP_MS:g} ms."
-            )
+            tick = f"this body's tick of {tick_steps * clock.STEP_MS:g} ms"
+            raise InputError(f"neuron.step_ms={step_ms} does not fit {tick}.")
         edges = graph.synapses.nnz * (backend != "native")
         sizes = graph.size, every, BYTES_PER_NEURON * graph.size + BYTES_PER_EDGE * edges
-        return cls(cells, jnp.asarray(treatments.driven), jnp.asarray(watched), *sizes)
+        return cls(cells, jnp.asarray(compiled.driven), jnp.asarray(watched), *sizes)
 
     def bytes_per_fly(self) -> int:
         return self.fly_bytes

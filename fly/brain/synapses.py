@@ -13,26 +13,25 @@ from jax.experimental.buffer_callback import buffer_callback
 from jaxtyping import Array, Float, Int
 from numpy.typing import NDArray
 
-from fly.brain.treatments import Treatments
+from fly.brain.compiled_interventions import CompiledInterventions
 from fly.compiled import cached_njit
 from fly.errors import InputError
 
 
-def signed_counts(treatments: Treatments, model: str) -> scipy.sparse.csr_array:
+def signed_counts(compiled: CompiledInterventions, model: str) -> scipy.sparse.csr_array:
     """[pre, post], after the interventions. A silenced neuron's row is empty."""
-    first = treatments.variants[0]
-    if len(treatments) > 1:
+    first = compiled.variants[0]
+    if len(compiled) > 1:
         raise InputError(f"A batch of neuron={model} takes one set of interventions.")
     for name in ("activate", "gap", "adaptation"):
         if getattr(first, name):
             raise InputError(f"`{name}` is for neuron=shiu, not neuron={model}.")
-    traits, strengths = treatments[0][:2]
+    traits, strengths = compiled[0][:2]
     silenced, _, groups = map(np.asarray, traits)
-    edges = treatments.connectome.synapses.tocoo()
+    edges = compiled.connectome.synapses.tocoo()
     gains = np.asarray(strengths.gains)[groups[edges.row], groups[edges.col]] / strengths.gain_unit
-    counts = scipy.sparse.csr_array(
-        (edges.data * gains * ~silenced[edges.row], edges.coords), edges.shape
-    )
+    signed = edges.data * gains * ~silenced[edges.row]
+    counts = scipy.sparse.csr_array((signed, edges.coords), edges.shape)
     counts.eliminate_zeros()
     return counts
 

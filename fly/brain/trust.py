@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from fly import clock
 from fly.brain.brain import Brain, BrainState, Spikes
+from fly.brain.compiled_interventions import CompiledInterventions, InterventionArrays
 from fly.brain.cuda.build import BuildError, built, device_architecture
 from fly.brain.interventions import Activate, Adaptation, Gap, Interventions, Scale
 from fly.brain.requests import Reset, Slots
-from fly.brain.treatments import Treatment, Treatments
 from fly.connectome import Connectome
 from fly.connectome.cache import is_writable
 from fly.connectome.graph import connect
@@ -40,17 +40,22 @@ def exercise(kernel: str) -> Spikes:
         Interventions(silence=some, scale=[Scale(1.37, others, some)]),
         Interventions(gap=[Gap(some[::9], others, rise_mv=1.3)], adaptation=[Adaptation(0.7)]),
     ]
-    treatments = Treatments(graph, [light + each for each in variants])
-    brain, flies = treatments.make_brain(backend=kernel, slots=SLOTS), np.arange(FLIES)
-    before, after = (treatments.batch((flies + x) % len(variants)) for x in (0, 1))
+    compiled = CompiledInterventions(graph, [light + each for each in variants])
+    brain, flies = compiled.make_brain(backend=kernel, slots=SLOTS), np.arange(FLIES)
+    before, after = (compiled.batch((flies + x) % len(variants)) for x in (0, 1))
     cells = random.integers(-1, NEURONS, (FLIES, TICKS, SLOTS), np.int32)
-    events = random.random((FLIES, TICKS, clock.STEPS_PER_TICK, len(treatments.driven))) < 0.002
+    events = random.random((FLIES, TICKS, clock.STEPS_PER_TICK, len(compiled.driven))) < 0.002
     trials = jax.jit(jax.vmap(_trial, (None, 0, 0, 0, 0, 0)))
     return jax.device_get(trials(brain, flies, before, after, cells, events))
 
 
 def _trial(
-    brain: Brain, fly: Array, before: Treatment, after: Treatment, cells: Array, events: Array
+    brain: Brain,
+    fly: Array,
+    before: InterventionArrays,
+    after: InterventionArrays,
+    cells: Array,
+    events: Array,
 ) -> Spikes:
     def tick(state: BrainState, given: tuple) -> tuple[BrainState, Spikes]:
         now, cells, events = given

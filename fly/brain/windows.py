@@ -159,9 +159,8 @@ class Window:
             awake = awake.wake(fly, receiver, edges.real)
             row = awake.places[fly, receiver] - first
             arrival = synapses.at[fly, only(edges.real & (row >= 0), row), step]
-            return awake, arrival.add(
-                self._parts(gain * kernel.synapses[edge], synapses), mode="drop"
-            )
+            parts = self._parts(gain * kernel.synapses[edge], synapses)
+            return awake, arrival.add(parts, mode="drop")
 
         lengths = lax.population_count(due).astype(jnp.int32) * degrees
         carry, first_pass = (work.awake, work.synapses), deliver if hurried else None
@@ -212,9 +211,8 @@ class Window:
         found = found.reshape(self._longest, *probes.shape).swapaxes(0, 1)
         earlier = lax.dynamic_slice_in_dim(work.v_mv, self._offset, self._longest, 1)
         found = jnp.where((inside | (first == 0)).reshape(probes.shape)[:, None], found, earlier)
-        return work._replace(
-            v_mv=lax.dynamic_update_slice_in_dim(work.v_mv, found, self._offset, 1)
-        )
+        v_mv = lax.dynamic_update_slice_in_dim(work.v_mv, found, self._offset, 1)
+        return work._replace(v_mv=v_mv)
 
     def _step(self, first: Array, items: Items, work: Work) -> Work:
         kernel, (fly, row, real), place = self._kernel, items, first + items.rank

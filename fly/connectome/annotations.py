@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fly.connectome.graph import Index
-from fly.connectome.sheet import Sheet
+from fly.connectome.input_table import InputTable
 from fly.connectome.vocabulary import (
     ANNOTATIONS,
     INHIBITORY,
@@ -22,7 +22,7 @@ Annotations = dict[str, pa.Array]
 
 
 def annotations_of(
-    sheet: Sheet,
+    table: InputTable,
     skip: Collection[str] = (),
     chosen: Mapping[str, str] | None = None,
     notes: list[str] | None = None,
@@ -32,28 +32,27 @@ def annotations_of(
     If several mean the same, each neuron takes the first that says something, and they are all kept
     too. `chosen` names the one to use for a meaning. `notes` gets any warning.
     """
-    annotations = {x: sheet.text(x) for x in sheet.table.column_names if x not in skip}
+    annotations = {x: table.text(x) for x in table.arrow.column_names if x not in skip}
     for name in ANNOTATIONS:
-        sources = [chosen[name]] if chosen and name in chosen else sheet.named(name)
+        sources = [chosen[name]] if chosen and name in chosen else table.named(name)
         if not sources or sources[0] not in annotations:
             continue
-        values = _merged(sheet, name, sources, [] if notes is None else notes)
+        values = _merged(table, name, sources, [] if notes is None else notes)
         if len(sources) == 1 and name not in annotations:
             annotations = {name if x == sources[0] else x: y for x, y in annotations.items()}
         annotations[name] = values
     return annotations
 
 
-def _merged(sheet: Sheet, name: str, sources: Sequence[str], notes: list[str]) -> pa.Array:
-    columns = {x: standardised(name, sheet.text(x)) for x in sources}
+def _merged(table: InputTable, name: str, sources: Sequence[str], notes: list[str]) -> pa.Array:
+    columns = {x: standardised(name, table.text(x)) for x in sources}
     if len(columns) == 1:
         return columns[sources[0]]
     known = {x: pc.if_else(_says_something(name, y), y, "") for x, y in columns.items()}
     merged = first_filled(known, *sources)
     for other in sources[1:]:
-        differs = np.asarray(
-            pc.and_(pc.not_equal(known[other], ""), pc.not_equal(known[other], merged))
-        )
+        filled = pc.not_equal(known[other], "")
+        differs = np.asarray(pc.and_(filled, pc.not_equal(known[other], merged)))
         if not differs.any():
             continue
         row = int(differs.argmax())
@@ -61,7 +60,7 @@ def _merged(sheet: Sheet, name: str, sources: Sequence[str], notes: list[str]) -
         if have_an_order(first, other):
             continue
         clash = (
-            f"{sheet.path}, row {sheet.rows[row]}: `{first}` has {merged[row]} and `{other}` has"
+            f"{table.path}, row {table.rows[row]}: `{first}` has {merged[row]} and `{other}` has"
             f" {known[other][row]}. They differ for {differs.sum():,} of {len(differs):,} neurons."
         )
         if name == "transmitter" and first != name:
@@ -86,18 +85,18 @@ def standardised(column: str, values: pa.Array) -> pa.Array:
 
 
 def looked_up(
-    sheet: Sheet,
+    table: InputTable,
     key: str,
     ids: NDArray[np.int64],
     chosen: Mapping[str, str] | None = None,
     notes: list[str] | None = None,
 ) -> Annotations:
     """A table's annotations of `ids`, each from the first row that has that id, or ""."""
-    sheet.require(key)
-    sheet = sheet.where(np.asarray(pc.not_equal(sheet.text(key), "")))
-    rows = Index(sheet.ids(key)).find(ids)
+    table.require(key)
+    table = table.where(np.asarray(pc.not_equal(table.text(key), "")))
+    rows = Index(table.ids(key)).find(ids)
     rows = pa.array(rows, mask=rows < 0)
-    found = annotations_of(sheet, [key], chosen, notes)
+    found = annotations_of(table, [key], chosen, notes)
     return {name: values.take(rows).fill_null("") for name, values in found.items()}
 
 

@@ -44,9 +44,8 @@ def cut_circuit(
     pools = cells.groupby(["type", "alone", "side"], sort=False).ngroup().to_numpy()
     pairs = cells.groupby(["type", "alone"], sort=False).ngroup().to_numpy()
     firsts = np.unique(pools, return_index=True)[1]
-    members = scipy.sparse.csr_array(
-        (np.ones(len(pools), np.int64), (np.arange(len(pools)), pools))
-    )
+    ones = np.ones(len(pools), np.int64)
+    members = scipy.sparse.csr_array((ones, (np.arange(len(pools)), pools)))
     counts, totals = members.T @ connectome.synapses @ members, input_synapses(connectome) @ members
 
     def pools_of(selectors: Sequence[Selector], name: str) -> NDArray:
@@ -81,9 +80,8 @@ def _chosen(
         chosen |= {*senders.row[np.lexsort([senders.row, -senders.data])[:most]]}
     edges = counts.tocoo()
     costs = HOP_COST - np.log(edges.data / totals[edges.col])
-    graph = scipy.sparse.csr_array(
-        (costs, (edges.row.astype("i4"), edges.col.astype("i4"))), edges.shape
-    )
+    ends = edges.row.astype("i4"), edges.col.astype("i4")
+    graph = scipy.sparse.csr_array((costs, ends), edges.shape)
     for source in inputs:
         before = dijkstra(graph, indices=source, return_predecessors=True)[1]
         for node in outputs:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fly.connectome.annotations import first_filled, guessed_signs, looked_up, signs_of
 from fly.connectome.graph import Connectome, Index, connect
-from fly.connectome.sheet import Sheet, read_in_parts, read_sheet
+from fly.connectome.input_table import InputTable, read_in_parts, read_table
 from fly.connectome.shiu import shiu_groups
 from fly.connectome.tables import distinct_ids, edge_ends
 from fly.errors import InputError
@@ -21,18 +21,18 @@ BANC_COLUMNS = {"transmitter": "neurotransmitter_predicted"}
 
 def read_flywire(connectivity: Path, completeness: Path, annotated: Path) -> Connectome:
     """As Shiu et al. prepared it, with their order of neurons and their signs."""
-    ids = distinct_ids(read_sheet(completeness, first_column="root_id"), "root_id")
-    sheet = read_sheet(annotated)
-    sheet.require("cell_type", "top_nt")
-    annotations = looked_up(sheet, "root_id", ids, {"transmitter": "top_nt"})
+    ids = distinct_ids(read_table(completeness, first_column="root_id"), "root_id")
+    table = read_table(annotated)
+    table.require("cell_type", "top_nt")
+    annotations = looked_up(table, "root_id", ids, {"transmitter": "top_nt"})
     annotations["type"] = first_filled(annotations, "type", "hemibrain_type")
     annotations["shiu_group"] = shiu_groups(ids)
     index, signs = Index(ids), np.zeros(len(ids), np.int8)
     ends = "presynaptic_id", "postsynaptic_id"
 
-    def edges(part: Sheet) -> list[NDArray]:
+    def edges(part: InputTable) -> list[NDArray]:
         pre, post = (edge_ends(part, end, index, completeness.name) for end in ends)
-        given, earlier = part.table["excitatory"].to_numpy(), signs[pre]
+        given, earlier = part.arrow["excitatory"].to_numpy(), signs[pre]
         part.refuse(np.abs(given) != 1, "excitatory", "is not -1 or 1")
         signs[pre] = np.where(earlier, earlier, given)
         part.refuse(signs[pre] != given, "excitatory", "differs from the sender's other rows")
@@ -46,51 +46,48 @@ def read_flywire(connectivity: Path, completeness: Path, annotated: Path) -> Con
 
 def read_banc(edgelist: Path, meta: Path, predictions: Path) -> Connectome:
     """The neurons are the ids left in the edges once those of glia and trachea are dropped."""
-    sheet = read_sheet(meta)
-    sheet.require("banc_888_id", "root_id", "super_class", "neurotransmitter_predicted")
+    table = read_table(meta)
+    table.require("banc_888_id", "root_id", "super_class", "neurotransmitter_predicted")
 
-    def edges(part: Sheet) -> list[NDArray]:
+    def edges(part: InputTable) -> list[NDArray]:
         return [part.ids("pre"), part.ids("post"), part.counts("count")]
 
     pre, post, counts = _gathered(edges, read_in_parts(edgelist, "pre", "post", "count"), edgelist)
     named = np.union1d(pre, post)
-    classes = looked_up(sheet, "banc_888_id", named, BANC_COLUMNS)["superclass"]
+    classes = looked_up(table, "banc_888_id", named, BANC_COLUMNS)["superclass"]
     others = named[np.asarray(pc.is_in(classes, pa.array(NOT_NEURONS)))]
     kept = ~(np.isin(pre, others) | np.isin(post, others))
     ids = np.union1d(pre[kept], post[kept])
     pre, post = (np.searchsorted(ids, end[kept]) for end in (pre, post))
 
-    annotations = looked_up(sheet, "banc_888_id", ids, BANC_COLUMNS)
+    annotations = looked_up(table, "banc_888_id", ids, BANC_COLUMNS)
     # The predictions go by the meta table's root_id; a neuron with no row there, by its own id.
     roots = np.array([int(x) if x.isdecimal() else -1 for x in annotations["root_id"].to_pylist()])
-    predicted = read_sheet(predictions)
+    predicted = read_table(predictions)
     predicted.require("neurotransmitter_predicted")
     roots = np.where(roots < 0, ids, roots)
     filler = looked_up(predicted, "root_id", roots, BANC_COLUMNS)["transmitter"]
     annotations["transmitter"] = first_filled({**annotations, "csv": filler}, "transmitter", "csv")
-    signs, synapses = (
-        signs_of(annotations["transmitter"]),
-        connect(len(ids), pre, post, counts[kept]),
-    )
+    signs = signs_of(annotations["transmitter"])
+    synapses = connect(len(ids), pre, post, counts[kept])
     notes = tuple(f"BANC v888: {x}" for x in guessed_signs(annotations["transmitter"]))
     return Connectome("BANC v888", "measured", ids, signs, annotations, synapses, warnings=notes)
 
 
 def read_malecns(annotated: Path, transmitters: Path, weights: Path) -> Connectome:
     """The bodies that have a superclass. Only acetylcholine excites."""
-    sheet = read_sheet(annotated)
-    sheet.require("bodyid", "superclass", "somaside")
-    sheet = sheet.where(np.asarray(pc.not_equal(sheet.text("superclass"), "")))
-    ids = distinct_ids(sheet, "bodyid")
-    annotations = looked_up(sheet, "bodyid", ids)
-    predicted = read_sheet(transmitters).only("body", "consensus_nt")
+    table = read_table(annotated)
+    table.require("bodyid", "superclass", "somaside")
+    table = table.where(np.asarray(pc.not_equal(table.text("superclass"), "")))
+    ids = distinct_ids(table, "bodyid")
+    annotations = looked_up(table, "bodyid", ids)
+    predicted = read_table(transmitters).only("body", "consensus_nt")
     annotations["transmitter"] = transmitter = looked_up(predicted, "body", ids)["transmitter"]
-    signs = np.where(
-        pc.equal(transmitter, "acetylcholine"), 1, np.minimum(signs_of(transmitter), 0)
-    )
+    excites = pc.equal(transmitter, "acetylcholine")
+    signs = np.where(excites, 1, np.minimum(signs_of(transmitter), 0))
     index = Index(ids)
 
-    def edges(part: Sheet) -> list[NDArray]:
+    def edges(part: InputTable) -> list[NDArray]:
         pre, post = (index.find(part.ids(end)) for end in ("body_pre", "body_post"))
         kept = (pre >= 0) & (post >= 0)
         return [np.int32(pre[kept]), np.int32(post[kept]), part.counts("weight")[kept]]  # type: ignore[list-item]
@@ -101,7 +98,7 @@ def read_malecns(annotated: Path, transmitters: Path, weights: Path) -> Connecto
 
 
 def _gathered(
-    edges: Callable[[Sheet], list[NDArray]], parts: Iterator[Sheet], path: Path
+    edges: Callable[[InputTable], list[NDArray]], parts: Iterator[InputTable], path: Path
 ) -> list[NDArray]:
     columns = [np.concatenate(column) for column in zip(*map(edges, parts), strict=True)]
     if not columns:

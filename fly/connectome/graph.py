@@ -65,10 +65,8 @@ class Connectome:
         """What any result on this graph must say of itself."""
         if self.evidence == "synthetic":
             return "Synthetic connectome: this is no result about the fly."
-        return (
-            f"A result on the graph {self.name}"
-            f" ({self.size:,} neurons, {self.synapses.nnz:,} connections).{self.weight_caveat()}"
-        )
+        size = f"{self.size:,} neurons, {self.synapses.nnz:,} connections"
+        return f"A result on the graph {self.name} ({size}).{self.weight_caveat()}"
 
     def weight_caveat(self) -> str:
         """For a release that the default weight of a synapse was not chosen for; else ""."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fly import inputs
 from fly.connectome import readers
 from fly.connectome.graph import Connectome
-from fly.connectome.sheet import Sheet, read_sheet, rounding_hint, sheet_of
+from fly.connectome.input_table import InputTable, read_table, rounding_hint, table_of
 from fly.connectome.vocabulary import plain_name
 from fly.errors import InputError
 
@@ -23,26 +23,26 @@ def listed_in(connectome: Connectome, given: str) -> NDArray[np.intp]:
     """The positions of the neurons in the file `PATH`, or in its column, `PATH:COLUMN`."""
     path, (stem, colon, column) = Path(given).expanduser(), given.rpartition(":")
     if colon and not path.is_file() and Path(stem).expanduser().is_file():
-        sheet = read_sheet(Path(stem).expanduser())
-        sheet.require(column := plain_name(column))
+        table = read_table(Path(stem).expanduser())
+        table.require(column := plain_name(column))
     else:
-        sheet = _ids_in(path, connectome)
-        column = id_column(connectome, sheet, f"Write file:{given}:COLUMN.")
-    inputs.note(sheet.path)
-    return positions_in(connectome, sheet, column)
+        table = _ids_in(path, connectome)
+        column = id_column(connectome, table, f"Write file:{given}:COLUMN.")
+    inputs.note(table.path)
+    return positions_in(connectome, table, column)
 
 
-def positions_in(connectome: Connectome, sheet: Sheet, column: str) -> NDArray[np.intp]:
+def positions_in(connectome: Connectome, table: InputTable, column: str) -> NDArray[np.intp]:
     """The positions of the neurons that a user's table names by id."""
-    found = connectome.index.find(ids := sheet.ids(column))
+    found = connectome.index.find(ids := table.ids(column))
     cause = f"is not in the connectome {connectome.name}"
-    sheet.refuse(found < 0, column, cause, rounding_hint(ids[found < 0]))
+    table.refuse(found < 0, column, cause, rounding_hint(ids[found < 0]))
     return found
 
 
-def id_column(connectome: Connectome, sheet: Sheet, remedy: str) -> str:
+def id_column(connectome: Connectome, table: InputTable, remedy: str) -> str:
     """The column of neurons. Beside a more exact name, `id` may only number the table's rows."""
-    names = sheet.named("id") or [sheet.column("id")]
+    names = table.named("id") or [table.column("id")]
     if len(names) > 1 and "id" in names:
         # A column that the connectome has as an annotation is not that of its ids.
         names = [name for name in names if name not in connectome.annotations]
@@ -51,17 +51,17 @@ def id_column(connectome: Connectome, sheet: Sheet, remedy: str) -> str:
     fitting: dict[bytes, str] = {}
     for name in names:
         try:
-            fitting.setdefault(positions_in(connectome, sheet, name).tobytes(), name)
+            fitting.setdefault(positions_in(connectome, table, name).tobytes(), name)
         except InputError:
             continue
     if len(fitting) > 1:
         both = " and ".join(f"`{name}`" for name in fitting.values())
-        raise InputError(f"In {sheet.path}, {both} list different neurons. {remedy}")
+        raise InputError(f"In {table.path}, {both} list different neurons. {remedy}")
     exact = [name for name in names if name != "id"]
     return next((name for name in fitting.values() if name in exact), exact[0])
 
 
-def _ids_in(path: Path, connectome: Connectome) -> Sheet:
+def _ids_in(path: Path, connectome: Connectome) -> InputTable:
     with readers.reading(path):
         binary = path.suffix.lower() in readers.BINARY_READERS
         text = "" if binary else readers.text_of(path, "id")
@@ -74,17 +74,17 @@ def _ids_in(path: Path, connectome: Connectome) -> Sheet:
                 " with no name. Make its first line `id`."
             )
         if binary:
-            sheet = read_sheet(path)
+            table = read_table(path)
         elif header or (names[-1] in NAMELESS and names[:-1] in ([], [""])):
-            sheet = sheet_of(path, readers.parse(path, text, first), first.line + 2)
+            table = table_of(path, readers.parse(path, text, first), first.line + 2)
         else:
             return _bare_list(path, text)
-    if len(sheet.table.column_names) == 1 and sheet.table.column_names[0] in NAMELESS:
-        return Sheet(path, sheet.table.rename_columns(["id"]), sheet.rows)
-    return sheet
+    if len(table.arrow.column_names) == 1 and table.arrow.column_names[0] in NAMELESS:
+        return InputTable(path, table.arrow.rename_columns(["id"]), table.rows)
+    return table
 
 
-def _bare_list(path: Path, text: str) -> Sheet:
+def _bare_list(path: Path, text: str) -> InputTable:
     """Ids with no header: one on each line, or a list as people type it and programs print it."""
     lines = [re.sub(r"(^|\s)#(?!N/A).*", "", line).strip() for line in text.splitlines()]
     filled = [line for line in lines if line.strip(",;\t ")]
@@ -98,4 +98,4 @@ def _bare_list(path: Path, text: str) -> Sheet:
         )
     rows = np.repeat(1 + np.arange(len(cells)), [len(own) for own in cells])
     ids = pa.array([cell for own in cells for cell in own], pa.string())
-    return Sheet(path, pa.table({"id": ids}), rows)
+    return InputTable(path, pa.table({"id": ids}), rows)

@@ -19,7 +19,7 @@ from fly.connectome.annotations import (
     signs_of,
 )
 from fly.connectome.graph import Connectome, Index, connect
-from fly.connectome.sheet import Sheet, read_sheet, rounding_hint
+from fly.connectome.input_table import InputTable, read_table, rounding_hint
 from fly.connectome.shiu import shiu_groups
 from fly.connectome.vocabulary import ANNOTATIONS, plain_name
 from fly.errors import InputError
@@ -53,11 +53,8 @@ class Tables(NamedTuple):
 def _find(folder: Path, *patterns: str) -> Path | None:
     """The table whose name, less its suffix and in any letter case, fits a shell pattern."""
     for suffixes, pattern in itertools.product(SUFFIXES, patterns):
-        found = sorted(
-            path
-            for path in folder.iterdir()
-            if any(fnmatch.fnmatchcase(path.name.lower(), pattern + x) for x in suffixes)
-        )
+        names, files = [pattern + suffix for suffix in suffixes], sorted(folder.iterdir())
+        found = [x for x in files if any(fnmatch.fnmatchcase(x.name.lower(), y) for y in names)]
         if len(found) > 1:
             raise InputError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
         if found:
@@ -75,11 +72,11 @@ def _required(folder: Path, *patterns: str) -> Path:
 def read_tables(tables: Tables, columns: Mapping[str, str]) -> Connectome:
     """`columns` names the one to use for any of `CHOOSABLE`. Rows for the same pair add up."""
     chosen, notes = {key: plain_name(name) for key, name in columns.items()}, list[str]()
-    neurons, edges = read_sheet(tables.neurons), read_sheet(tables.edges, "pre_id")
+    neurons, edges = read_table(tables.neurons), read_table(tables.edges, "pre_id")
     ends = [_edge_column(edges, name, chosen) for name in EDGE_COLUMNS]
     key = chosen.get("id") or _id_column(neurons, edges.ids(ends[0]))
     ids = distinct_ids(neurons, key)
-    extras = [read_sheet(path) for path in tables.extras]
+    extras = [read_table(path) for path in tables.extras]
     for name in chosen.keys() & ANNOTATIONS:
         if not any(chosen[name] in each for each in extras):
             neurons.require(chosen[name])
@@ -99,7 +96,7 @@ def read_tables(tables: Tables, columns: Mapping[str, str]) -> Connectome:
     return Connectome(name, "measured", ids, signs, annotations, synapses, warnings=(*notes,))
 
 
-def _edge_column(edges: Sheet, name: str, chosen: Mapping[str, str]) -> str:
+def _edge_column(edges: InputTable, name: str, chosen: Mapping[str, str]) -> str:
     if name in chosen:
         edges.require(chosen[name])
         return chosen[name]
@@ -113,7 +110,7 @@ def _edge_column(edges: Sheet, name: str, chosen: Mapping[str, str]) -> str:
     return first
 
 
-def _id_column(neurons: Sheet, senders: NDArray[np.int64]) -> str:
+def _id_column(neurons: InputTable, senders: NDArray[np.int64]) -> str:
     """Of several columns of ids, the one that the edges use."""
     first, fitting = neurons.column("id"), dict[bytes, str]()
     for name in neurons.named("id") if len(neurons.named("id")) > 1 else ():
@@ -133,7 +130,7 @@ def _id_column(neurons: Sheet, senders: NDArray[np.int64]) -> str:
 
 
 def _further(
-    extra: Sheet,
+    extra: InputTable,
     ids: NDArray[np.int64],
     earlier: Annotations,
     chosen: Mapping[str, str],
@@ -155,7 +152,7 @@ def _further(
     }
 
 
-def distinct_ids(neurons: Sheet, column: str) -> NDArray[np.int64]:
+def distinct_ids(neurons: InputTable, column: str) -> NDArray[np.int64]:
     neurons.require(column)
     ids = neurons.ids(column)
     if not ids.size:
@@ -165,14 +162,18 @@ def distinct_ids(neurons: Sheet, column: str) -> NDArray[np.int64]:
     return ids
 
 
-def edge_ends(edges: Sheet, column: str, index: Index, listed_in: str) -> NDArray[np.int32]:
+def edge_ends(edges: InputTable, column: str, index: Index, listed_in: str) -> NDArray[np.int32]:
     found = index.find(ids := edges.ids(column))
     edges.refuse(found < 0, column, f"is not in {listed_in}", rounding_hint(ids[found < 0]))
     return found.astype(np.int32)
 
 
 def _signs(
-    neurons: Sheet, edges: Sheet, senders: NDArray, transmitters: pa.Array | None, notes: list[str]
+    neurons: InputTable,
+    edges: InputTable,
+    senders: NDArray,
+    transmitters: pa.Array | None,
+    notes: list[str],
 ) -> NDArray[np.int8]:
     """A neuron's own `sign`, or else that of its edges, or else that of its transmitter."""
     signs = neurons.signs("sign") if "sign" in neurons else np.full(len(neurons.rows), np.nan)
@@ -188,7 +189,7 @@ def _signs(
         if blank.all():
             raise InputError(
                 f"{neurons.path} needs a column `transmitter` or `sign`, or the setting"
-                f" connectome.columns.transmitter. It has: {', '.join(neurons.table.column_names)}."
+                f" connectome.columns.transmitter. It has: {', '.join(neurons.arrow.column_names)}."
             )
         if "sign" in neurons:
             neurons.refuse(blank, "sign", "is blank, and there is no transmitter to go by")

@@ -1,1 +1,21 @@
-"""Wingbeats, stances, policies and readouts of neurons: all between a decision and the servos."""
+"""The motor side of a fly: decoders of neurons, the pilot, and its skills and policies."""
+
+from fly.motor.controller import Controller, Embodied
+from fly.motor.decoder import Decoder, Moved, Steering
+from fly.motor.direct import Direct, folded
+from fly.motor.escape import Escape, EscapeConfig
+from fly.motor.feedback import Feedback
+from fly.motor.intent import Intent
+from fly.motor.pilot import Pilot, PilotState
+from fly.motor.readout import Rates, Readout, StepReadout
+from fly.motor.saccade import Saccade, SaccadeConfig
+from fly.motor.skill import Active, Skill, Targets
+from fly.motor.starts import draw_load, standing
+from fly.motor.state import Goal, MotorState, Scalar
+
+__all__ = [
+    "Active", "Controller", "Decoder", "Direct", "Embodied", "Escape", "EscapeConfig", "Feedback",
+    "Goal", "Intent", "MotorState", "Moved", "Pilot", "PilotState", "Rates", "Readout", "Saccade",
+    "SaccadeConfig", "Scalar", "Skill", "Steering", "StepReadout", "Targets", "draw_load", "folded",
+    "standing",
+]  # fmt: skip

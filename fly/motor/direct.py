@@ -1,26 +1,19 @@
 """A rig with no skills: the intent is a tick's targets."""
 
-from typing import ClassVar
-
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from fly import clock
-from fly.body import Body, BodyState, Motion
-from fly.body.rig import LEG_JOINTS
+from fly.body import LEG_JOINTS, Body, BodyState, Motion
 from fly.body.variants import TETHER_HEIGHT_CM
-from fly.motor.mover import PlainMover
+from fly.motor.controller import Controller
 from fly.motor.skill import Active, Targets, held
 from fly.motor.wingbeat import FOLDED_RAD
+from fly.recorder import Recorder
 
 
 class DirectState(struct.PyTreeNode):
     body: BodyState
-
-    @property
-    def felt(self) -> tuple[()]:
-        return ()
 
 
 def folded(legs_rad: Float[Array, "24"] | None = None) -> Targets:
@@ -29,18 +22,20 @@ def folded(legs_rad: Float[Array, "24"] | None = None) -> Targets:
     return held(jnp.concatenate([FOLDED_RAD, legs_rad]))
 
 
-class Direct(PlainMover):
-    tick_steps: ClassVar[int] = clock.STEPS_PER_TICK
-
+class Direct(Controller[DirectState, BodyState, Targets]):
     body: Body = struct.field(pytree_node=False)
+    recorder: Recorder | None = struct.field(pytree_node=False, default=None)
 
-    @classmethod
-    def of(cls, body: Body) -> "Direct":
-        return cls(body.backend, None, body)
+    @property
+    def backend(self) -> str:
+        return self.body.backend
 
     @property
     def rig_body(self) -> Body:
         return self.body
+
+    def with_recorder(self, recorder: Recorder) -> "Direct":
+        return self.replace(recorder=recorder)
 
     def digests(self) -> dict[str, str]:
         return {"rig": self.body.rig.digest()}
@@ -51,7 +46,7 @@ class Direct(PlainMover):
     def step(
         self, state: DirectState, intent: Targets, key: PRNGKeyArray, active: Active
     ) -> tuple[DirectState, Motion]:
-        if self.tap:
-            self.tap("body", active, (state.body, intent))
+        if self.recorder:
+            self.recorder("body", active, (state.body, intent))
         body, motion = self.body.advance(state.body, intent, active)
         return DirectState(body), motion

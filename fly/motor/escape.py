@@ -1,64 +1,59 @@
-"""The escape reflex: whether, when and which way to take off."""
+"""The escape decoder chooses whether, when and which way to take off."""
 
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import jax.numpy as jnp
-from flax import struct
-from jaxtyping import Array, Bool
 
-from fly.connectome import Connectome, select
-from fly.connectome.roles import has_role
-from fly.errors import require_range
+from fly.connectome import Connectome, has_role, select
+from fly.errors import Checked, Range
+from fly.motor.decoder import Decoder, Moved
 from fly.motor.feedback import Feedback
 from fly.motor.intent import Intent
-from fly.motor.readout import Rates, Readout, Steering
-from fly.motor.takeoff import cruise_cm_s
+from fly.motor.readout import Rates, Readout
+from fly.motor.skills.takeoff import cruise_cm_s
 from fly.trees import choose
 
 FAST, SLOW = 0, 1
 
 
 @dataclass(frozen=True)
-class EscapeConfig:
+class EscapeConfig(Checked, group="escape"):
     """The thresholds are those of "A Fly's Day", second version; the turn is our own."""
 
-    filter_ms: float = 50.0
-    fast_hz: float = 30.0  # either giant fiber above this: an urgent takeoff
-    slow_hz: float = 60.0  # the mean of one side's other escape neurons above this: a calm one
-    turn_deg: float = 90.0  # away from the side that fires, if only one does
-
-    def __post_init__(self) -> None:
-        for name in ("filter_ms", "fast_hz", "slow_hz"):
-            require_range(f"escape.{name}", getattr(self, name), 0.001, 1_000_000)
-        require_range("escape.turn_deg", self.turn_deg, -180, 180)
+    filter_ms: Annotated[float, Range(0.001, 1_000_000)] = 50.0
+    # either giant fiber above this: an urgent takeoff
+    fast_hz: Annotated[float, Range(0.001, 1_000_000)] = 30.0
+    # the mean of one side's other escape neurons above this: a calm one
+    slow_hz: Annotated[float, Range(0.001, 1_000_000)] = 60.0
+    # away from the side that fires, if only one does
+    turn_deg: Annotated[float, Range(-180, 180)] = 90.0
 
 
-class Escape(struct.PyTreeNode):
-    """Watches the role `escape`. Those of its cells that are `giant_fiber` are the fast pathway."""
+class Escape(Decoder[Feedback, Intent, tuple]):
+    """It reads the role `escape`. The cells that are also `giant_fiber` are the fast pathway."""
 
-    readout: Readout
-    config: EscapeConfig = struct.field(pytree_node=False)
+    fast_hz: float
+    slow_hz: float
+    turn_rad: float
 
     @classmethod
     def build(cls, connectome: Connectome, config: EscapeConfig | None = None) -> "Escape":
         config, neurons = config or EscapeConfig(), select(connectome, "role:escape")
         fast = has_role(connectome, neurons, "giant_fiber")
         groups = {"giant fiber": neurons[fast], "other escape": neurons[~fast]}
-        return cls(Readout.of(connectome, groups, config.filter_ms), config)
+        readout = Readout.of(connectome, groups, config.filter_ms)
+        return cls(readout, config.fast_hz, config.slow_hz, math.radians(config.turn_deg))
 
-    def init(self) -> tuple[()]:
-        return ()
-
-    def react(
-        self, memory: tuple[()], rates_hz: Rates, felt: Feedback, intent: Intent, steering: Steering
-    ) -> tuple[tuple[()], Intent, Bool[Array, ""]]:
+    def decode(
+        self, state: tuple, rates_hz: Rates, feedback: Feedback, intent: Intent
+    ) -> tuple[tuple, Intent, Moved]:
         """Only the first decision counts. When both sides fire alike, the way is straight ahead."""
-        fast = rates_hz[FAST].max() > self.config.fast_hz
-        slow = rates_hz[SLOW].max() > self.config.slow_hz
-        go = (fast | slow) & ~jnp.asarray(intent.airborne)
+        fast = rates_hz[FAST].max() > self.fast_hz
+        go = (fast | (rates_hz[SLOW].max() > self.slow_hz)) & ~jnp.asarray(intent.airborne)
         left, right = rates_hz.sum(axis=0)
         away = (right - left) / jnp.maximum(right + left, 1e-9)
-        heading_rad = felt.heading_rad + math.radians(self.config.turn_deg) * steering.turn(away)
+        heading_rad = feedback.heading_rad + self.turn_rad * self.steering.turn(away)
         leave = Intent(True, heading_rad, cruise_cm_s(fast * 1.0), urgency=fast * 1.0)
-        return memory, choose(go, leave, intent), go
+        return state, choose(go, leave, intent), go

@@ -21,7 +21,7 @@ class Feedback(struct.PyTreeNode):
     height_cm: Float[Array, ""]
     legs_rad: Float[Array, "24"]
     feet_down: Bool[Array, "6"]  # at any step of the tick
-    struck: Bool[Array, ""]
+    body_contact: Bool[Array, ""]
 
     @property
     def up(self) -> Float[Array, "3"]:
@@ -58,7 +58,7 @@ def measure(body: Body, state: BodyState, motion: Motion) -> Feedback:
         height_cm=state.height_cm,
         legs_rad=body.angles_rad(state)[len(WING_JOINTS) :],
         feet_down=motion.feet_down.any(axis=0),
-        struck=motion.struck.any(),
+        body_contact=motion.body_contact.any(),
     )
 
 

@@ -5,26 +5,26 @@ import functools
 import math
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
-from fly import clock
 from fly.backend import full_precision
 from fly.body import Body, BodyState, Motion
 from fly.errors import InputError, require_choice
-from fly.motor import flight, landing, righting, takeoff, walking
+from fly.motor.controller import Controller
 from fly.motor.feedback import Feedback
 from fly.motor.intent import Intent
 from fly.motor.policy import Policy, load_policy
 from fly.motor.rest import WAKE_LOAD, Rest
 from fly.motor.skill import Active, Motor, Skill
+from fly.motor.skills import flight, landing, righting, takeoff, walking
 from fly.motor.state import Goal, MotorState
 from fly.motor.wingbeat import tilt_from_hover_rad
-from fly.tap import Tap
+from fly.recorder import Recorder
 from fly.trees import choose
 
 SKILLS = (walking.Walking, takeoff.Takeoff, flight.Flight, landing.Landing, righting.Righting)
@@ -49,18 +49,12 @@ class PilotState(struct.PyTreeNode):
     def body(self) -> BodyState:
         return self.motor.body
 
-    @property
-    def felt(self) -> Feedback:
-        return self.motor.sensed
-
     def as_seen_by(self, skill: int) -> MotorState:
         return self.motor.replace(memory=self.memories[skill])
 
 
-class Pilot(struct.PyTreeNode):
+class Pilot(Controller[PilotState, BodyState, Intent]):
     """Every skill with its policy. It decides from what the fly senses, never from the truth."""
-
-    tick_steps: ClassVar[int] = clock.STEPS_PER_TICK
 
     policies: dict[str, Policy]
     motor: Motor = struct.field(pytree_node=False)
@@ -107,16 +101,15 @@ class Pilot(struct.PyTreeNode):
     def backend(self) -> str:
         return self.motor.body.backend
 
-    @property
-    def tap(self) -> Tap | None:
-        return self.motor.tap
+    def proprioception(self, state: PilotState) -> Feedback:
+        return state.motor.sensed
 
     def index(self, name: str) -> int:
         require_choice("A skill", name, self.names)
         return self.names.index(name)
 
-    def tapped(self, tap: Tap) -> "Pilot":
-        return self.replace(motor=dataclasses.replace(self.motor, tap=tap))
+    def with_recorder(self, recorder: Recorder) -> "Pilot":
+        return self.replace(motor=dataclasses.replace(self.motor, recorder=recorder))
 
     def sparing(self, wake_load: float = WAKE_LOAD) -> "Pilot":
         """With no physics for a fly at rest, until something reaches it.
@@ -189,19 +182,19 @@ def _fitted_to(body: Body, kinds: tuple[type[Skill], ...]) -> tuple[Motor, tuple
 
 def _rules(state: PilotState, intent: Intent) -> list[tuple[int, int, Any]]:
     """From which skill, to which, and when."""
-    motor, felt, airborne = state.motor, state.motor.sensed, jnp.asarray(intent.airborne)
-    grounded = felt.height_cm < GROUND_HEIGHT_CM
-    upright = tilt_from_hover_rad(felt.rotation) < math.radians(45)
-    flying = (felt.height_cm > FLYING_HEIGHT_CM) & upright
+    motor, feedback, airborne = state.motor, state.motor.sensed, jnp.asarray(intent.airborne)
+    grounded = feedback.height_cm < GROUND_HEIGHT_CM
+    upright = tilt_from_hover_rad(feedback.rotation) < math.radians(45)
+    flying = (feedback.height_cm > FLYING_HEIGHT_CM) & upright
     long_enough = motor.beat >= TAKEOFF_BEATS
-    on_final = ~airborne & (felt.height_cm < FLYING_HEIGHT_CM) & _slowed(motor, intent)
+    on_final = ~airborne & (feedback.height_cm < FLYING_HEIGHT_CM) & _slowed(motor, intent)
     return [
-        (WALKING, RIGHTING, grounded & (felt.up[2] < FALLEN)),
+        (WALKING, RIGHTING, grounded & (feedback.up[2] < FALLEN)),
         (WALKING, RIGHTING, _stuck(state)),
         (WALKING, TAKEOFF, airborne & grounded),
         (TAKEOFF, FLIGHT, long_enough & flying),
         (TAKEOFF, RIGHTING, long_enough & grounded),
-        (FLIGHT, RIGHTING, felt.struck),
+        (FLIGHT, RIGHTING, feedback.body_contact),
         (FLIGHT, LANDING, on_final),
         (LANDING, WALKING, state.memories[LANDING] >= landing.SETTLE_BEATS),
         (LANDING, FLIGHT, airborne & ~landing.touched(state.as_seen_by(LANDING))),
@@ -241,12 +234,12 @@ def _climb_cm_s(rise_cm: Array) -> Array:
 
 
 def _slowed(motor: MotorState, intent: Intent) -> Bool[Array, ""]:
-    felt = motor.sensed
-    miss_cm_s = felt.rotation @ felt.velocity_cm_s - touchdown(intent).velocity_cm_s
+    feedback = motor.sensed
+    miss_cm_s = feedback.rotation @ feedback.velocity_cm_s - touchdown(intent).velocity_cm_s
     return jnp.linalg.norm(miss_cm_s[:2]) < APPROACH_SPEED_CM_S
 
 
 def _stuck(state: PilotState) -> Bool[Array, ""]:
     """Leaning on something other than its feet."""
-    felt = state.motor.sensed
-    return felt.struck & (felt.up[2] < righting.UPRIGHT - 0.1)
+    feedback = state.motor.sensed
+    return feedback.body_contact & (feedback.up[2] < righting.UPRIGHT - 0.1)

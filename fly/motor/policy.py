@@ -17,7 +17,7 @@ from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from fly.backend import full_precision
-from fly.body.rig import Rig
+from fly.body import Rig
 from fly.errors import InputError
 
 FORMAT_VERSION = 1
@@ -114,11 +114,9 @@ def load_policy(layout: Layout, rig: Rig, path: str | Path | None = None) -> Pol
         card = json.loads((folder / "policy.json").read_text(encoding="utf-8"))
         _check_fit(folder, card, layout, rig)
         with (folder / "weights.npz").open("rb") as file, np.load(file) as arrays:
+            depths = range(card["layers"])
             heads = [
-                tuple(
-                    (arrays[f"{name}.{depth}.weight"], arrays[f"{name}.{depth}.bias"])
-                    for depth in range(card["layers"])
-                )
+                tuple((arrays[f"{name}.{x}.weight"], arrays[f"{name}.{x}.bias"]) for x in depths)
                 for name, _ in layout.actions
             ]
         policy = jax.tree.map(jnp.asarray, Policy(tuple(heads)))

@@ -30,8 +30,8 @@ class Rest(struct.PyTreeNode):
         self, state: MotorState, targets: Float[Array, "step joint"], wake_load: float
     ) -> "Rest":
         """It holds while a fly stands still, its targets stay, and nothing moves or loads it."""
-        body, felt = state.body, state.in_transit
-        stands = (felt.feet_down.sum() >= 3) & ~felt.struck
+        body, feedback = state.body, state.in_transit
+        stands = (feedback.feet_down.sum() >= 3) & ~feedback.body_contact
         still = jnp.abs(body.qvel).max() < REST_SPEED
         held = jnp.abs(targets - state.targets_rad[None]).max() < 1e-6
         left_alone = (body.qpos == self.body.qpos).all() & (body.qvel == self.body.qvel).all()

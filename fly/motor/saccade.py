@@ -1,72 +1,68 @@
-"""The saccade reflex: in the air, a turn away from the side whose descending neurons fire more."""
+"""The saccade decoder turns a flying fly away from the side whose neurons fire more."""
 
-import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import jax.numpy as jnp
-from flax import struct
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Int
 
 from fly import clock
-from fly.connectome import Connectome
-from fly.connectome.selectors import required
-from fly.errors import require_range
+from fly.connectome import Connectome, required
+from fly.errors import Checked, Range
+from fly.motor.decoder import Decoder, Moved
 from fly.motor.feedback import Feedback
-from fly.motor.flight import MAX_SPEED_CM_S
 from fly.motor.intent import Intent
-from fly.motor.readout import Rates, Readout, Steering
+from fly.motor.readout import Rates, Readout
+from fly.motor.skills.flight import MAX_SPEED_CM_S
 from fly.trees import choose
 
 
 @dataclass(frozen=True)
-class SaccadeConfig:
+class SaccadeConfig(Checked, group="saccade"):
     """The trigger is that of "A Fly's Day"; the burst of speed and the climb are our own."""
 
     neurons: Any = "role:saccade"  # a selector
-    filter_ms: float = 50.0
-    threshold_hz: float = 60.0  # of the difference between the sides
-    pause_s: float = 0.3  # at least, from one saccade to the next
-    turn_deg: float = 90.0
-    speed_cm_s: float = 50.0  # after the turn
-    rise_cm: float = 2.0
-
-    def __post_init__(self) -> None:
-        for name in ("filter_ms", "threshold_hz", "pause_s"):
-            require_range(f"saccade.{name}", getattr(self, name), 0.001, 1_000_000)
-        require_range("saccade.turn_deg", self.turn_deg, -170, 170)
-        require_range("saccade.speed_cm_s", self.speed_cm_s, 0, MAX_SPEED_CM_S)
-        require_range("saccade.rise_cm", self.rise_cm, 0, 1000)
+    filter_ms: Annotated[float, Range(0.001, 1_000_000)] = 50.0
+    # of the difference between the sides
+    threshold_hz: Annotated[float, Range(0.001, 1_000_000)] = 60.0
+    # at least, from one saccade to the next
+    pause_s: Annotated[float, Range(0.001, 1_000_000)] = 0.3
+    turn_deg: Annotated[float, Range(-170, 170)] = 90.0
+    speed_cm_s: Annotated[float, Range(0, MAX_SPEED_CM_S)] = 50.0  # after the turn
+    rise_cm: Annotated[float, Range(0, 1000)] = 2.0
 
 
-class Saccade(struct.PyTreeNode):
-    """Remembers the ticks until it may fire again."""
+class Saccade(Decoder[Feedback, Intent, Array]):
+    """Its state counts down the ticks until it may turn the fly again."""
 
-    readout: Readout
-    config: SaccadeConfig = struct.field(pytree_node=False)
+    threshold_hz: float
+    pause_ticks: int
+    turn_rad: float
+    speed_cm_s: float
+    rise_cm: float
 
     @classmethod
     def build(cls, connectome: Connectome, config: SaccadeConfig | None = None) -> "Saccade":
         config = config or SaccadeConfig()
         neurons = required(connectome, config.neurons, "saccade.neurons")
         readout = Readout.of(connectome, {"saccade": neurons}, config.filter_ms)
-        # `jit` hashes the config, and a selector may be a list.
-        return cls(readout, dataclasses.replace(config, neurons=None))
+        dodge = math.radians(config.turn_deg), config.speed_cm_s, config.rise_cm
+        return cls(readout, config.threshold_hz, clock.ticks_covering(config.pause_s), *dodge)
 
     def init(self) -> Int[Array, ""]:
         return jnp.int32(0)
 
-    def react(
-        self, wait: Array, rates_hz: Rates, felt: Feedback, intent: Intent, steering: Steering
-    ) -> tuple[Array, Intent, Bool[Array, ""]]:
-        config, (left, right) = self.config, rates_hz[0]
-        go = (jnp.abs(right - left) > config.threshold_hz) & (wait == 0) & intent.airborne
-        turn_rad = math.radians(config.turn_deg) * steering.turn(jnp.sign(right - left))
+    def decode(
+        self, state: Array, rates_hz: Rates, feedback: Feedback, intent: Intent
+    ) -> tuple[Array, Intent, Moved]:
+        left, right = rates_hz[0]
+        go = (jnp.abs(right - left) > self.threshold_hz) & (state == 0) & intent.airborne
+        turn_rad = self.turn_rad * self.steering.turn(jnp.sign(right - left))
         dodge = intent.replace(
             heading_rad=intent.heading_rad + turn_rad,
-            speed_cm_s=config.speed_cm_s,
-            height_cm=intent.height_cm + config.rise_cm,
+            speed_cm_s=self.speed_cm_s,
+            height_cm=intent.height_cm + self.rise_cm,
         )
-        wait = jnp.where(go, clock.ticks_covering(config.pause_s), wait)
+        wait = jnp.where(go, self.pause_ticks, state)
         return jnp.maximum(wait - 1, 0), choose(go, dodge, intent), go

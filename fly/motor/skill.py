@@ -12,15 +12,14 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from fly import clock
-from fly.body import Body, BodyState, Motion
-from fly.body.rig import LEG_JOINTS, Rig
+from fly.body import LEG_JOINTS, Body, BodyState, Motion, Rig
 from fly.motor.feedback import Feedback, SensorNoise, measure
 from fly.motor.intent import Intent
 from fly.motor.policy import Layout, Policy
 from fly.motor.rest import Rest
 from fly.motor.state import Goal, MotorState
 from fly.motor.wingbeat import STROKE_SIZE
-from fly.tap import Tap
+from fly.recorder import Recorder
 
 Targets = Float[Array, "step joint"]
 Active = Bool[ArrayLike, ""]
@@ -110,7 +109,7 @@ class Motor:
 
     body: Body
     noise: SensorNoise = field(default_factory=SensorNoise)
-    tap: Tap | None = None
+    recorder: Recorder | None = None
 
     def init(
         self, body: BodyState, motion: Motion, targets_rad: Array, key: PRNGKeyArray
@@ -140,8 +139,8 @@ class Motor:
         rest: Rest | None = None,
     ) -> tuple[MotorState, Motion]:
         """One tick. A body that is at `rest` is not stepped."""
-        if self.tap:
-            self.tap("body", active, (state.body, targets))
+        if self.recorder:
+            self.recorder("body", active, (state.body, targets))
         if rest is None:
             body, motion = self.body.advance(state.body, targets, active)
         else:

@@ -5,11 +5,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from fly.backend import full_precision
-from fly.body import BodyState
-from fly.body.rig import LEG_JOINTS
+from fly.body import LEG_JOINTS, BodyState
 from fly.motor.skill import Active, Motor, held
+from fly.motor.skills.walking import POSE_SPREAD_RAD
 from fly.motor.state import MotorState
-from fly.motor.walking import POSE_SPREAD_RAD
 from fly.motor.wingbeat import FOLDED_RAD, HOVER_PITCH_RAD, STROKE_SIZE, wing_targets
 
 MAX_LOAD = 0.15  # skills are trained on flies this much lighter or heavier
@@ -62,9 +61,7 @@ def aloft(
 ) -> MotorState:
     """In the hover attitude and moving ahead, after one wingbeat."""
     legs = jnp.array([motor.body.rig.joints[name].spring_rest_rad for name in LEG_JOINTS])
-    beat = jnp.hstack(
-        [wing_targets(jnp.zeros(STROKE_SIZE), jnp.ones(()), jnp.ones(())), held(legs)]
-    )
+    beat = jnp.hstack([wing_targets(jnp.zeros(STROKE_SIZE), *jnp.ones(2)), held(legs)])
     body = motor.body.init(height_cm, beat[0], load).rotated(jnp.array([0, -HOVER_PITCH_RAD, 0]))
     body = body.pushed(jnp.array([speed_cm_s, 0, 0]), jnp.zeros(3))
     return _released(motor, body, beat, 1, key, active).replace(wings_open=jnp.array(True))

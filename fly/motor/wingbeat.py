@@ -41,9 +41,8 @@ def wing_targets(
 
 
 def amplitudes_rad(stroke: Float[Array, "8"]) -> Float[Array, "side=2"]:
-    return (
-        HOVER_RAD[0] + COMMON_RAD[0] * stroke[0] + OPPOSITE_RAD[0] * stroke[4] * np.array([1, -1])
-    )
+    common_rad = HOVER_RAD[0] + COMMON_RAD[0] * stroke[0]
+    return common_rad + OPPOSITE_RAD[0] * stroke[4] * np.array([1, -1])
 
 
 def stroke_of(amplitudes_rad: Float[Array, "side=2"]) -> Float[Array, "8"]:

@@ -1,1 +1,12 @@
-"""Batches of trials, run folders, statistics, figures and logging."""
+"""Run folders: their settings, records, reports and logs, and the statistics in them."""
+
+from fly.runs.console import print_rows, print_table, progress, say
+from fly.runs.folder import Run
+from fly.runs.settings import BrainSettings, Levels, ListOf, MotorSettings, RunSettings
+from fly.runs.statistics import Mean, Proportion, change_percent, groups, median
+
+__all__ = [
+    "BrainSettings", "Levels", "ListOf", "Mean",
+    "MotorSettings", "Proportion", "Run", "RunSettings", "change_percent", "groups",
+    "median", "print_rows", "print_table", "progress", "say",
+]  # fmt: skip

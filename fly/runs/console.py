@@ -31,15 +31,8 @@ def progress(
 ) -> Iterator[Callable[[int], None]]:
     """Yields a function that moves the bar on. Until its first call, the bar says "compiling"."""
     interval_s = 0.1 if sys.stderr.isatty() else _LOG_INTERVAL_S
-    with tqdm(
-        None,
-        label,
-        total,
-        unit=f" {unit}",
-        mininterval=interval_s,
-        postfix=COMPILING,
-        disable=quietly,
-    ) as bar:
+    options: dict[str, Any] = {"mininterval": interval_s, "postfix": COMPILING, "disable": quietly}
+    with tqdm(None, label, total, unit=f" {unit}", **options) as bar:
 
         def advance(count: int) -> None:
             if not quietly and bar.postfix:

@@ -17,14 +17,15 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from fly import inputs
+from fly.batch.journal import FILE as JOURNAL
+from fly.batch.journal import Journal
+from fly.compat.runs import hashes_all, warn_of_missing_hashes
 from fly.connectome import Connectome
 from fly.errors import InputError
 from fly.runs import console, record
 from fly.runs.cautions import Cautions, warn_of_diverged_trials
 from fly.runs.console import say
 from fly.runs.files import flush, write_whole
-from fly.runs.journal import FILE as JOURNAL
-from fly.runs.journal import Journal
 from fly.runs.logger import Logger
 from fly.runs.ownership import OwnFiles, refuse_in_the_way
 from fly.runs.report import report
@@ -205,11 +206,7 @@ class Run:
         self._refuse_resuming(record.other_inputs(earlier, now["sha256"]))
         for cause in record.missed_corrections(earlier, now["corrections"]):
             log.warning("The run goes on by the corrected method: %s.", cause)
-        if not record.hashes_all(earlier):
-            log.warning(
-                "An earlier flyloop began this run, and did not hash its files of ids or spikes,"
-                " nor the connectome's annotations. If you have edited one since, start again."
-            )
+        warn_of_missing_hashes(earlier)
         for difference in record.other_machinery(earlier, self._record):
             log.warning("%s, so single trials may differ from an unbroken run's.", difference)
 
@@ -226,7 +223,7 @@ class Run:
             write_whole(self.folder / "config.yaml", record.text_of(self._record).encode())
             return
         self._refuse_resuming(record.other_inputs(earlier, self._record["provenance"]["sha256"]))
-        if not (had_a_journal and record.hashes_all(earlier)):  # so its files were never listed
+        if not (had_a_journal and hashes_all(earlier)):  # so its files were never listed
             self._files.adopt(self._expected)
         self._files.check(self._expected)
         self._record = earlier

@@ -6,11 +6,11 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import pyarrow.parquet
 
-from fly.errors import InputError, require_choice, require_range
+from fly.errors import Checked, InputError, OneOf, Range
 
 log = logging.getLogger(__name__)
 
@@ -19,19 +19,14 @@ _EXACT_IN_JAVASCRIPT = 2**53
 
 
 @dataclass(frozen=True)
-class LoggerConfig:
-    name: str = "none"
+class LoggerConfig(Checked, group="logger"):
+    name: Annotated[str, OneOf(["none", "wandb"])] = "none"
     project: str = "flyloop"
     entity: str | None = None
-    mode: str | None = None  # None leaves it to WANDB_MODE
+    mode: Annotated[str | None, OneOf(["online", "offline"])] = None  # None leaves it to WANDB_MODE
     group: str | None = None  # None is the sweep
-    patience_s: float = 90.0  # with the server, at the start and at the end
-
-    def __post_init__(self) -> None:
-        require_choice("logger", self.name, ("none", "wandb"))
-        require_range("logger.patience_s", self.patience_s, 1, 86_400)
-        if self.mode is not None:
-            require_choice("logger.mode", self.mode, ("online", "offline"))
+    # with the server, at the start and at the end
+    patience_s: Annotated[float, Range(1, 86_400)] = 90.0
 
     def client(self) -> Any:
         try:
@@ -78,17 +73,13 @@ class WandbLogger(Logger):
             "group": config.group or sweep,
             "config": _ids_as_text({**record["config"], "record": about}),
         }
-        waits = dict.fromkeys(
-            ["init_timeout", "finish_timeout", "login_timeout"], config.patience_s
-        )
+        waits = {f"{x}_timeout": config.patience_s for x in ("init", "finish", "login")}
         with _survived("W&B is out of reach, so the run is logged offline, for `wandb sync`"):
             resume = None if config.mode == "offline" else "allow"
             self._run = self._wandb.init(**options, mode=config.mode, resume=resume, settings=waits)
-        if self._run is None:
+        if self._run is None:  # The failed attempt has taken our id, so W&B chooses one.
             with _survived("The run goes on without W&B"):
-                self._run = self._wandb.init(
-                    **options | {"id": None}, mode="offline"
-                )  # ours is taken
+                self._run = self._wandb.init(**options | {"id": None}, mode="offline")
 
     def point(self, step: int, values: Mapping[str, Any]) -> None:
         if self._run:

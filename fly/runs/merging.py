@@ -19,9 +19,8 @@ def find_runs(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         runs = [path]
         if not (path / "config.yaml").is_file():
-            runs = sorted(
-                (x for x in path.glob("*/") if x.name.isdecimal()), key=lambda x: int(x.name)
-            )
+            jobs = [x for x in path.glob("*/") if x.name.isdecimal()]
+            runs = sorted(jobs, key=lambda x: int(x.name))
         if not runs:
             raise InputError(f"{path} holds neither a run nor the numbered folders of a sweep.")
         found |= {run.resolve(): run for run in runs}
@@ -83,9 +82,7 @@ def _read(folder: Path, table: str) -> tuple[dict, dict, pa.Schema]:
 def _differences(configs: Sequence[Mapping[str, Any]]) -> dict[str, pa.Array]:
     """Values of one plain type keep it. Lists and mixtures become text, so no id is a float."""
     columns = {}
-    for key in dict.fromkeys(
-        key for config in configs for key in config if key not in ("out", "resume")
-    ):
+    for key in dict.fromkeys(x for config in configs for x in config if x not in ("out", "resume")):
         values = [config.get(key) for config in configs]
         values = [x[0] if isinstance(x, list) and len(x) == 1 else x for x in values]
         if any(value != values[0] for value in values):

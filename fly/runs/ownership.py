@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from fly.batch.journal import Journal
 from fly.errors import InputError
-from fly.runs.journal import Journal
 
 _PREFIX = "file "
 

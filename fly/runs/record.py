@@ -13,28 +13,14 @@ import jax
 import yaml
 
 from fly.backend import core_count
+from fly.compat.runs import FILLED_LATER, hashes_all, settings_added_since
 from fly.errors import InputError
 from fly.inputs import sha256_of
-from fly.roles import CORD_ROLES
 from fly.runs.settings import RunSettings
 
 FORMAT_VERSION = 1
-PACKAGES = (
-    "flyloop",
-    "jax",
-    "jaxlib",
-    "mujoco-core",
-    "mujoco-mjx",
-    "warp-lang",
-    "brax",
-    "numba",
-    "numpy",
-)
+PACKAGES = "flyloop jax jaxlib mujoco-core mujoco-mjx warp-lang brax numba numpy".split()  # noqa: SIM905
 _MAY_DIFFER = "out", "resume", "logger", "require_evidence", "chunk"  # when a run is resumed
-# Roles that some sources once left empty. A run that had one empty can't have used it.
-_FILLED_LATER = [f"connectome.roles.{role}" for role in (*CORD_ROLES, "bitter")]
-# Settings whose class has the behaviour of earlier runs as its default, and whose config has not.
-_CHANGED_LATER = "shortcuts", "wake_load", "physics"
 # Faults that were corrected, by the names that a run lists if its results depend on them.
 CORRECTIONS = {
     "clock": "an earlier flyloop began it, whose flies acted on spikes up to a tick too early",
@@ -116,14 +102,13 @@ def other_settings(old: Record, new: Record) -> list[str]:
     """Those that bear on the results and differ. One that the old record lacks came later."""
     before, now = (flat({"command": x["experiment"], **x["config"]}) for x in (old, new))
     keys = [key for key in before if key.partition(".")[0] not in _MAY_DIFFER]
-    keys = [key for key in keys if before[key] is not None or key not in _FILLED_LATER]
+    keys = [key for key in keys if before[key] is not None or key not in FILLED_LATER]
     return [f"{x} was {before[x]}, not {now.get(x)}" for x in keys if before[x] != now.get(x)]
 
 
 def as_begun(settings: RunSettings, old: Record) -> RunSettings:
     """For resuming. A setting that came after the run began takes the value that it then had."""
-    fields = [x for x in dataclasses.fields(settings) if x.name not in old["config"]]
-    later: dict[str, Any] = {x.name: x.default for x in fields if x.name in _CHANGED_LATER}
+    later = settings_added_since(settings, old["config"])
     if settings.chunk is None and recorded_chunk(old):
         later["chunk"] = recorded_chunk(old)
     return dataclasses.replace(settings, **later) if later else settings
@@ -132,11 +117,6 @@ def as_begun(settings: RunSettings, old: Record) -> RunSettings:
 def recorded_chunk(old: Record) -> int | None:
     """The size that was chosen for a run that left it open, which the same floats need again."""
     return None if old["config"].get("chunk") else old["provenance"].get("chunk")
-
-
-def hashes_all(record: Record) -> bool:
-    """Runs of commit 6347335 hashed the graph, the rig and policies only, and listed no files."""
-    return "corrections" in record["provenance"]
 
 
 def missed_corrections(old: Record, corrections: Iterable[str]) -> list[str]:
@@ -151,9 +131,7 @@ def other_inputs(old: Record, hashes: Mapping[str, str]) -> list[str]:
     changed = [name for name in names if before.get(name) != hashes.get(name)]
     if "connectome" in changed:
         changed = [name for name in changed if not name.startswith("connectome's")]
-    return [
-        f"the {name if ' ' in name else name.replace('_', ' ')} has changed" for name in changed
-    ]
+    return [f"the {x if ' ' in x else x.replace('_', ' ')} has changed" for x in changed]
 
 
 def other_machinery(old: Record, new: Record) -> list[str]:

@@ -1,6 +1,5 @@
 """The settings that commands share."""
 
-import operator
 import pkgutil
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
@@ -9,15 +8,14 @@ from pydantic import BeforeValidator
 
 from fly import clock
 from fly.backend import BRAIN_KERNELS, PHYSICS, resolve_backend, resolve_physics
+from fly.batch.chunks import MAX_TRIALS
 from fly.body import make_body
 from fly.brain import LIF, Activate, Adaptation, Gap, Interventions, Scale, Sign
 from fly.brain.choice import resolve_brain_kernel
 from fly.brain.interventions import Seed
 from fly.connectome import Connectome, load_connectome
-from fly.errors import InputError, require_choice, require_range
-from fly.motor.pilot import Pilot
-from fly.motor.skill import Skill
-from fly.runs.batching import MAX_TRIALS
+from fly.errors import Checked, InputError, OneOf, Range, distinct
+from fly.motor import Pilot, Skill
 from fly.runs.logger import LoggerConfig
 
 EVIDENCE = "measured", "engineered", "unmapped", "synthetic"  # the strongest first
@@ -26,6 +24,8 @@ KERNEL_SETTINGS = "backend", "brain_kernel", "physics"
 T = TypeVar("T")
 # `arms=intact` means `arms=[intact]`.
 ListOf = Annotated[list[T], BeforeValidator(lambda x: x if isinstance(x, list) else [x])]
+# The levels of a factor in an experiment's design are one or more values, each listed once.
+Levels = Annotated[ListOf[T], distinct]
 
 
 def _given(rule: Any) -> Any:
@@ -50,29 +50,23 @@ def only_model(name: str) -> BeforeValidator:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunSettings:
+class RunSettings(Checked):
     out: str
-    seed: int
-    trials: int
+    seed: Annotated[int, Range(0, 2**32 - 1)]
+    trials: Annotated[int, Range(1, MAX_TRIALS)]
     backend: str
-    chunk: int | None
+    chunk: Annotated[int | None, Range(1, 65_536)]
     logger: LoggerConfig
     resume: bool | None = None  # None resumes a job that Slurm has requeued
-    require_evidence: str | None = None
-    brain_kernel: str = "auto"  # a command that has a brain resolves it
-    physics: str = "auto"
+    require_evidence: Annotated[str | None, OneOf(EVIDENCE[:2])] = None
+    # a command that has a brain resolves it
+    brain_kernel: Annotated[str, OneOf(["auto", *BRAIN_KERNELS])] = "auto"
+    physics: Annotated[str, OneOf(["auto", *PHYSICS])] = "auto"
 
     def __post_init__(self) -> None:
-        require_range("seed", self.seed, 0, 2**32 - 1)
-        require_range("trials", self.trials, 1, MAX_TRIALS)
-        if self.chunk is not None:
-            require_range("chunk", self.chunk, 1, 65_536)
-        if self.require_evidence is not None:
-            require_choice("require_evidence", self.require_evidence, EVIDENCE[:2])
+        super().__post_init__()
         if self.logger.name == "wandb":
             self.logger.client()
-        require_choice("brain_kernel", self.brain_kernel, ("auto", *BRAIN_KERNELS))
-        require_choice("physics", self.physics, ("auto", *PHYSICS))
         chosen, backend = self.backend, resolve_backend(self.backend)
         kernel, physics = (chosen if x == "auto" else x for x in (self.brain_kernel, self.physics))
         self._resolved(backend=backend, brain_kernel=kernel, physics=resolve_physics(physics))
@@ -81,16 +75,10 @@ class RunSettings:
         for name, value in values.items():
             object.__setattr__(self, name, value)
 
-    def require_distinct(self, *names: str) -> None:
-        for name in names:
-            values = operator.attrgetter(name)(self)
-            if not values or len(set(values)) < len(values):
-                raise InputError(f"{name} must list one value or more, each once.")
-
 
 @dataclass(frozen=True, kw_only=True)
 class MotorSettings(RunSettings):
-    policy: dict[str, str | None]  # by skill; None is the shipped one
+    policy: dict[str, str | None] = field(default_factory=dict)  # None is the shipped policy.
     skills: ListOf[str] = field(default_factory=list)  # to add, as package.module.Class
     physics_step_us: int = clock.STEP_US
     shortcuts: bool = False  # as in runs that were stored without it
@@ -101,10 +89,8 @@ class MotorSettings(RunSettings):
 
     def pilot(self, flybody: str | None = None, learning: type[Skill] | None = None) -> Pilot:
         """The skill that it is `learning` needs no policy yet."""
-        body, learnt = (
-            make_body(self.physics, flybody, self.physics_step_us, self.shortcuts),
-            [learning] if learning else [],
-        )
+        body = make_body(self.physics, flybody, self.physics_step_us, self.shortcuts)
+        learnt = [learning] if learning else []
         added = [*map(_skill_named, self.skills), *learnt]
         return Pilot.load(body, self.policy, added, [kind.name for kind in learnt])
 
@@ -162,6 +148,5 @@ class BrainSettings(GraphSettings):
         """The preset's, then the command line's."""
         names = "activate", "scale", "sign", "gap", "adaptation"
         rules = {name: [rule] for name in names if (rule := getattr(self, name))}
-        return self.preset + Interventions(
-            self.silence, cut=self.cut, shuffle=self.shuffle, **rules
-        )
+        own = Interventions(self.silence, cut=self.cut, shuffle=self.shuffle, **rules)
+        return self.preset + own

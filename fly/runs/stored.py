@@ -1,7 +1,6 @@
 """Reading a finished run."""
 
 import json
-import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet
 import xarray
 
+from fly.batch.traces import FORMAT_VERSION
+from fly.compat.runs import warn_of_a_failed_replay
 from fly.errors import InputError, require_choice
 from fly.runs.folder import FAILED, failure_of, is_finished
 from fly.runs.record import Record, read_record
-from fly.runs.traces import FORMAT_VERSION
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -87,17 +85,13 @@ def load_run(folder: str | Path, allow_failed: bool = False) -> StoredRun:
     if failure and not allow_failed:
         raise InputError(f"The run in {folder} failed: {failure}")
     if not (failure or is_finished(folder)):
-        raise InputError(
-            f"The run in {folder} is unfinished. Its command finishes it with resume=true."
-        )
+        raise InputError(f"The run in {folder} is unfinished. resume=true finishes it.")
     try:
         summary = json.loads((folder / (FAILED if failure else "summary.json")).read_bytes())
         if not {"experiment", "evidence", "caveat"} <= set(summary):
             raise ValueError("summary.json lacks the experiment, its evidence or its caveat")
     except (ValueError, TypeError) as error:
         raise InputError(f"The run in {folder} is damaged: {error}") from None
-    arms = summary.get("arms")
-    replay = arms.get("replay", {}) if isinstance(arms, dict) and not failure else {}
-    if replay.get("spikes_as_recorded", 0) < replay.get("trials", 0):  # 6347335 left it unmarked
-        log.warning("The replay in %s gave other spikes, so that run can't be trusted.", folder)
+    if not failure:
+        warn_of_a_failed_replay(summary, folder)
     return StoredRun(folder.absolute(), record, summary)

@@ -3,67 +3,57 @@
 No spike rates have been measured for these cells, so every gain is engineered.
 """
 
-from collections.abc import Callable
+import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Annotated, ClassVar
 
 import jax.numpy as jnp
-from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from fly import clock
-from fly.body import BodyState
-from fly.brain.poisson import MAX_RATE_HZ
-from fly.connectome import Connectome, select
-from fly.connectome.roles import has_role, sided, sides_of
-from fly.errors import require_range
-from fly.parts import Input, World
+from fly.body import SIDES, BodyState
+from fly.brain import MAX_RATE_HZ
+from fly.connectome import Connectome, has_role, select, sided, sides_of
+from fly.errors import Checked, Range
+from fly.scene import RoundObject, Scene
+from fly.senses.senses import Input, Senses
+from fly.trees import as_parameters
+
+Sizes = tuple[Float[Array, ""], ...]  # The eye remembers the angle that each object covered.
 
 
+@as_parameters
 @dataclass(frozen=True)
-class EyeConfig:
+class EyeConfig(Checked, group="eye"):
     """The defaults are those of "A Fly's Day", second version (elichen.github.io/fly-brain)."""
 
-    max_rate_hz: float = 100.0
-    full_growth_rad_s: float = 2.0  # where growth-tuned cells reach the top rate
-    size_gain: float = 1.0  # the top rate of size-tuned cells, as a share of that
-    best_size_deg: float = 60.0  # size-tuned cells follow a Gaussian of the size...
-    size_sd_deg: float = 15.0
-    min_growth_rad_s: float = 0.2  # ...while it grows faster than this
-    overlap_rad: float = 0.25  # how far each eye sees past straight ahead
-    rear_limit_rad: float = 2.5
-    overhead_ratio: float = 0.6  # both eyes see where horizontal distance / height is less
-
-    def __post_init__(self) -> None:
-        require_range("eye.max_rate_hz", self.max_rate_hz, 0, MAX_RATE_HZ)
-        require_range("eye.size_gain", self.size_gain, 0, 1)
-        for name in ("full_growth_rad_s", "best_size_deg", "size_sd_deg"):
-            require_range(f"eye.{name}", getattr(self, name), 0.001, 1000)
-        for name in ("min_growth_rad_s", "overlap_rad", "rear_limit_rad", "overhead_ratio"):
-            require_range(f"eye.{name}", getattr(self, name), 0, 1000)
+    max_rate_hz: Annotated[float, Range(0, MAX_RATE_HZ)] = 100.0
+    # where growth-tuned cells reach the top rate
+    full_growth_rad_s: Annotated[float, Range(0.001, 1000)] = 2.0
+    # the top rate of size-tuned cells, as a share of that
+    size_gain: Annotated[float, Range(0, 1)] = 1.0
+    # size-tuned cells follow a Gaussian of the size...
+    best_size_deg: Annotated[float, Range(0.001, 1000)] = 60.0
+    size_sd_deg: Annotated[float, Range(0.001, 1000)] = 15.0
+    min_growth_rad_s: Annotated[float, Range(0, 1000)] = 0.2  # ...while it grows faster than this
+    # how far each eye sees past straight ahead
+    overlap_rad: Annotated[float, Range(0, 1000)] = 0.25
+    rear_limit_rad: Annotated[float, Range(0, 1000)] = 2.5
+    # both eyes see where horizontal distance / height is less
+    overhead_ratio: Annotated[float, Range(0, 1000)] = 0.6
 
 
-class Sight(struct.PyTreeNode):
-    """A round object in the world."""
-
-    centre_cm: Float[Array, "3"]
-    radius_cm: Float[Array, ""] | float
-    is_disc: bool = struct.field(pytree_node=False, default=False)  # for pictures; else a sphere
-
-    def size_rad(self, from_cm: Float[Array, "3"]) -> Float[Array, ""]:
-        distance_cm = jnp.linalg.norm(self.centre_cm - from_cm)
-        return 2 * jnp.arctan(self.radius_cm / jnp.maximum(distance_cm, self.radius_cm))
-
-
-class Eye(struct.PyTreeNode):
-    """Drives the role `looming`. Those of its cells that are also `looming_size` follow size."""
+class Eye(Senses[Scene, BodyState, Sizes]):
+    """It drives the role `looming`. Cells that also have the role `looming_size` follow an object's
+    size, and the others follow its growth. Of several objects, the strongest input counts.
+    """
 
     tunings: ClassVar = "growth", "size"
 
-    neurons: Int[Array, " driven"]
     sides: Int[Array, " driven"]  # 0 left, 1 right
     size_tuned: Bool[Array, " driven"]
-    config: EyeConfig = struct.field(pytree_node=False)
+    config: EyeConfig
 
     @classmethod
     def build(cls, connectome: Connectome, config: EyeConfig) -> "Eye":
@@ -73,23 +63,28 @@ class Eye(struct.PyTreeNode):
         return cls(jnp.asarray(neurons), jnp.asarray(sides), jnp.asarray(size_tuned), config)
 
     @property
-    def sensory(self) -> Int[Array, " driven"]:
-        return self.neurons
+    def input_axes(self) -> Mapping[str, Sequence]:
+        return {"tuning": self.tunings, "side": SIDES}
+
+    def init(self, scene: Scene, body: BodyState) -> Sizes:
+        return tuple(each.size_rad(body.position_cm) for each in scene.objects)
+
+    def sense(self, state: Sizes, scene: Scene, body: BodyState) -> tuple[Sizes, Input]:
+        looks = [self.look(*pair, body) for pair in zip(state, scene.objects, strict=True)]
+        strongest = functools.reduce(jnp.maximum, (x for _, x in looks), jnp.zeros((2, 2)))
+        return tuple(size_rad for size_rad, _ in looks), strongest
 
     def look(
-        self, last_size_rad: Float[Array, ""], sight: Sight, body: BodyState
+        self, last_size_rad: Float[Array, ""], sight: RoundObject, body: BodyState
     ) -> tuple[Float[Array, ""], Input]:
-        """The object's size now, and from its growth since the last look, the neurons' rates."""
+        """An object's size now, and the input that its size and its growth since last tick give."""
         config = self.config
         size_rad = sight.size_rad(body.position_cm)
         growth_rad_s = (size_rad - last_size_rad) / clock.TICK_S
-        by_growth = jnp.clip(growth_rad_s / config.full_growth_rad_s, 0, 1)
-        off_best = (jnp.degrees(size_rad) - config.best_size_deg) / config.size_sd_deg
-        by_size = (
-            config.size_gain
-            * jnp.exp(-(off_best**2) / 2)
-            * (growth_rad_s > config.min_growth_rad_s)
-        )
+        by_growth = jnp.clip(growth_rad_s * (1 / config.full_growth_rad_s), 0, 1)
+        off_best = (jnp.degrees(size_rad) - config.best_size_deg) * (1 / config.size_sd_deg)
+        growing = growth_rad_s > config.min_growth_rad_s
+        by_size = config.size_gain * jnp.exp(-(off_best**2) / 2) * growing
         seen = self._in_view(sight.centre_cm - body.position_cm, body.heading_rad)
         return size_rad, config.max_rate_hz * jnp.outer(jnp.array([by_growth, by_size]), seen)
 
@@ -102,19 +97,3 @@ class Eye(struct.PyTreeNode):
         outward = jnp.array([azimuth, -azimuth])
         beside = (outward > -self.config.overlap_rad) & (outward <= self.config.rear_limit_rad)
         return beside | (jnp.hypot(x, y) < self.config.overhead_ratio * z)
-
-
-class Looming(World):
-    """One object on a set path. The state is its size when the eye last looked."""
-
-    def __init__(self, eye: Eye, sight_at: Callable[[Float[Array, ""]], Sight]) -> None:
-        self._eye, self._sight_at = eye, sight_at
-
-    def begin(self, body: BodyState) -> Float[Array, ""]:
-        return self._sight_at(jnp.float32(0)).size_rad(body.position_cm)
-
-    def sense(self, state: Array, body: BodyState, felt: Any, tick: Array) -> tuple[Array, Input]:
-        return self._eye.look(state, self.shown(state, tick), body)
-
-    def shown(self, state: Array, tick: Array) -> Sight:
-        return self._sight_at(tick * clock.TICK_S)

@@ -3,23 +3,25 @@
 Every gain is engineered.
 """
 
-import dataclasses
 import logging
-from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Annotated
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from fly.brain.poisson import MAX_RATE_HZ
-from fly.connectome import Connectome, select
-from fly.connectome.roles import can_select, sided
-from fly.errors import require_range
-from fly.parts import Input
-from fly.senses.channels import Channels
-from fly.senses.looming import Eye, EyeConfig
+from fly.body import BodyState, proboscis, wrapped
+from fly.brain import MAX_RATE_HZ
+from fly.connectome import Connectome, can_select, select, sided
+from fly.errors import Checked, Range
+from fly.scene.table import TableScene
+from fly.senses.channels import Channels, antenna_weights
+from fly.senses.looming import Eye, EyeConfig, Sizes
+from fly.senses.senses import Input
+from fly.trees import as_parameters
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +37,13 @@ ROLES = {
 }
 COMMANDS = {"go": "p9", "bearing": "steer", "far": "flight"}
 ONE_SIDED = {"odour", "touch", "wing", "haltere", "bearing"}  # the rate depends on the cell's side
+Rate = Annotated[float, Range(0, MAX_RATE_HZ / 2)]  # Some senses double it on one side.
 Sides = Float[Array, "side=2"]
 
 
+@as_parameters
 @dataclass(frozen=True)
-class SenseConfig:
+class SenseConfig(Checked, group="senses"):
     """A sense that is None is on as far as the connectome has its roles."""
 
     looming: bool | None = None
@@ -49,27 +53,19 @@ class SenseConfig:
     touch: bool | None = None
     wing: bool | None = None
     haltere: bool | None = None
-    odour_hz: float = 30.0  # at a food
+    odour_hz: Rate = 30.0  # at a food
     # The antennae are 0.3 mm apart, and their samples differ by under 0.3 %. This multiplies that.
-    odour_contrast: float = 500.0
-    taste_hz: float = 150.0
-    light_hz: float = 20.0
-    touch_hz: float = 50.0  # with all of a side's feet down
-    wing_hz: float = 100.0  # at the amplitude of a hover
-    haltere_hz: float = 100.0  # while the wings beat; a yaw moves it from one side to the other...
-    haltere_full_rad_s: float = 20.0  # ...all of it at this speed
-    go_hz: float = 150.0  # to the role p9, while there is a goal
-    bearing_hz: float = 200.0  # to the role steer, on the goal's side...
-    bearing_full_rad: float = 0.8  # ...from this bearing on
-    far_hz: float = 100.0  # to the role flight, while the goal is far
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if name.endswith("_hz"):
-                require_range(f"senses.{name}", value, 0, MAX_RATE_HZ / 2)
-        for name in ("haltere_full_rad_s", "bearing_full_rad"):
-            require_range(f"senses.{name}", getattr(self, name), 0.001, 1000)
-        require_range("senses.odour_contrast", self.odour_contrast, 0, 1_000_000)
+    odour_contrast: Annotated[float, Range(0, 1_000_000)] = 500.0
+    taste_hz: Rate = 150.0
+    light_hz: Rate = 20.0
+    touch_hz: Rate = 50.0  # with all of a side's feet down
+    wing_hz: Rate = 100.0  # at the amplitude of a hover
+    haltere_hz: Rate = 100.0  # while the wings beat; a yaw moves it from one side to the other...
+    haltere_full_rad_s: Annotated[float, Range(0.001, 1000)] = 20.0  # ...all of it at this speed
+    go_hz: Rate = 150.0  # to the role p9, while there is a goal
+    bearing_hz: Rate = 200.0  # to the role steer, on the goal's side...
+    bearing_full_rad: Annotated[float, Range(0.001, 1000)] = 0.8  # ...from this bearing on
+    far_hz: Rate = 100.0  # to the role flight, while the goal is far
 
     def roles_in(self, connectome: Connectome) -> dict[str, dict[str, str]]:
         """For each sense that is on, its roles by tuning. A missing one turns off only itself."""
@@ -77,10 +73,9 @@ class SenseConfig:
         for sense, roles in ROLES.items():
             if (wish := getattr(self, sense)) is None:
                 unknown += [x for x in roles.values() if connectome.roles.get(x) is None]
+                known = {name: role for name, role in roles.items() if role not in unknown}
                 roles = {
-                    name: role
-                    for name, role in roles.items()
-                    if role not in unknown and can_select(connectome, f"role:{role}", "A sense")
+                    x: y for x, y in known.items() if can_select(connectome, f"role:{y}", "A sense")
                 }
             if roles and wish is not False:
                 found[sense] = roles
@@ -98,10 +93,10 @@ class SenseConfig:
         return self.touch_hz * feet_down.reshape(2, -1).mean(axis=1)
 
     def halteres(self, beating: Bool[Array, ""], yaw_rad_s: Float[Array, ""]) -> Sides:
-        return self.haltere_hz * beating * _opposed(yaw_rad_s / self.haltere_full_rad_s)
+        return self.haltere_hz * beating * _opposed(yaw_rad_s * (1 / self.haltere_full_rad_s))
 
     def bearing(self, to_left_rad: Float[Array, ""]) -> Sides:
-        share = jnp.array([1, -1]) * to_left_rad / self.bearing_full_rad
+        share = jnp.array([1, -1]) * to_left_rad * (1 / self.bearing_full_rad)
         return self.bearing_hz * jnp.clip(share, 0, 1)
 
 
@@ -109,10 +104,14 @@ def _opposed(to_left: Array) -> Sides:
     return 1 + jnp.array([1, -1]) * jnp.clip(to_left, -1, 1)
 
 
-class Surroundings(Channels):
+class Surroundings(Channels[TableScene, BodyState, Sizes]):
+    """Sight, smell, taste, light, touch, and the senses of the wings and the halteres."""
+
     eye: Eye | None
-    on: tuple[str, ...] = struct.field(pytree_node=False)  # the senses
-    config: SenseConfig = struct.field(pytree_node=False)
+    on: tuple[str, ...] = struct.field(pytree_node=False)  # These name the senses that are on.
+    config: SenseConfig
+    antennae: Float[ArrayLike, "side=2 antenna=2"] = struct.field(default_factory=antenna_weights)
+    told: Bool[ArrayLike, ""] = np.True_  # If so, the fly gets the bearing of its goal.
 
     @classmethod
     def build(
@@ -122,7 +121,7 @@ class Surroundings(Channels):
         eye: EyeConfig | None = None,
         flies: bool = True,
     ) -> "Surroundings":
-        """A fly that never `flies` needs no role for that command."""
+        """With `flies=False` the connectome need not have the role `flight`."""
         config = config or SenseConfig()
         on = config.roles_in(connectome)
         roles = {name: role for own in on.values() for name, role in own.items()}
@@ -135,10 +134,31 @@ class Surroundings(Channels):
             del groups["growth"]
             cells, by_size = np.asarray(seeing.neurons), np.asarray(seeing.size_tuned)
             groups = {"growth": cells[~by_size], "size": cells[by_size], **groups}
-        channels = Channels.of(connectome, groups, COMMANDS)
-        parts = {x.name: getattr(channels, x.name) for x in dataclasses.fields(channels)}
-        return cls(**parts, eye=seeing, on=tuple(on), config=config)
+        return cls.of(connectome, groups, COMMANDS, eye=seeing, on=tuple(on), config=config)
 
-    def stacked(self, rates_hz: Mapping[str, ArrayLike]) -> Input:
-        """The input from these rates by tuning, each for both sides or one for each."""
-        return jnp.array([jnp.broadcast_to(jnp.float32(rates_hz[x]), 2) for x in self.tunings])
+    def init(self, scene: TableScene, body: BodyState) -> Sizes:
+        return self.eye.init(scene, body) if self.eye else ()
+
+    def sense(self, state: Sizes, scene: TableScene, body: BodyState) -> tuple[Sizes, Input]:
+        table, config = scene.table, self.config
+        odours = jax.vmap(table.odour, (None, 0))(scene.foods, proboscis.antennae_cm(body))
+        touched = table.touched(scene.foods, proboscis.mouth_cm(body, scene.extension))
+        x, y = scene.goal_cm - body.position_cm[:2]
+        bearing_hz = config.bearing(wrapped(jnp.arctan2(y, x) - body.heading_rad))
+        rates_hz = {
+            "odour": scene.keenness * jnp.asarray(self.antennae) @ config.smell(odours),
+            "sugar": scene.keenness * config.taste_hz * touched.any(),
+            "bitter": config.taste_hz * (touched & scene.foods.bitter).any(),
+            "light": config.light_hz * table.light,
+            "touch": config.feet(scene.feet_down),
+            "wing": config.wing_hz * scene.strokes,
+            "haltere": config.halteres(scene.strokes.any(), scene.yaw_rad_s),
+            "go": config.go_hz * scene.going,
+            "bearing": bearing_hz * (scene.going & self.told),
+            "far": config.far_hz * scene.far,
+        }
+        if self.eye:
+            state, seen_hz = self.eye.sense(state, scene, body)
+            rates_hz |= zip(self.eye.tunings, seen_hz * scene.swatter_has_moved, strict=True)
+        rows = [jnp.broadcast_to(jnp.float32(rates_hz[name]), 2) for name in self.tunings]
+        return state, jnp.array(rows)

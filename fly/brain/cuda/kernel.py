@@ -89,9 +89,8 @@ class CudaKernel(struct.PyTreeNode):
         if neurons.words.shape != (self.layout(len(strengths.adaptation_uv) > 0)[-1],):
             raise ValueError("This state belongs to another brain, or to a batch: use jax.vmap.")
         traits, resets = neurons.traits.renewed(renewal), renewal.resets if renewal else False
-        words, *found = _pooled(raster_rows)(
-            self, (traits, strengths, drive, resets, neurons.words)
-        )
+        given = traits, strengths, drive, resets, neurons.words
+        words, *found = _pooled(raster_rows)(self, given)
         return Neurons(words, traits), Output(*found)
 
     def attributes(self, strengths: Strengths) -> dict[str, np.ndarray | np.int64]:

@@ -1,0 +1,122 @@
+"""How the trials of a run are seeded, and how they are divided into chunks that fit memory."""
+
+import zlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import psutil
+from jaxtyping import ArrayLike, PRNGKeyArray
+from numpy.typing import NDArray
+
+from fly.backend import thread_count
+from fly.batch.journal import Journal
+from fly.errors import InputError
+
+MAX_TRIALS = 10_000_000  # in a run; their results are held in memory
+BODY_BYTES = 2_000_000  # a generous share for one fly's physics
+DEVICE_BODY_BYTES = 500_000  # likewise, on an accelerator
+LEAST_BODY_BYTES = 50_000
+DEVICE_SHARE = 0.9  # of the memory that JAX has set aside there and not yet used
+MAX_HOST_BYTES = 4 * 2**30  # a container's limit may be far below the host's free memory
+NATIVE_CHUNK = 32
+MAX_XLA_CHUNK = {"cpu": 64, "accelerator": 16_384}
+
+
+def stream(name: str) -> np.uint32:
+    """A number for a stimulus condition that depends on its name alone."""
+    return np.uint32(zlib.crc32(name.encode()))
+
+
+def trial_key(seed: ArrayLike, condition: ArrayLike, trial: ArrayLike) -> PRNGKeyArray:
+    """The root of all of a trial's random draws. `condition` comes from `stream`."""
+    root = jax.random.key(jax.numpy.uint32(seed))
+    return jax.random.fold_in(jax.random.fold_in(root, condition), trial)
+
+
+def chunk_size(backend: str, trials: int, bytes_per_fly: int = 0, wanted: int | None = None) -> int:
+    """How many flies to run at once, on all devices together. `wanted` is for one device.
+
+    On `native` idle rows cost next to nothing, so up to the usual size it ignores `trials`. Every
+    run then compiles the same program, and a trial's rounding doesn't depend on the others' number.
+    """
+    devices = jax.local_devices()
+    share = -(-trials // len(devices))
+    if wanted is not None:
+        size = wanted if backend == "native" and wanted <= NATIVE_CHUNK else min(wanted, share)
+        require_room(size, bytes_per_fly)
+        return len(devices) * size
+    fits = flies_that_fit(bytes_per_fly)
+    if backend == "native":
+        return len(devices) * min(fits, NATIVE_CHUNK)
+    fits = min(fits, MAX_XLA_CHUNK["cpu" if devices[0].platform == "cpu" else "accelerator"])
+    return len(devices) * -(-share // -(-share // fits))  # even: an idle body costs a full one
+
+
+def require_room(size: int, bytes_per_fly: int) -> None:
+    """Only a chunk that is sure not to fit is refused, so this counts the least that it takes."""
+    needed = size * (bytes_per_fly + LEAST_BODY_BYTES)
+    if stats := jax.local_devices()[0].memory_stats():
+        free = stats["bytes_limit"] - stats["bytes_in_use"]
+    else:
+        free = psutil.virtual_memory().available // jax.local_device_count()
+    if needed > free:
+        raise InputError(
+            f"chunk={size} needs {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. Try"
+            f" chunk={flies_that_fit(bytes_per_fly)}, or chunk=null."
+        )
+
+
+def widened(size: int, bytes_per_fly: int) -> int:
+    """A native chunk for all cores at once. It suits brains alone, which don't round."""
+    devices = jax.local_device_count()
+    return devices * min(max(size // devices, 16 * thread_count()), flies_that_fit(bytes_per_fly))
+
+
+def flies_that_fit(bytes_per_fly: int) -> int:
+    """On each device."""
+    return max(min(_room_for(device, bytes_per_fly) for device in jax.local_devices()), 1)
+
+
+def _room_for(device: Any, bytes_per_fly: int) -> int:
+    """An accelerator is ours alone, and its programs keep one copy of each brain's state."""
+    if stats := device.memory_stats():
+        return flies_on_device(stats["bytes_limit"] - stats["bytes_in_use"], bytes_per_fly)
+    room = min(psutil.virtual_memory().available // 2, MAX_HOST_BYTES) // jax.local_device_count()
+    return room // (2 * bytes_per_fly + BODY_BYTES)
+
+
+def flies_on_device(free_bytes: int, bytes_per_fly: int) -> int:
+    return int(DEVICE_SHARE * free_bytes) // (bytes_per_fly + DEVICE_BODY_BYTES)
+
+
+class Span(NamedTuple):
+    """Consecutive trials that run as one chunk."""
+
+    first: int
+    length: int
+
+    @property
+    def key(self) -> str:
+        """In a journal."""
+        return f"{self.first}+{self.length}"
+
+    def rows(self, size: int) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+        """A chunk's trial numbers and which of its rows are real. Spare rows repeat the last."""
+        rows = np.arange(size, dtype=np.int32)
+        return self.first + np.minimum(rows, self.length - 1), rows < self.length
+
+
+def spans(trials: int, size: int, journal: Journal | None = None) -> Iterator[Span]:
+    """All the trials, in order: the spans that a journal holds, whatever their size, and new ones.
+
+    The last one in a journal may reach past the trials.
+    """
+    keys = (journal or Journal()).keys()
+    first = 0
+    for kept in [*sorted(Span(*map(int, key.split("+"))) for key in keys), Span(trials, 0)]:
+        yield from (Span(x, min(size, kept.first - x)) for x in range(first, kept.first, size))
+        if kept.length:
+            yield kept
+        first = kept.first + kept.length

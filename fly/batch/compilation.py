@@ -1,0 +1,106 @@
+"""Keeping JAX's compiled programs. Numba keeps its own, beside the source."""
+
+import contextlib
+import functools
+import glob
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from fly.connectome.cache import cache_folder, is_writable
+
+KEPT_PROGRAMS = 2  # in memory, of each kind; a native one holds on to its graph
+MAX_BYTES = 2 * 2**30  # on disk; then the programs used least recently are dropped
+
+
+def program_of(function: Callable, backend: str, **jit_options: Any) -> Any:
+    """`jax.jit`. Native kernels take nearly all the time, so the rest is compiled in a hurry."""
+    options = {"xla_backend_optimization_level": 1} if backend == "native" else None
+    return jax.jit(function, compiler_options=options, **jit_options)
+
+
+def cache_compilations() -> None:
+    """Unless the user has chosen a folder, or ours is read-only, as one shared by a lab may be."""
+    if jax.__version_info__[:2] == (0, 10):
+        _keep_native_programs()
+    _drop_damaged_programs()
+    folder = cache_folder() / "compiled"
+    if jax.config.values["jax_compilation_cache_dir"] is None and is_writable(folder):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_compilation_cache_max_size", MAX_BYTES)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.01)
+    if jax.config.values["jax_compilation_cache_max_size"] > 0:
+        _mend_times_of_use()
+
+
+def _mend_times_of_use() -> None:
+    """JAX writes a program, then when it was used. Without that second file 0.10 saves no other."""
+    with contextlib.suppress(OSError):
+        for program in _programs("*"):
+            used = program.with_name(program.name.removesuffix("cache") + "atime")
+            if not used.exists():
+                used.write_bytes(program.stat().st_mtime_ns.to_bytes(8, "little"))
+
+
+def _programs(key: str) -> list[Path]:
+    folder = jax.config.values["jax_compilation_cache_dir"]
+    return [*Path(folder).glob(f"{key}-cache")] if folder else []
+
+
+@functools.cache
+def _drop_damaged_programs() -> None:
+    """JAX never replaces a program that it can't read, such as one cut short by a full disk."""
+    from jax._src import compilation_cache
+
+    read = compilation_cache.get_executable_and_time
+
+    def read_or_drop(key: str, *arguments: Any, **options: Any) -> Any:
+        try:
+            return read(key, *arguments, **options)
+        except Exception:  # from the decompressor or from XLA
+            with contextlib.suppress(OSError):
+                for program in _programs(glob.escape(key)):
+                    program.unlink()
+            return None, None
+
+    compilation_cache.get_executable_and_time = read_or_drop  # type: ignore[assignment]
+
+
+@functools.cache
+def _keep_native_programs() -> None:
+    """JAX 0.10, the last for Python 3.11, caches no program that has a callback, as 0.12 does.
+
+    Its jaxlib can load one, so this adds that to what JAX does on a miss. The program names its
+    callbacks by their places in a list, which each process gives anew.
+    """
+    from jax._src import compilation_cache, compiler
+
+    on_a_miss: Any = compiler._compile_and_write_cache
+
+    def kept(backend: Any, module: Any, devices: Any, options: Any, calls: Any, *names: str) -> Any:
+        if not calls:
+            return on_a_miss(backend, module, devices, options, calls, *names)
+        name, key = names[0], f"{names[1]}-callbacks"  # which JAX itself never looks for
+        loader = _WithCallbacks(backend, calls)
+        found, _ = compilation_cache.get_executable_and_time(key, options, loader, devices)
+        if found is None:
+            found = on_a_miss(backend, module, devices, options, calls, *names)
+            compiler._cache_write(key, 1.0, name, backend, found, host_callbacks=())
+        return found
+
+    compiler._compile_and_write_cache = kept  # type: ignore[assignment]
+
+
+class _WithCallbacks:
+    """A backend that gives these callbacks to the program that it loads."""
+
+    def __init__(self, backend: Any, callbacks: Any) -> None:
+        self._backend, self._callbacks = backend, callbacks
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._backend, name)
+
+    def deserialize_executable(self, *arguments: Any) -> Any:
+        return self._backend.deserialize_executable(*arguments, self._callbacks)

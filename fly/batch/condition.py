@@ -1,0 +1,49 @@
+"""The base class of the conditions that an experiment compares."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass, make_dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fly.errors import Checked
+
+
+@dataclass(frozen=True)
+class Condition(Checked):
+    """One cell of an experiment's design. Its fields become columns in the table of trials.
+
+    A subclass is a frozen dataclass that adds fields, such as a speed. It may also define
+    `interventions()`, and its trials then run under those, in one batch with the others.
+    """
+
+    stimulus_name: ClassVar[str] = ""  # If it is set, the name of each stimulus begins with it.
+
+    arm: str  # This is one of the control arms, or one of the experiment's own.
+
+    @classmethod
+    def grid(cls, **values: Iterable) -> list[Self]:
+        """A condition for each combination of these fields' values. The last varies fastest.
+
+        `Condition.grid` itself takes any fields besides `arm`, so it needs no subclass.
+        """
+        kind: Any = cls
+        if cls is Condition:
+            names = [name for name in values if name != "arm"]
+            kind = make_dataclass("Condition", names, bases=(cls,), frozen=True)
+        rows = itertools.product(*values.values())
+        return [kind(**dict(zip(values, row, strict=True))) for row in rows]
+
+    def stimulus(self) -> str:
+        """A name for the stimulus. Conditions that have the same one share their random draws.
+
+        By default it lists every field but the arm, so that the trials of the arms are paired.
+        """
+        values = [*vars(self).values()][1:]
+        words = (str(x if isinstance(x, str | bool) else np.float64(x).tolist()) for x in values)
+        return " ".join([self.stimulus_name, *words]).strip()
+
+    def plan(self) -> object:
+        """The numbers that the trial gets. By default they are a dict of the numeric fields."""
+        return {name: x for name, x in vars(self).items() if not isinstance(x, str)}

@@ -1,0 +1,106 @@
+"""The rows of a sweep: interventions x conditions x trials, and what each row's fly is given."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import PRNGKeyArray
+from numpy.typing import NDArray
+
+from fly.batch.chunks import MAX_TRIALS, stream, trial_key
+from fly.batch.condition import Condition
+from fly.brain import Interventions
+from fly.errors import InputError, require_range
+from fly.loop import Loop
+from fly.loop.controls import MAX_RECORDED_TICKS, PLAYBACK_ARMS, Control
+from fly.loop.variants import Parameters
+
+PLAIN, PLAYBACK = "plain", "playback"  # These name two of the batches that a sweep may need.
+OTHER_BRAINS = "rewired", "silenced", "no_transmission"
+
+Shared = tuple[Loop, np.uint32]  # All flies of a batch get the same loop and the same seed.
+
+
+def shared_parts(loop: Loop, seed: int) -> Shared:
+    """The list of variants is left out. Each fly gets its own, so one program serves any list."""
+    return loop.replace(variants=None), np.uint32(seed)
+
+
+class FlyInputs(NamedTuple):
+    """What one fly of a batch is given, besides the shared parts."""
+
+    plan: Any
+    stimulus: Any  # This number and the trial's number seed the fly's random draws.
+    control: Control
+    shuffled: Any  # It says whether the recorded input is shuffled before it is played.
+    trial: Any = None
+    parameters: Parameters | None = None  # It is None if the loop has only one variant.
+
+    def loop_and_key(self, shared: Shared) -> tuple[Loop, PRNGKeyArray]:
+        """The loop with this fly's control and parameters, and the key of its trial."""
+        loop, seed = shared
+        loop = loop.with_parameters(self.parameters) if self.parameters else loop
+        return loop.replace(control=self.control), trial_key(seed, self.stimulus, self.trial)
+
+
+def batch_of(arm: str) -> str:
+    """Arms that need another brain, a second world or two passes can't share a batch."""
+    alone = {x: x for x in (*OTHER_BRAINS, "open_loop")} | dict.fromkeys(PLAYBACK_ARMS, PLAYBACK)
+    return alone.get(arm, PLAIN)
+
+
+def own_interventions(conditions: Sequence[Condition]) -> list[Interventions]:
+    """If conditions have `interventions()`, the distinct ones. Their loop is built with these."""
+    methods = (getattr(each, "interventions", None) for each in conditions)
+    return [*dict.fromkeys(method() for method in methods if callable(method))]
+
+
+class Grid:
+    def __init__(self, variants: int, conditions: Sequence[Condition], trials: int) -> None:
+        self._variants: NDArray | None = None  # by condition, if each has its own
+        if own := own_interventions(conditions):
+            if len(own) != variants:
+                raise InputError("These conditions need a loop with their own interventions.")
+            places = {each: place for place, each in enumerate(own)}
+            self._variants = np.array([places[own_interventions([x])[0]] for x in conditions])
+        self.shape, self._conditions = (1 if own else variants, len(conditions), trials), conditions
+        self.size = math.prod(self.shape)
+        require_range("trials x conditions", self.size, 1, MAX_TRIALS)
+        each = [
+            FlyInputs(x.plan(), stream(x.stimulus()), Control.of(x.arm), x.arm == "time_shuffled")
+            for x in conditions
+        ]
+        self._given = jax.tree.map(lambda *rows: np.array(rows), *each)
+
+    def batches(self, rows: NDArray | None = None) -> dict[str, NDArray]:
+        """These rows, or all, by the batch that they run in."""
+        rows = np.arange(self.size) if rows is None else rows
+        names = np.array([batch_of(each.arm) for each in self._conditions])
+        conditions = np.unravel_index(rows, self.shape)[1]
+        found = {name: rows[(names == name)[conditions]] for name in dict.fromkeys(names.tolist())}
+        return {name: own for name, own in found.items() if own.size}
+
+    def variants(self, rows: NDArray) -> NDArray:
+        """The index of each of these rows' variants among those of the loop."""
+        variant, condition, _ = np.unravel_index(rows, self.shape)
+        return variant if self._variants is None else self._variants[condition]
+
+    def given(self, loop: Loop, batch: str, rows: NDArray) -> FlyInputs:
+        _, condition, trial = np.unravel_index(rows, self.shape)
+        given = jax.tree.map(lambda x: x[condition], self._given)
+        shape, variants = (len(rows), MAX_RECORDED_TICKS, *loop.senses.input_shape), loop.variants
+        blank = np.zeros(shape, np.float32) if batch == PLAYBACK else None
+        return given._replace(
+            control=given.control.replace(recorded_input=blank, open_loop=batch == "open_loop"),
+            trial=trial.astype(np.int32),
+            parameters=variants.parameters(self.variants(rows)) if len(variants) > 1 else None,
+        )
+
+    def labels(self, rows: NDArray) -> dict[str, NDArray]:
+        variant, condition, trial = np.unravel_index(rows, self.shape)
+        labels = {"variant": variant} if self.shape[0] > 1 else {}
+        for name in vars(self._conditions[0]):
+            labels[name] = np.array([getattr(each, name) for each in self._conditions])[condition]
+        return labels | {"trial": trial}

@@ -1,0 +1,206 @@
+"""Sweeps of a closed-loop protocol over conditions."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+from numpy.typing import NDArray
+
+from fly.batch import traces
+from fly.batch.chunks import chunk_size
+from fly.batch.compilation import KEPT_PROGRAMS
+from fly.batch.condition import Condition
+from fly.batch.grid import PLAYBACK, FlyInputs, Grid, Shared, batch_of, shared_parts
+from fly.batch.journal import Journal
+from fly.batch.runner import Play, Runner, once
+from fly.brain import Interventions
+from fly.clock import TICK_S
+from fly.connectome import required
+from fly.errors import InputError
+from fly.loop import Controls, FlyState, Loop, Result
+from fly.loop.controls import MAX_RECORDED_TICKS
+from fly.recorder import Recorder
+
+if TYPE_CHECKING:
+    from xarray import Dataset
+
+# A `Trial` is such a function. It takes the loop, the condition's plan, a key and `active`.
+TrialFunction = Callable[[Loop, Any, PRNGKeyArray, Array], tuple[FlyState, Result]]
+
+
+@functools.lru_cache(KEPT_PROGRAMS)
+def _runner(trial: TrialFunction, backend: str, chunk: int, fly_bytes: int, _parts: Any) -> Runner:
+    """`_parts` is the structure of the loop, so that a loop's programs are dropped with it."""
+
+    def one_fly(shared: Shared, given: FlyInputs, active: Array) -> Result:
+        loop, key = given.loop_and_key(shared)
+        fly, row = trial(loop, given.plan, key, active)
+        row = {"duration_ms": 1000 * fly.time_s} | row | {"_input": fly.strongest_input_hz}
+        if loop.record_all:
+            row["fired"] = jnp.packbits(fly.fired)
+        if (recorded := fly.recorded_input) is not None:
+            row |= {"_recorded_input": recorded, "_ticks": fly.tick, "_digest": fly.digest}
+        return row
+
+    return Runner(one_fly, backend, chunk, fly_bytes)
+
+
+def record_and_play(
+    seed: int, call: Callable[[FlyInputs], dict], given: FlyInputs, tick_s: float = TICK_S
+) -> dict[str, NDArray]:
+    """Run a chunk intact, then on the input that was recorded."""
+    recorded = call(given)
+    recorded_input, ticks = np.array(recorded["_recorded_input"]), recorded["_ticks"]
+    if ticks.max() > MAX_RECORDED_TICKS:
+        limit_s = MAX_RECORDED_TICKS * tick_s
+        raise InputError(f"The arms replay and time_shuffled take trials of up to {limit_s:.0f} s.")
+    for row in np.flatnonzero(given.shuffled):
+        random = np.random.RandomState([seed, given.stimulus[row], given.trial[row]])
+        random.shuffle(recorded_input[row, : ticks[row]])
+    playing = np.ones(len(recorded_input), bool)
+    control = given.control.replace(playing=playing, recorded_input=recorded_input)
+    played = call(given._replace(control=control))
+    same = played["_digest"] == recorded["_digest"]
+    kept = {x: played[x] for x in played if x not in ("_recorded_input", "_ticks", "_digest")}
+    return kept | {"spikes_as_recorded": same}
+
+
+def _play(batch: str, loop: Loop, seed: int) -> Play:
+    playback = functools.partial(record_and_play, seed, tick_s=loop.tick_s)
+    return playback if batch == PLAYBACK else once
+
+
+def _among(grid: Grid, loop: Loop, batch: str, rows: NDArray, places: NDArray) -> FlyInputs:
+    return grid.given(loop, batch, rows[places])
+
+
+class Sweep:
+    """Sweeps of one loop, in chunks of one size."""
+
+    def __init__(
+        self,
+        trial: TrialFunction,
+        loop: Loop,
+        flies: int,
+        chunk: int | None = None,
+        controls: Controls | None = None,
+    ) -> None:
+        self._trial, self.loop, self._controls = trial, loop, controls or Controls()
+        self._backend, self._fly_bytes = loop.controller.backend, loop.brain.bytes_per_fly()
+        self.chunk = chunk_size(self._backend, flies, self._fly_bytes, chunk)
+        self._loops: dict[str, Loop] = {}
+        self.strongest_input = np.zeros(loop.senses.input_shape)  # in any trial so far
+
+    def prepare(self, conditions: Sequence[Condition]) -> None:
+        """Make the brains that these arms need, so that a mistake shows before any trial runs."""
+        for batch in {batch_of(each.arm) for each in conditions} - {*self._loops}:
+            loop, controls = self.loop, self._controls
+            if batch == "silenced":
+                required(loop.variants.connectome, controls.silence, "controls.silence")
+                loop = loop.under(Interventions(silence=controls.silence))
+            elif batch == "rewired":
+                loop = self._rewired(0)
+            elif batch == "no_transmission":
+                loop = loop.under(Interventions(cut=True))
+            self._loops[batch] = loop
+
+    def run(
+        self,
+        conditions: Sequence[Condition],
+        trials: int,
+        seed: int = 0,
+        done: Callable[[int], None] = lambda _: None,
+        journal: Journal | None = None,
+    ) -> dict[str, NDArray]:
+        grid = Grid(len(self.loop.variants), conditions, trials)
+        self.prepare(conditions)
+        columns: dict[str, NDArray] = {}
+        for batch, loop, rows, labels in self._batches(grid):
+            shared = shared_parts(loop, seed)
+            given = functools.partial(_among, grid, loop, batch, rows)
+            options = done, given, journal, _play(batch, loop, seed)
+            found = self._runner(shared).run(shared, len(rows), *options)
+            self.strongest_input = np.fmax.reduce([self.strongest_input, *found.pop("_input")])
+            for name, values in (found | labels).items():
+                if name not in columns:
+                    columns[name] = np.ma.masked_all((grid.size, *values.shape[1:]), values.dtype)
+                columns[name][rows] = values
+        whole = {name: x if np.ma.is_masked(x) else np.asarray(x) for name, x in columns.items()}
+        first = {name: x for name, x in whole.items() if name == "outcome"}
+        return grid.labels(np.arange(grid.size)) | first | whole
+
+    def traces(
+        self, conditions: Sequence[Condition], trials: int, seed: int, wanted: Sequence[int]
+    ) -> Iterator[tuple[int, "Dataset"]]:
+        """These rows of the sweep again, each with its trace."""
+        grid, recorder = Grid(len(self.loop.variants), conditions, trials), Recorder()
+        self.prepare(conditions)
+        for batch, loop, rows, _ in self._batches(grid, np.array(wanted, int)):
+            tracer = traces.LoopTracer(loop, recorder)
+            shared = shared_parts(loop.with_recorder(recorder), seed)
+            options = recorder, functools.partial(grid.given, loop, batch), _play(batch, loop, seed)
+            for number, row, found in self._runner(shared).record(shared, rows.tolist(), *options):
+                labels = {name: x.item() for name, x in grid.labels(np.array([number])).items()}
+                trace = tracer.trace(row, grid.variants(np.array([number]))[0])
+                yield number, traces.labelled(trace, labels | found)
+
+    def _runner(self, shared: Shared) -> Runner:
+        sizes = self.chunk, self._fly_bytes
+        return _runner(self._trial, self._backend, *sizes, jax.tree.structure(shared))
+
+    def _batches(
+        self, grid: Grid, wanted: NDArray | None = None
+    ) -> Iterator[tuple[str, Loop, NDArray, dict[str, NDArray]]]:
+        """Each one's name, loop and rows, and further labels of those rows.
+
+        Every rewired graph is a batch of its own, and is made only when its turn comes.
+        """
+        count = self._controls.rewirings
+        for batch, rows in grid.batches(wanted).items():
+            if batch != "rewired" or count == 1:
+                yield batch, self._loops[batch], rows, {}
+                continue
+            graphs = grid.labels(rows)["trial"] % count
+            for graph in np.unique(graphs).tolist():
+                loop = self._rewired(graph) if graph else self._loops[batch]
+                own = rows[graphs == graph]
+                seeds = np.full(len(own), self._controls.seed_of(graph))
+                yield batch, loop, own, {"rewiring": seeds}
+
+    def _rewired(self, graph: int) -> Loop:
+        return self.loop.under(Interventions(shuffle=self._controls.seed_of(graph)))
+
+
+def sweep(
+    trial: TrialFunction,
+    loop: Loop,
+    conditions: Sequence[Condition],
+    trials: int,
+    seed: int = 0,
+    chunk: int | None = None,
+    done: Callable[[int], None] = lambda _: None,
+    controls: Controls | None = None,
+) -> dict[str, NDArray]:
+    """`trials` trials in each condition, as columns with a row for each trial.
+
+    If the loop has several interventions, each is swept, and the column `variant` numbers them.
+    """
+    flies = len(loop.variants) * len(conditions) * max(trials, 1)
+    return Sweep(trial, loop, flies, chunk, controls).run(conditions, trials, seed, done)
+
+
+def trace(
+    trial: TrialFunction,
+    loop: Loop,
+    condition: Condition,
+    number: int = 0,
+    seed: int = 0,
+    controls: Controls | None = None,
+) -> "Dataset":
+    """The poses, rates and spikes of one trial of a condition, under the first intervention."""
+    found = Sweep(trial, loop, 1, None, controls).traces([condition], number + 1, seed, [number])
+    return next(found)[1]

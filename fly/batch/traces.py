@@ -1,0 +1,125 @@
+"""Chosen trials in full: the pose at every step, the rates at every tick, and every spike."""
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from fly import clock
+from fly.body import JOINTS, SIDES, Body
+from fly.body.model import GRAVITY_CM_S2
+from fly.body.replay import steps_of
+from fly.brain import LIF, Interventions
+from fly.connectome.positions import positions_of
+from fly.loop import Loop
+from fly.recorder import Recorder
+
+if TYPE_CHECKING:
+    from xarray import Dataset
+
+FORMAT_VERSION = 1
+MAX_TRACES = 1000
+
+
+def body_trace(
+    body: Body, recorder: Recorder, row: int, last_ticks: int | None = None
+) -> "Dataset":
+    """Ticks before the `last_ticks` only made the trial's start, and are left out."""
+    import xarray  # slow to import, and few runs need it
+
+    starts, targets = jax.tree.map(lambda x: x[-(last_ticks or 0) :], recorder.take("body", row))
+    qpos, force = steps_of(body, starts, targets)
+    weight = body.model.body("thorax").subtreemass[0] * (1 + starts.load[0]) * GRAVITY_CM_S2
+    variables = {
+        "position_cm": (("time_us", "axis"), qpos[:, :3]),
+        "attitude": (("time_us", "quaternion"), qpos[:, 3:7]),
+        "angles_rad": (("time_us", "joint"), qpos[:, body.angle_places]),
+        "air_force_weights": (("time_us", "axis"), np.float32(force / weight)),
+    }
+    times_us = clock.STEP_US * np.arange(len(qpos))
+    coordinates = {
+        "time_us": times_us,
+        "axis": [*"xyz"],
+        "quaternion": [*"wxyz"],
+        "joint": [*JOINTS],
+    }
+    return xarray.Dataset(variables, coordinates, {"format_version": FORMAT_VERSION})
+
+
+class LoopTracer:
+    """A loop watches few neurons. The others' spikes come from playing its input again."""
+
+    def __init__(self, loop: Loop, recorder: Recorder) -> None:
+        self._loop, self._recorder, self._connectome = loop, recorder, loop.variants.connectome
+        self._spiking = isinstance(loop.neuron, LIF)
+        if self._spiking:
+            self._watching_all = loop.under(Interventions(), record_all=True)
+            step_brain = functools.partial(Loop.step_brain, active=True, raster=True)
+            self._step_brain = jax.jit(step_brain, donate_argnums=1)
+            self._positions = positions_of(self._connectome)
+
+    def trace(self, row: int, variant: int) -> "Dataset":
+        import xarray
+
+        loop, axes = self._loop, self._loop.senses.input_axes
+        sight, input_hz, counts, rates_hz = self._recorder.take("loop", row)
+        trace = xarray.Dataset(attrs={"format_version": FORMAT_VERSION})
+        if (body := loop.controller.rig_body) is not None:
+            trace = body_trace(body, self._recorder, row, len(counts))
+        labels = {name: np.array(x, None if len(x) else str) for name, x in axes.items()}
+        ticks_us = clock.STEP_US * loop.controller.tick_steps * np.arange(len(counts))
+        groups = [*loop.decoder.readout.names]
+        trace = trace.assign_coords(labels).assign_coords(
+            tick_us=ticks_us, side=[*SIDES], group=groups
+        )
+        trace["input_hz"] = ("tick_us", *axes), input_hz
+        trace["rates_hz"] = ("tick_us", "group", "side"), rates_hz
+        trace["moves"] = "tick_us", self._recorder.take("moves", row)
+        if sight is not None:
+            trace["object_cm"] = ("tick_us", "axis"), sight.centre_cm
+            shape, radius_cm = "disc" if sight.is_disc else "sphere", float(sight.radius_cm.max())
+            trace = trace.assign_attrs(object=shape, object_radius_cm=radius_cm)
+        key = jax.random.wrap_key_data(self._recorder.take("brain", row)[0])
+        return self._with_spikes(trace, variant, key, counts) if self._spiking else trace
+
+    def _with_spikes(
+        self, trace: "Dataset", variant: int, key: jax.Array, counts: NDArray
+    ) -> "Dataset":
+        steps, neurons = self._spikes(variant, key, trace["input_hz"].values)
+        readout, connectome = np.asarray(self._loop.decoder.readout.neurons), self._connectome
+        for place, neuron in enumerate(readout):
+            ticks = steps[neurons == neuron] // self._loop.controller.tick_steps
+            if (np.bincount(ticks, minlength=len(counts)) != counts[:, place]).any():
+                raise RuntimeError("Played again, the recorded input gave other spikes.")
+        known = np.union1d(neurons, readout)
+        trace = trace.assign_coords(neuron_id=connectome.ids[known]).assign(
+            spike_time_us=("spike", clock.STEP_US * steps),
+            spike_neuron_id=("spike", connectome.ids[neurons]),
+            neuron_type=("neuron_id", connectome.annotation("type")[known].astype(str)),
+            neuron_side=("neuron_id", connectome.annotation("side")[known].astype(str)),
+            in_readout=("neuron_id", np.isin(known, readout)),
+        )
+        if self._positions is not None:
+            trace["neuron_position"] = ("neuron_id", "axis"), self._positions[known]
+        return trace
+
+    def _spikes(self, variant: int, key: jax.Array, input_hz: NDArray) -> NDArray[np.int64]:
+        """Each one's step and neuron, in order of time."""
+        loop, steps_per_tick = self._watching_all, self._loop.controller.tick_steps
+        parameters = jax.tree.map(lambda x: x[0], loop.variants.parameters(np.array([variant])))
+        loop = jax.device_put(loop.with_parameters(parameters).replace(variants=None))
+        brain, found = jax.jit(Loop.rest)(loop, key), []
+        line = loop.latency.no_input(loop.senses.input_shape, steps_per_tick)
+        for tick, given_hz in enumerate(input_hz):
+            brain, line, spikes = self._step_brain(loop, brain, line, given_hz)
+            steps, neurons = spikes.listed()
+            found.append([tick * steps_per_tick + steps, neurons])
+        spikes = np.hstack(found)
+        return spikes[:, np.lexsort(spikes[::-1])]
+
+
+def labelled(trace: "Dataset", columns: dict[str, Any]) -> "Dataset":
+    """With the trial's row as attributes. NetCDF has no booleans."""
+    return trace.assign_attrs({k: int(x) if isinstance(x, bool) else x for k, x in columns.items()})

@@ -1,0 +1,5 @@
+"""The base class of experiments, and a folder for each family of them."""
+
+from fly.experiments.experiment import Experiment
+
+__all__ = ["Experiment"]

@@ -1,0 +1,268 @@
+"""Driving a brain with no body."""
+
+import dataclasses
+import functools
+import itertools
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import jax
+import numpy as np
+import scipy.sparse
+from jaxtyping import Array
+from numpy.typing import NDArray
+
+from fly import clock
+from fly.backend import backend_of
+from fly.batch.chunks import MAX_TRIALS, Span, chunk_size, stream, trial_key, widened
+from fly.batch.compilation import KEPT_PROGRAMS
+from fly.batch.devices import batched, on_every_device, shared_out
+from fly.batch.journal import Journal
+from fly.batch.runner import run_chunks
+from fly.brain import MAX_RATE_HZ, Brain, BrainState, CompiledInterventions, Spikes
+from fly.brain.compiled_interventions import InterventionArrays
+from fly.brain.interventions import label_of
+from fly.brain.kernel import RASTER_BITS
+from fly.errors import require_range
+from fly.experiments.activation.schedule import Schedule
+from fly.runs import BrainSettings, Run, progress
+
+log = logging.getLogger(__name__)
+
+# Steps advanced at a time, so that memory doesn't grow with the duration. Rasters and schedules
+# take memory for each step, so with them the pieces are shorter.
+PLAIN_PIECE_STEPS, PIECE_STEPS = 5000, 500
+# A brain has run away if it still fires in the last of these pieces, with no input in any.
+REST_PIECES, REST_PIECE_STEPS = 5, 1000
+SENTINELS = 1000  # the neurons with most inputs, which are watched for that if not all are
+RUNAWAY_ADVICE = "eval.calm names the cells that sustain it, and preset=calm may stop them."
+
+Counts: TypeAlias = scipy.sparse.csr_array  # [trial, watched]
+OnSpikes = Callable[[NDArray, NDArray, NDArray, NDArray], None]  # variant, trial, neuron, step
+
+
+class Response(NamedTuple):
+    """The trials of one variant. The first axis is the period, and all else is spike counts."""
+
+    total: NDArray[np.float64]  # [period, watched], over the trials
+    squares: NDArray[np.float64]  # the same, of the counts' squares
+    spikes: NDArray[np.int64]  # [period, trial]
+    active: NDArray[np.int64]  # [period, trial]: neurons that fired
+    heard: NDArray[np.float64]  # [period, trial, readout]: a cell's mean, a silenced one's being 0
+
+
+class Activation:
+    """A brain with no body, under each of some treatments. Trial k has the same draws in all.
+
+    `readouts` are groups of positions. Only they are watched, unless `watch_all`.
+    """
+
+    def __init__(
+        self,
+        compiled: CompiledInterventions,
+        settings: BrainSettings,
+        readouts: Sequence[NDArray[np.intp]] = (),
+        watch_all: bool = True,
+        schedule: Schedule | None = None,
+        trials: int | None = None,
+    ) -> None:
+        self.compiled, self._settings = compiled, settings
+        self._schedule, self._trials = schedule or Schedule.empty(), trials or settings.trials
+        self.flies = len(compiled) * self._trials
+        require_range("trials x conditions", self.flies, 1, MAX_TRIALS)
+        self._watched = self._tallied = np.arange(compiled.connectome.size)
+        if not watch_all:
+            hubs = np.argsort(-compiled.connectome.synapses.sum(axis=0))[:SENTINELS]
+            self._tallied = np.unique(np.concatenate(readouts))
+            self._watched = np.append(self._tallied, np.setdiff1d(hubs, self._tallied))
+        self._readouts = [np.searchsorted(self._tallied, group) for group in readouts]
+        brain = compiled.make_brain(self._watched, settings.neuron, settings.brain_kernel)
+        self._brain, self._journal = on_every_device(brain), Journal()
+        self._size: int | None = None
+        self.restless: dict[int, int] = {}  # by variant: the watched neurons that did not stop
+
+    def evidence(self) -> dict[str, str]:
+        """The stimulus is the experiment, and no link of the model."""
+        wiring = {"neuron -> neuron (the connectome's wiring)": self.compiled.connectome.evidence}
+        changes = [dataclasses.replace(each, activate=()) for each in self.compiled.variants]
+        return wiring | label_of([self._settings.interventions(), *changes])
+
+    def varies(self, variant: int) -> bool:
+        """Whether two of its trials can differ. At the top rate every step has an event."""
+        rates_hz = np.asarray(self.compiled[variant].rates_hz)
+        drawn = (rates_hz > 0) & (rates_hz < MAX_RATE_HZ)
+        return self._schedule.trials is not None or bool(drawn.any())
+
+    def start(self, run: Run, periods: int = 1, rasters: bool = False) -> None:
+        """For `responses` with so many periods, and with or without every spike."""
+        self._size = self._chunk_size(periods, rasters)
+        corrections = ["trial_events"] * (self._schedule.trials is not None)
+        run.start(self.evidence(), self.compiled.connectome, None, self._size, corrections)
+        self._journal = run.journal
+
+    def _chunk_size(self, periods: int, rasters: bool) -> int:
+        inputs = PIECE_STEPS * len(self._brain.driven) * bool(len(self._schedule.steps))
+        words = len(self._watched) * (1 + 2 * periods + PIECE_STEPS // RASTER_BITS * rasters)
+        fly_bytes = self._brain.kernel.bytes_per_fly() + 4 * (words + inputs)
+        backend = backend_of(self._settings.brain_kernel)
+        size = chunk_size(backend, self.flies, fly_bytes, self._settings.chunk)
+        if backend == "native" and self._settings.chunk is None:
+            size = widened(size, fly_bytes)
+        return min(size, self.flies + -self.flies % jax.local_device_count())
+
+    def responses(
+        self,
+        periods: Sequence[int],
+        on_spikes: OnSpikes | None = None,
+        quietly: bool = False,
+        then_rest: bool = False,
+    ) -> Iterator[Response]:
+        """For each variant in turn. `periods` are the lengths, in steps, of a trial's parts.
+
+        With `then_rest`, each variant's first trial goes on with no input, which fills `restless`.
+        """
+        size = self._size or self._chunk_size(len(periods), bool(on_spikes))
+        journal = None if on_spikes else self._journal  # It does not keep single spikes.
+
+        def parts() -> Iterator[tuple[int, list[Counts]]]:
+            with progress("activating", self.flies * sum(periods), "steps", quietly) as done:
+                counted: set[Span] = set()
+
+                def work(span: Span) -> dict[str, NDArray]:
+                    counted.add(span)
+                    return self._counts(span, size, periods, on_spikes, done, then_rest)
+
+                for span, kept in run_chunks(work, self.flies, size, journal):
+                    numbers = span.first + np.arange(min(span.length, self.flies - span.first))
+                    done(sum(periods) * len(numbers) * (span not in counted))
+                    self.restless |= dict(kept["restless"].tolist()) if "restless" in kept else {}
+                    yield from self._by_variant(kept, numbers, len(periods), span.length)
+
+        for variant, group in itertools.groupby(parts(), lambda part: part[0]):
+            yield self._tally(variant, (counts for _, counts in group))
+
+    def _by_variant(
+        self, kept: dict[str, NDArray], numbers: NDArray, periods: int, rows: int
+    ) -> Iterator[tuple[int, list[Counts]]]:
+        """The counts of a chunk with so many rows, for each variant in it and each period."""
+        shape, variants = (periods * rows, len(self._tallied)), numbers // self._trials
+        counts = Counts((kept["counts"], np.divmod(kept["places"], shape[1])), shape, np.int64)
+        for variant in np.unique(variants).tolist():
+            flies = np.flatnonzero(variants == variant)
+            yield variant, [counts[x * rows + flies] for x in range(periods)]
+
+    def warn_if_it_ran_away(self) -> None:
+        if self.restless:
+            log.warning(
+                "This brain runs away in %d of %d conditions: %g s after all input has ended, %d"
+                " neurons or more still fire. Its rates include that activity. %s",
+                *(len(self.restless), len(self.compiled)),
+                (REST_PIECES - 1) * REST_PIECE_STEPS * clock.STEP_S,
+                *(max(self.restless.values()), RUNAWAY_ADVICE),
+            )
+
+    def raster(self, variant: int, steps: int, neurons: NDArray) -> tuple[NDArray, NDArray]:
+        """Trial 0 again: each spike of these neurons, as its neuron and its step."""
+        found = []
+
+        def keep(_variant: NDArray, _trial: NDArray, neuron: NDArray, step: NDArray) -> None:
+            found.append(np.array([neuron, step])[:, np.isin(neuron, neurons)])
+
+        first = Span(variant * self._trials, 1)
+        self._counts(first, jax.local_device_count(), [steps], keep, lambda _: None)
+        return tuple(np.hstack(found))
+
+    def _counts(
+        self,
+        span: Span,
+        size: int,
+        periods: Sequence[int],
+        on_spikes: OnSpikes | None,
+        done: Callable[[int], None],
+        then_rest: bool = False,
+    ) -> dict[str, NDArray]:
+        """The `counts` that are not 0, and their flat `places` in [period, trial, tallied].
+
+        Few neurons fire, so an array of all of them would take longer than a quiet trial does.
+        """
+        numbers, active = span.rows(size)
+        variants, trials = np.divmod(numbers, self._trials)
+        brain, arrays = self._brain, shared_out(self.compiled.batch(variants))
+        init, advance = _compiled(jax.tree.structure(brain))
+        state = init(brain, np.uint32(self._settings.seed), arrays, trials)
+        counts, now = [], 0
+        piece = PIECE_STEPS if on_spikes or len(self._schedule.steps) else PLAIN_PIECE_STEPS
+        for period, length in enumerate(periods):
+            counts.append(Counts((span.length, len(self._tallied)), dtype=np.int32))
+            for steps in np.diff(np.arange(0, length, piece), append=length).tolist():
+                events = self._schedule.events(self.compiled.driven, now, steps, trials)
+                options = events, steps, bool(on_spikes)
+                state, spikes = advance(brain, state, arrays, active, *options)
+                tallied = np.asarray(spikes.counts)[: span.length, : len(self._tallied)]
+                counts[period] += _sparse(tallied)
+                if on_spikes:
+                    listed = np.array(spikes.listed())
+                    row, step, slot = listed[:, np.lexsort(listed[::-1])]
+                    on_spikes(variants[row], trials[row], self._watched[slot], now + step)
+                now += steps
+                done(steps * int(active.sum()))
+        found = scipy.sparse.vstack(counts).tocoo()
+        kept = {"places": np.ravel_multi_index(found.coords, found.shape), "counts": found.data}
+        if then_rest and (resting := active & (trials == 0)).any():
+            quiet = arrays._replace(rates_hz=shared_out(np.zeros(arrays.rates_hz.shape, "f4")))
+            for _ in range(REST_PIECES):
+                state, spikes = advance(brain, state, quiet, resting, None, REST_PIECE_STEPS, False)
+            firing = resting * np.count_nonzero(spikes.counts, axis=1)
+            kept["restless"] = np.stack([variants, firing], axis=1)[firing > 0]
+        return kept
+
+    def _tally(self, variant: int, parts: Iterator[list[Counts]]) -> Response:
+        """Each part has the counts of some trials, for each period."""
+        audible = ~np.asarray(self.compiled[variant].traits.silenced)[self._tallied]
+        sums, by_trial = np.zeros((2, 1, 1)), []
+        for part in parts:
+            sums = sums + np.array([[x.power(n).sum(axis=0) for x in part] for n in (1, 2)])
+            heard = np.zeros((len(part), part[0].shape[0], len(self._readouts)))
+            for place, group in enumerate(self._readouts):
+                heard[..., place] = [x[:, group] @ audible[group] / len(group) for x in part]
+            spikes, active = [x.sum(axis=1) for x in part], [np.diff(x.indptr) for x in part]
+            by_trial.append([np.array(spikes), np.array(active, np.int64), heard])
+        return Response(*sums, *(np.concatenate(x, axis=1) for x in zip(*by_trial, strict=True)))
+
+
+def _sparse(counts: NDArray[np.int32]) -> Counts:
+    places = np.flatnonzero(counts != 0)  # several times as fast on booleans
+    return Counts((counts.flat[places], np.divmod(places, counts.shape[1])), counts.shape)
+
+
+@functools.lru_cache(KEPT_PROGRAMS)
+def _compiled(_structure: Any) -> tuple[Callable, Callable]:
+    """`jit` keeps a program for as long as its function lives, hence new ones."""
+    init, advance = functools.partial(_init), functools.partial(_advance)
+    return jax.jit(init), jax.jit(advance, static_argnums=(5, 6), donate_argnums=1)
+
+
+def _init(brain: Brain, seed: Array, compiled: InterventionArrays, trials: Array) -> BrainState:
+    def one(brain: Brain, seed: Array, arrays: InterventionArrays, trial: Array) -> BrainState:
+        return arrays.init(brain, trial_key(seed, stream("activate"), trial))
+
+    return batched(one, (None, None, 0, 0))(brain, seed, compiled, trials)
+
+
+def _advance(
+    brain: Brain,
+    state: BrainState,
+    arrays: InterventionArrays,
+    active: Array,
+    events: Array | None,
+    steps: int,
+    raster: bool,
+) -> tuple[BrainState, Spikes]:
+    def one(
+        brain: Brain, events: Any, state: BrainState, arrays: InterventionArrays, active: Any
+    ) -> Any:
+        return arrays.advance(brain, state, steps, events=events, active=active, raster=raster)
+
+    by_trial = 0 if events is not None and events.ndim == 3 else None
+    return batched(one, (None, by_trial, 0, 0, 0))(brain, events, state, arrays, active)

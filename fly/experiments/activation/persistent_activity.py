@@ -1,0 +1,66 @@
+"""Which cells keep a brain firing after its input has ended."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import scipy.sparse.csgraph
+from numpy.typing import NDArray
+
+from fly.brain import LIF, CompiledInterventions
+from fly.brain.kernel import MV_PER_UV
+from fly.runs import groups
+
+ITERATIONS = 300
+
+
+def sustaining_types(
+    compiled: CompiledInterventions, variant: int, rates_hz: NDArray[np.floating], neuron: LIF
+) -> list[dict[str, Any]]:
+    """The types that still fire, by their share in the strongest loop of excitation among them.
+
+    Many cells only follow, so rates can't tell. A cell's share is that of the loop's gain (the
+    leading eigenvalue of the excitatory weights) that a weakening of its output would take away:
+    the product of its entries in the left and right eigenvectors.
+    """
+    connectome, firing = compiled.connectome, np.flatnonzero(rates_hz)
+    loops = _excitation_mv(compiled, variant, firing, neuron)
+    _, parts = scipy.sparse.csgraph.connected_components(loops, connection="strong")
+    loops.data[parts[loops.row] != parts[loops.col]] = 0  # these are in no loop
+    shares = _leading(loops) * _leading(loops.T)
+    types, ids = connectome.annotation("type")[firing], connectome.ids[firing].astype(str)
+    names = np.where(types == "", ids, types)
+    cells = {"type": names, "rate_hz": rates_hz[firing], "share": shares / (shares.sum() or 1)}
+    rows = []
+    for label, own in groups(cells, ["type"]):
+        row = {"firing_neurons": len(own["share"]), "rate_hz": float(own["rate_hz"].mean())}
+        rows.append(label | row | {"loop_percent": float(100 * own["share"].sum())})
+    return sorted(rows, key=lambda row: (-row["loop_percent"], -row["rate_hz"]))
+
+
+def _excitation_mv(
+    compiled: CompiledInterventions, variant: int, firing: NDArray, neuron: LIF
+) -> scipy.sparse.coo_array:
+    """How far a spike of each of these cells raises the v of each, by synapses and junctions."""
+    (silenced, _, group), strengths, *_ = compiled[variant]
+    graph, group = compiled.connectome.synapses, np.asarray(group)[firing]
+    edges = graph[firing][:, firing].tocoo()
+    gains = np.asarray(strengths.gains)[group[edges.row], group[edges.col]] / strengths.gain_unit
+    peaks_mv = edges.data * gains.clip(0) * neuron.synapse_mv * neuron.peak_gain
+    rises_mv = MV_PER_UV * np.asarray(strengths.junction_uv)
+    gaps = scipy.sparse.csr_array((rises_mv, compiled.junctions[:2]), graph.shape)
+    both = scipy.sparse.csr_array((peaks_mv, edges.coords), edges.shape) + gaps[firing][:, firing]
+    heard = both.multiply(~np.asarray(silenced)[firing, None]).tocoo()
+    heard.eliminate_zeros()
+    return heard
+
+
+def _leading(matrix: scipy.sparse.sparray) -> NDArray[np.float64]:
+    """By power iteration. Keeping half of the old vector stops it from circling round a ring."""
+    vector = np.ones(matrix.shape[0])
+    for _ in range(ITERATIONS):
+        moved = matrix @ vector
+        if not moved.any():
+            return moved
+        vector = vector / vector.sum() + moved / moved.sum()
+    return vector

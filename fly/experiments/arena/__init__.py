@@ -1,0 +1,1 @@
+"""A circuit of rate neurons flies a point through an arena."""

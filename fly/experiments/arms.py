@@ -1,0 +1,142 @@
+"""Each arm of a sweep against `intact`. Arms share their random draws, so trials are paired."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fly.batch import Condition
+from fly.columns import Columns, Row
+from fly.errors import InputError
+from fly.runs import Mean, Proportion, change_percent, print_table
+
+# These are the outcomes of a fly that an object comes at. The first that applies counts.
+OUTCOMES = "hit", "diverged", "crashed", "escaped"
+
+
+def columns_of(trials: Columns, measures: Sequence[str]) -> dict[str, NDArray]:
+    """A measure is a column or an outcome. A column of words gives a measure for each word."""
+    found, outcomes = {}, np.asarray(trials.get("outcome", ()))
+    for name in measures:
+        if name not in trials and outcomes.dtype.kind == "U" and name in {*OUTCOMES, *outcomes}:
+            found[name] = outcomes == name
+        elif name not in trials or np.ndim(trials[name]) != 1:
+            raise InputError(
+                f"The measure {name} must be a column with one value for each trial. The columns:"
+                f" {', '.join(trials)}."
+            )
+        elif trials[name].dtype.kind == "U":
+            found |= {f"{name} {x}": trials[name] == x for x in np.unique(trials[name])}
+        else:
+            found[name] = trials[name]
+    return found
+
+
+def compare(
+    trials: Columns, conditions: Sequence[Condition], measures: Sequence[str], varies: bool = True
+) -> Row:
+    """By arm and measure: its value and its change from `intact`, pooled and by stimulus.
+
+    A change in a share is in percentage points. Unless a trial `varies`, there are no intervals.
+    """
+    intact, columns = _by_stimulus(conditions, "intact"), columns_of(trials, measures)
+    found: Row = {}
+    for arm in dict.fromkeys(each.arm for each in conditions):
+        own = _by_stimulus(conditions, arm)
+        paired = [name for name in own if name in intact and arm != "intact"]
+        found[arm] = {"trials": int((trials["arm"] == arm).sum())}
+        graphs = _graphs(trials, len(conditions), own) if arm == "rewired" else None
+        for measure, column in columns.items():
+            values, share = column.reshape(len(conditions), -1), column.dtype == bool
+            changes = {x: values[own[x]].astype(float) - values[intact[x]] for x in paired}
+            result = found[arm][measure] = value_of(values[[*own.values()]], varies, graphs)
+            if changes:
+                result["change"] = _change(np.array([*changes.values()]), share, varies, graphs)
+                result["change_by_stimulus"] = {
+                    name: _change(x, share, varies, graphs) for name, x in changes.items()
+                }
+    return found
+
+
+def _graphs(trials: Columns, conditions: int, own: dict[str, int]) -> NDArray | None:
+    """If there are several rewirings, that of each trial. It is the same in every condition."""
+    if "rewiring" not in trials:
+        return None
+    return np.asarray(trials["rewiring"].reshape(conditions, -1)[next(iter(own.values()))])
+
+
+def _by_stimulus(conditions: Sequence[Condition], arm: str) -> dict[str, int]:
+    """The places of an arm's conditions. Those that share a stimulus are numbered, in order."""
+    found, seen = {}, Counter[str]()
+    for place, each in enumerate(conditions):
+        if each.arm == arm:
+            seen[name := each.stimulus()] += 1
+            found[name if seen[name] == 1 else f"{name} #{seen[name]}"] = place
+    return found
+
+
+def _mean(values: NDArray) -> Row:
+    """Of the trials that have a value."""
+    known = values[np.isfinite(values)].astype(float)
+    mean = Mean.of(known)._asdict() if known.size else dict.fromkeys(Mean._fields)
+    return {**mean, "trials": known.size}
+
+
+def value_of(values: NDArray, varies: bool = True, graphs: NDArray | None = None) -> Row:
+    """The share of booleans, or the mean of numbers. The last axis is the trial."""
+    if values.dtype == bool:
+        row = _over_graphs(Proportion.of(values)._asdict(), values, graphs, 0, 1)
+    else:
+        counts = values.dtype.kind in "iu" and (values >= 0).all()
+        row = _over_graphs(_mean(values), values, graphs, 0 if counts else -np.inf, np.inf)
+    return row if varies else row | {"low": None, "high": None}
+
+
+def _change(changes: NDArray, share: bool, varies: bool, graphs: NDArray | None) -> Row:
+    if share:
+        row = change_percent(changes.ravel())._asdict() | {"trials": changes.size}
+        row = _over_graphs(row, 100 * changes, graphs, -100, 100)
+    else:
+        row = _over_graphs(_mean(changes), changes, graphs, -np.inf, np.inf)
+    return row if varies else row | {"low": None, "high": None}
+
+
+def _over_graphs(
+    row: Row, values: NDArray, graphs: NDArray | None, least: float, most: float
+) -> Row:
+    """Widen an interval over trials to Student's over the rewirings' means, within a range."""
+    if row["low"] is None:
+        return row
+    if graphs is not None:
+        means = {str(x): _mean(values[..., graphs == x])["mean"] for x in np.unique(graphs)}
+        across = _mean(np.array([*means.values()], float))
+        if across["low"] is not None:
+            row |= {"low": min(row["low"], across["low"]), "high": max(row["high"], across["high"])}
+        row["by_rewiring"] = means
+    return row | {"low": float(max(row["low"], least)), "high": float(min(row["high"], most))}
+
+
+def text_of(row: Row | None) -> str | None:
+    """A value or a change, as a table shows it."""
+    if row is None or not row["trials"]:
+        return None
+    if "rate" not in row:
+        return str(Mean(*(row[x] for x in Mean._fields)))
+    if row["low"] is None:
+        return f"{row['hits']}/{row['trials']}"
+    return str(Proportion(*(row[x] for x in Proportion._fields)))
+
+
+def show(by_arm: Row) -> None:
+    measures = [name for name in next(iter(by_arm.values())) if name != "trials"]
+
+    def cells(result: Row) -> list[Any]:
+        return [text_of(result), text_of(result.get("change"))]
+
+    if measures and len(by_arm) > 1:
+        print_table(
+            ["arm", *(x for name in measures for x in (f"{name} (95 % interval)", "less intact"))],
+            [[arm, *(x for y in measures for x in cells(row[y]))] for arm, row in by_arm.items()],
+        )

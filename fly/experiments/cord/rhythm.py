@@ -1,0 +1,118 @@
+"""The experiment on rhythms in the cord: its settings, its tables and its figure."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from fly import clock
+from fly.body import LEGS
+from fly.body.variants import tethered_body
+from fly.brain.pugliese import Pugliese
+from fly.columns import Columns, Row
+from fly.connectome import Connectome, required
+from fly.errors import Range
+from fly.experiments.cord import rhythmicity
+from fly.experiments.cord.muscles import PAIRS
+from fly.experiments.cord.pools import ACTIONS, JointConfig, JointPools
+from fly.experiments.cord.rhythm_trial import POOLS, SETTLING_S, RhythmCondition, RhythmTrial
+from fly.experiments.experiment import Experiment, wiring_of
+from fly.loop import Loop
+from fly.motor import Direct
+from fly.runs import Levels, Run, groups, median, print_table
+from fly.runs.settings import only_model
+from fly.senses import Channels
+
+MEDIANS = "peak_hz", "rhythmicity", "shuffled", "frequency_hz", "foot_swing_mm"
+PHASES = *PAIRS, "leg"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RhythmExperiment(Experiment):
+    files: ClassVar = "legs.parquet", "rhythm.png"
+    native_chunk: ClassVar = 4
+    neuron: Annotated[Pugliese, only_model("pugliese")]  # type: ignore[assignment]
+    neurons: Any  # a selector
+    drives: Levels[float]
+    duration_s: Annotated[float, Range(2 * SETTLING_S, 60)]
+    joints: JointConfig
+
+    def trial(self) -> RhythmTrial:
+        return RhythmTrial(clock.ticks_covering(self.duration_s))
+
+    def conditions(self) -> list[RhythmCondition]:
+        return RhythmCondition.grid(arm=self.arms, drive=self.drives)
+
+    def make_senses(self, connectome: Connectome) -> Channels:
+        return Channels.of(connectome, {"drive": required(connectome, self.neurons, "neurons")})
+
+    def make_decoder(self, connectome: Connectome) -> JointPools:
+        return JointPools.build(connectome, tethered_body(self.physics), self.joints)
+
+    def make_controller(self) -> Direct:
+        return Direct(tethered_body(self.physics))
+
+    def link_labels(self, loop: Loop) -> dict[str, str]:
+        rule = "pools of antagonists -> the servos of a tethered fly's legs (a rule)"
+        return wiring_of(loop, "descending -> motor neurons") | {rule: "engineered"}
+
+    def report(self, run: Run, trials: Columns) -> Row:
+        run.save_table("legs", legs := by_leg(trials, self.seed))
+        show(rows := summarise(legs))
+        run.save_figure("rhythm", figure(trials))
+        return {"legs": rows}
+
+
+def rates_of(trials: Columns, row: int) -> NDArray:
+    """By leg, pair, antagonist and tick."""
+    return np.array([trials[x][row] for x in POOLS], float).reshape(len(LEGS), len(PAIRS), 2, -1)
+
+
+def by_leg(trials: Columns, seed: int) -> dict[str, NDArray]:
+    rows, settled = [], clock.ticks_covering(SETTLING_S)
+    for row, trial in enumerate(trials["trial"]):
+        label = {name: trials[name][row] for name in ("arm", "drive", "trial")}
+        random = np.random.RandomState([seed, trial])
+        legs = rhythmicity.legs_of(rates_of(trials, row)[..., settled:], random)
+        swings_mm = trials["foot_swings_mm"][row]
+        rows += [label | x | {"foot_swing_mm": y} for x, y in zip(legs, swings_mm, strict=True)]
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+def summarise(legs: Columns) -> list[dict[str, Any]]:
+    rows = []
+    for label, own in groups(legs, ["arm", "drive", "leg"]):
+        row = label | {"trials": len(own["trial"]), "rhythmic": int(own["rhythmic"].sum())}
+        row |= {name: median(own[name]) for name in MEDIANS}
+        for name in PHASES:
+            mean_deg, agreement = rhythmicity.mean_phase(own[f"{name}_phase_deg"])
+            row |= {f"{name}_phase_deg": mean_deg, f"{name}_agreement": agreement}
+        rows.append(row)
+    return rows
+
+
+def show(rows: list[dict[str, Any]]) -> None:
+    def cells(row: dict[str, Any]) -> list[Any]:
+        medians = [None if row[name] is None else f"{row[name]:.2f}" for name in MEDIANS]
+        phases = [(row[f"{name}_phase_deg"], row[f"{name}_agreement"]) for name in PHASES]
+        phases_text = [None if x is None else f"{x:.0f} ({y:.2f})" for x, y in phases]
+        count = f"{row['rhythmic']}/{row['trials']}"
+        return [row["arm"], f"{row['drive']:g}", row["leg"], count, *medians, *phases_text]
+
+    phases = [f"{name} phase" for name in PHASES]
+    print_table(["arm", "drive", "leg", "rhythmic", *MEDIANS, *phases], map(cells, rows))
+
+
+def figure(trials: Columns) -> Figure:
+    fig = Figure((11, 6), layout="constrained")
+    panels = fig.subplots(3, 2, sharex=True).T.ravel()
+    for axes, leg, rates_hz in zip(panels, LEGS, rates_of(trials, 0), strict=True):
+        time_s = clock.TICK_S * (1 + np.arange(rates_hz.shape[-1]))
+        axes.plot(time_s, rates_hz.reshape(len(ACTIONS), -1).T, lw=1, label=ACTIONS)
+        axes.set(title=leg, ylabel="Hz")
+    for axes in panels[2::3]:
+        axes.set_xlabel("Time (s), in the first trial")
+    fig.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=6)
+    return fig

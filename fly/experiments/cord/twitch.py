@@ -1,0 +1,84 @@
+"""The jump muscles: each spike of their motor neurons adds a twitch, from its own step on."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Float
+
+from fly import clock
+from fly.body import JOINTS, SIDES, Body
+from fly.body.variants import JUMP_JOINTS, foot_jacobians
+from fly.connectome import Connectome, select, sided
+from fly.errors import Checked, Range
+from fly.experiments.cord.muscles import require_action
+from fly.motor import Decoder, Moved, Scalar, StepReadout, Targets, folded
+
+UN_PER_DYN = 10.0
+FEMURS = np.array([JOINTS.index(name) for name in JUMP_JOINTS])
+TIBIAE = np.array([JOINTS.index(f"tibia_T2_{side}") for side in SIDES])
+
+
+@dataclass(frozen=True)
+class TwitchConfig(Checked, group="twitch"):
+    """Zumstein et al. 2004, as measured at the foot. The shape, an alpha function, is assumed."""
+
+    peak_un: Annotated[float, Range(0.001, 10_000)] = 101.0
+    rise_ms: Annotated[float, Range(0.1, 1000)] = 8.2
+
+
+class Tension(struct.PyTreeNode):
+    """The state of the two muscles. Excitation and force are in peaks of one twitch."""
+
+    excitation: Float[Array, "side=2"]
+    force: Float[Array, "side=2"]
+    spikes: Float[Array, "side=2"]  # It counts the spikes that have reached each muscle.
+
+
+class Posture(struct.PyTreeNode):
+    """The servos hold this posture at every joint but the two that the muscles turn."""
+
+    legs_rad: Float[Array, "24"] | None = None
+    extension_rad: Scalar = np.float32(0)  # The middle tibiae extend so far at a twitch's peak.
+
+    def targets(self) -> Targets:
+        return folded(self.legs_rad).at[:, FEMURS].set(0)
+
+
+class JumpMuscles(Decoder[object, Targets, Tension]):
+    """The torque is that which presses the foot down with the twitch's force in a plain stance."""
+
+    config: TwitchConfig = struct.field(pytree_node=False)
+    lever_cm: float = struct.field(pytree_node=False)
+    posture: Posture = Posture()
+
+    @classmethod
+    def build(cls, connectome: Connectome, body: Body, config: TwitchConfig) -> "JumpMuscles":
+        neurons = sided(connectome, select(connectome, "role:jump"), "the role jump")
+        require_action(connectome, neurons, "jump")
+        lever_cm = -foot_jacobians(body)["T2_left"]["femur"][2]
+        return cls(StepReadout.of(connectome, {"jump": neurons}), config, lever_cm)
+
+    def init(self) -> Tension:
+        return Tension(*jnp.zeros((3, 2)))
+
+    def decode(
+        self, state: Tension, rates_hz: Array, feedback: object, intent: Targets
+    ) -> tuple[Tension, Targets, Moved]:
+        """Its readout gives the spikes of each step, in place of rates."""
+        spikes, step = rates_hz[:, 0], clock.STEP_MS / self.config.rise_ms
+
+        def twitch(carry: tuple[Array, Array], fired: Array) -> tuple[tuple[Array, Array], Array]:
+            excitation = (carry[0] + math.e * fired) * math.exp(-step)
+            force = carry[1] * math.exp(-step) + step * excitation
+            return (excitation, force), force
+
+        last, force = jax.lax.scan(twitch, (state.excitation, state.force), spikes)
+        torque = force * self.config.peak_un / UN_PER_DYN * self.lever_cm
+        targets = self.posture.targets().at[:, FEMURS].set(torque)
+        targets = targets.at[:, TIBIAE].add(self.posture.extension_rad * force)
+        return Tension(*last, state.spikes + spikes.sum(axis=0)), targets, spikes.any()

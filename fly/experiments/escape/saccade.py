@@ -1,0 +1,126 @@
+"""The saccade experiment: its settings, its tests of direction, and its table and figure."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+import scipy
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+
+from fly.columns import Columns, Row
+from fly.connectome import Connectome
+from fly.errors import distinct
+from fly.experiments.escape.saccade_trial import SIDES, SIGNS, SaccadeCondition, SaccadeTrial, dodge
+from fly.experiments.escape.sphere import RADIUS_CM, START_CM
+from fly.experiments.experiment import Experiment
+from fly.motor import Saccade, SaccadeConfig
+from fly.motor.skills.flight_protocol import CRUISE_CM_S
+from fly.runs import Levels, Proportion, Run, groups, median, print_table, say
+
+SIGNIFICANCE = 0.05
+TIE_CM = 0.01
+PATHS_SHOWN = 5  # for each condition
+
+
+@dataclass(frozen=True, kw_only=True)
+class SaccadeExperiment(Experiment):
+    files: ClassVar = ("paths.png",)
+    measures: ClassVar = "escaped", "clearance_cm"
+    own_arms: ClassVar = (*SIGNS,)
+    sides: Levels[str]
+    bearings_deg: Levels[float]
+    speeds_cm_s: Levels[float]
+    rows: Annotated[list[tuple[float, float]] | None, distinct]
+    saccade: SaccadeConfig
+
+    def trial(self) -> SaccadeTrial:
+        return dodge
+
+    def make_decoder(self, connectome: Connectome) -> Saccade:
+        return Saccade.build(connectome, self.saccade)
+
+    def conditions(self) -> list[SaccadeCondition]:
+        rows = self.rows or itertools.product(self.bearings_deg, self.speeds_cm_s)
+        grid = itertools.product(rows, self.sides, self.arms)
+        return [SaccadeCondition(arm, side, bearing, speed) for (bearing, speed), side, arm in grid]
+
+    def report(self, run: Run, trials: Columns) -> Row:
+        by_side = summarise(trials, "side", "arm")
+        by_condition = summarise(trials, "side", "bearing_deg", "speed_cm_s", "arm")
+        verdicts = direction_tests(trials) if {"intact", "random_side"} <= {*self.arms} else []
+        run.save_figure("paths", figure(trials))
+        show(by_side)
+        for row in verdicts:
+            say(
+                f"From the {row['side']}, intact {'beats' if row['beats'] else 'does not beat'}"
+                f" random_side on {row['measure']}: better in {row['better']} trials and worse in"
+                f" {row['worse']}, p = {row['p']:.2g}."
+            )
+        return {"by_side": by_side, "direction_tests": verdicts, "conditions": by_condition}
+
+
+def summarise(trials: Columns, *keys: str) -> list[Row]:
+    rows = []
+    for label, group in groups(trials, keys):
+        hit = Proportion.of(group["hit"])
+        row = label | {"trials": hit.trials, "hit": hit.hits, **hit.fields("hit")}
+        row["turned"] = int(np.count_nonzero(group["saccades"]))
+        row |= {name: int((group["outcome"] == name).sum()) for name in ("crashed", "diverged")}
+        row |= {f"median_{x}": median(group[x]) for x in ("clearance_cm", "lead_time_ms")}
+        rows.append(row)
+    return rows
+
+
+def direction_tests(trials: Columns) -> list[Row]:
+    """Does intact beat random_side? Their trials share draws, so pair them: a one-sided sign test.
+
+    Hits alone can't tell when any move at all avoids the sphere, so clearance is tested too.
+    """
+    rows = []
+    for label, group in groups(trials, ["side"]):
+        for measure, merit in [("hits", 1.0 - group["hit"]), ("clearance", group["clearance_cm"])]:
+            gain = merit[group["arm"] == "intact"] - merit[group["arm"] == "random_side"]
+            better, worse = int((gain > TIE_CM).sum()), int((gain < -TIE_CM).sum())
+            p = float(scipy.stats.binom.sf(better - 1, better + worse, 0.5))
+            result = {"better": better, "worse": worse, "p": p, "beats": p < SIGNIFICANCE}
+            rows.append({**label, "measure": measure, **result})
+    return rows
+
+
+def show(rows: list[Row]) -> None:
+    others = ["turned", "median_clearance_cm", "median_lead_time_ms", "crashed", "diverged"]
+    lines = []
+    for row in rows:
+        hit = Proportion.counted(row["hit"], row["trials"])
+        lines.append([row["side"], row["arm"], hit, *(row[name] for name in others)])
+    header = ["side", "arm", "hit (95 % interval)", "turned", "clearance cm", "lead ms"]
+    print_table([*header, *others[3:]], lines)
+
+
+def figure(trials: Columns) -> Figure:
+    """The heads' paths from above. Each fly starts at the origin, flying up the page."""
+    panels = list(groups(trials, ["side", "bearing_deg", "speed_cm_s"]))
+    columns = min(len(panels), 4)
+    rows = -(-len(panels) // columns)
+    fig = Figure((max(3 * columns, 7), 3 * rows + 0.8), layout="constrained")
+    lines = {}
+    for place, (label, group) in enumerate(panels):
+        axes = fig.add_subplot(rows, columns, place + 1)
+        axes.set(aspect="equal", xlim=(-13, 13), ylim=(-8, 18))
+        for colour, arm in enumerate(dict.fromkeys(trials["arm"])):
+            shown = (group["arm"] == arm) & (group["trial"] < PATHS_SHOWN)
+            x, y = -group["path_left_cm"][shown].T, group["path_ahead_cm"][shown].T
+            for line in axes.plot(x, y, color=f"C{colour}", linewidth=1, alpha=0.6):
+                lines[arm] = line
+        bearing_rad = SIDES[label["side"]] * np.radians(label["bearing_deg"])
+        start = START_CM * np.array([-np.sin(bearing_rad), np.cos(bearing_rad)])
+        aim = np.array([0, CRUISE_CM_S * group["arrival_s"][0]])
+        (lines["sphere"],) = axes.plot(*np.array([start, 1.5 * aim - start / 2]).T, "k:")
+        axes.add_patch(Circle(start, RADIUS_CM, color="0.3"))
+        title = f"{label['side']}, {label['bearing_deg']:g} deg, {label['speed_cm_s']:g} cm/s"
+        axes.set_title(title, fontsize="medium")
+    fig.supylabel("Paths from above, in cm")
+    fig.legend(lines.values(), lines, loc="outside upper center", ncols=5, frameon=False)
+    return fig

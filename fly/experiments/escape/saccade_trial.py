@@ -1,0 +1,118 @@
+"""One trial of the saccade experiment, in which a sphere comes at a cruising fly."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from fly.batch import Condition
+from fly.body import BodyState, Motion, wrapped
+from fly.errors import OneOf, Range
+from fly.experiments.escape.encounter import Move, course_change_deg, in_cruise, outcome_of
+from fly.experiments.escape.sphere import Sphere
+from fly.loop import CONTROLS, FlyState, Loop, Over, Result, Start, Trial
+from fly.motor import Goal, Steering
+from fly.scene import Point
+
+# What an arm does with the side that the readout picks. With 0 the brain says when, and a coin
+# which way.
+SIGNS = {"toward": -1.0, "random_side": 0.0}
+ARMS = *CONTROLS, *SIGNS
+SIDES = {"left": 1, "right": -1}
+PATH_POINTS = 48
+
+Plan = tuple[Any, Any, Steering]  # It starts with the sphere's bearing in radians and its speed.
+
+
+@dataclass(frozen=True)
+class SaccadeCondition(Condition):
+    stimulus_name = "sphere"
+
+    arm: Annotated[str, OneOf(ARMS)]
+    side: Annotated[str, OneOf(SIDES)]
+    bearing_deg: Annotated[float, Range(0, 180)]
+    speed_cm_s: Annotated[float, Range(15, 100_000)]
+
+    def plan(self) -> Plan:
+        bearing_rad = SIDES[self.side] * math.radians(self.bearing_deg)
+        steering = Steering(np.float32(SIGNS.get(self.arm, 1)))
+        return np.float32(bearing_rad), np.float32(self.speed_cm_s), steering
+
+
+class SaccadeRecord(struct.PyTreeNode):
+    head_offset_cm: Point  # This is the head's position in the thorax's frame.
+    origin_cm: Point  # The head was here at the start.
+    cruise: Goal  # The fly flew like this at the start.
+    clearance_cm: Float[Array, ""]
+    body_contact: Bool[Array, ""]
+    move: Move
+    path_cm: Float[Array, "point 3"]  # These positions of the head are evenly spaced in time.
+    velocity_cm_s: Point  # This is the mean over the last tick.
+
+
+class SaccadeTrial(Trial[Plan, SaccadeRecord, Motion]):
+    """It runs on through a hit, so that the clearance says how deep the hit was."""
+
+    def configure(self, loop: Loop, plan: Plan, key: PRNGKeyArray) -> Loop:
+        steering, coin = plan[2], jax.random.rademacher(jax.random.split(key, 3)[1], ())
+        steering = steering.replace(bias=(steering.sign == 0) * coin)
+        return loop.replace(decoder=loop.decoder.replace(steering=steering))
+
+    def start(self, loop: Loop, plan: Plan, key: PRNGKeyArray, active: Array) -> Start:
+        (bearing_rad, speed_cm_s, _), (start_key, _, fly_key) = plan, jax.random.split(key, 3)
+        state, intent = in_cruise(loop.controller, start_key, active)
+        shapes = loop.controller.motor.body.rig.segments[0].shapes
+        offset_cm = jnp.array(next(shape.pos_cm for shape in shapes if shape.name == "head"))
+        origin_cm, goal = _head_cm(state.body, offset_cm), state.motor.goal.replace(climb_cm_s=0.0)
+        azimuth_rad = goal.heading_rad + bearing_rad
+        sphere = Sphere.aimed_at(origin_cm, goal.velocity_cm_s, azimuth_rad, speed_cm_s)
+        far, no = jnp.float32(jnp.inf), jnp.array(False)
+        unmoved = Move.start(), jnp.zeros((PATH_POINTS, 3)), jnp.zeros(3)
+        record = SaccadeRecord(offset_cm, origin_cm, goal, far, no, *unmoved)
+        return Start(sphere, state, intent, record, fly_key)
+
+    def update(
+        self, record: SaccadeRecord, before: FlyState, after: FlyState, motion: Motion
+    ) -> tuple[SaccadeRecord, Over]:
+        sphere = after.world
+        was_cm, now_cm = (_head_cm(fly.body, record.head_offset_cm) for fly in (before, after))
+        gap_cm = sphere.clearance_cm(before.time_s, was_cm, after.time_s, now_cm)
+        ahead = np.linspace(0, 1, PATH_POINTS)[:, None] * sphere.duration_s > before.time_s
+        record = record.replace(
+            clearance_cm=jnp.minimum(record.clearance_cm, gap_cm),
+            body_contact=record.body_contact | motion.body_contact.any(),
+            move=record.move.update(before, after),
+            path_cm=jnp.where(ahead, (now_cm - record.origin_cm)[None], record.path_cm),
+            velocity_cm_s=motion.velocity_cm_s,
+        )
+        return record, after.body.diverged | (after.time_s >= sphere.duration_s)
+
+    def result(self, record: SaccadeRecord, fly: FlyState) -> Result:
+        hit, move, goal = (record.clearance_cm < 0) & ~fly.body.diverged, record.move, record.cruise
+        left = jnp.cross(jnp.array([0.0, 0.0, 1.0]), goal.course)
+        return {
+            "outcome": outcome_of(fly, hit, record.body_contact),
+            "hit": hit,
+            "clearance_cm": record.clearance_cm,
+            "saccades": fly.moves,
+            # The turn is what the decoder asked for, and the change of course what the body did.
+            "turn_deg": jnp.degrees(wrapped(move.heading_rad - goal.heading_rad)),
+            "course_change_deg": course_change_deg(goal.heading_rad, record.velocity_cm_s),
+            "lead_time_ms": 1000 * (fly.world.arrival_s - move.time_s),
+            "arrival_s": fly.world.arrival_s,
+            "path_ahead_cm": record.path_cm @ goal.course,
+            "path_left_cm": record.path_cm @ left,
+            "path_up_cm": record.path_cm[:, 2],
+        }
+
+
+def _head_cm(body: BodyState, offset_cm: Point) -> Point:
+    return body.position_cm + body.rotation @ offset_cm
+
+
+dodge = SaccadeTrial()

@@ -1,0 +1,117 @@
+"""One trial of the swatter: a single swing at a fly that either stands or cruises."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from fly import clock
+from fly.batch import Condition
+from fly.body import Motion, wrapped
+from fly.errors import OneOf, Range
+from fly.experiments.escape.encounter import Move, course_change_deg, in_cruise, outcome_of
+from fly.experiments.escape.swing import DIRECTIONS, Swing
+from fly.loop import CONTROLS, FlyState, Loop, Over, Result, Start, Trial
+from fly.motor import Intent, standing
+from fly.motor.skills.takeoff_protocol import Liftoff
+from fly.scene import Point
+from fly.trees import choose
+
+PATHS = "receding", "passing"  # the arms in which the disc is not aimed at the fly
+ARMS = *CONTROLS, *PATHS
+
+
+@dataclass(frozen=True)
+class SwatterCondition(Condition):
+    stimulus_name = "swatter"
+
+    arm: Annotated[str, OneOf(ARMS)]
+    direction: Annotated[str, OneOf(DIRECTIONS)]
+    speed_cm_s: Annotated[float, Range(1, 100_000)]
+
+    def plan(self) -> Swing:
+        path = self.arm if self.arm in PATHS else "direct"
+        return Swing.plan(self.direction, self.speed_cm_s, path)
+
+
+class SwatterRecord(struct.PyTreeNode):
+    heading_rad: Float[Array, ""]  # The fly faced this way at the start.
+    course_rad: Float[Array, ""]  # If it was flying, it flew this way.
+    liftoff: Liftoff  # It stays as it is once the fly is airborne.
+    move: Move
+    velocity_cm_s: Point  # This is the mean over the last tick.
+    hit: Bool[Array, ""]
+    body_contact: Bool[Array, ""]
+
+
+@dataclass(frozen=True)
+class SwatterTrial(Trial[Swing, SwatterRecord, Motion]):
+    """It ends at a hit, or a quarter of a second after the disc has reached its aim."""
+
+    flying: bool = False
+
+    def configure(self, loop: Loop, plan: Swing, key: PRNGKeyArray) -> Loop:
+        """A fly that stands still and waits needs no physics."""
+        waits = loop.controller.motor.body.shortcuts and not self.flying
+        return loop.replace(controller=loop.controller.sparing()) if waits else loop
+
+    def start(self, loop: Loop, plan: Swing, key: PRNGKeyArray, active: Array) -> Start:
+        pilot, (start_key, fly_key) = loop.controller, jax.random.split(key)
+        if self.flying:
+            state, intent = in_cruise(pilot, start_key, active)
+        else:
+            settled = pilot.motor.body.shortcuts
+            state = pilot.init(standing(pilot.motor, start_key, active=active, settled=settled))
+            intent = Intent()
+        body, goal, no = state.body, state.motor.goal, jnp.array(False)
+        # At a flying fly, the disc is aimed where a straight flight will have taken it.
+        lead_cm = goal.velocity_cm_s.at[2].set(0) * jnp.nan_to_num(plan.arrival_s)
+        swing = plan.aimed_at(body.position_cm + lead_cm, body.heading_rad)
+        nothing_yet = Liftoff.start(), Move.start(), jnp.zeros(3), no, no
+        record = SwatterRecord(body.heading_rad, goal.heading_rad, *nothing_yet)
+        return Start(swing, state, intent, record, fly_key)
+
+    def update(
+        self, record: SwatterRecord, before: FlyState, after: FlyState, motion: Motion
+    ) -> tuple[SwatterRecord, Over]:
+        swing, was_cm, now = after.world, before.body.position_cm, after.body
+        settled = record.liftoff.airborne | now.diverged
+        record = record.replace(
+            liftoff=choose(settled, record.liftoff, record.liftoff.update(motion)),
+            move=record.move.update(before, after),
+            velocity_cm_s=motion.velocity_cm_s,
+            hit=swing.hits(before.time_s, was_cm, after.time_s, now.position_cm) & ~now.diverged,
+            body_contact=record.body_contact | motion.body_contact.any(),
+        )
+        return record, record.hit | now.diverged | (after.time_s >= swing.duration_s)
+
+    def result(self, record: SwatterRecord, fly: FlyState) -> Result:
+        swing, move, liftoff = fly.world, record.move, record.liftoff
+        jumped = fly.moves > 0 if self.flying else liftoff.airborne
+        time_s = move.time_s if self.flying else liftoff.lift_off_step * clock.STEP_S
+        at_takeoff = {
+            "takeoff_ms": 1000 * time_s,
+            "lead_time_ms": 1000 * (swing.arrival_s - time_s),
+            "size_deg": jnp.degrees(swing.visible_object(time_s).size_rad(move.position_cm)),
+            # These two are what the decoder asked for, and not what the body did.
+            "turn_deg": jnp.degrees(wrapped(move.heading_rad - record.heading_rad)),
+            "urgency": fly.intent.urgency,
+        }
+        if self.flying:
+            change_deg = course_change_deg(record.course_rad, record.velocity_cm_s)
+            at_takeoff["course_change_deg"] = change_deg
+        else:
+            at_takeoff |= liftoff.launch(record.heading_rad)
+        return {
+            "outcome": outcome_of(fly, record.hit, record.body_contact),
+            "hit": record.hit,
+            "jumped": jumped,
+            "heading_deg": jnp.degrees(record.heading_rad),
+            **{name: jnp.where(jumped, x, jnp.nan) for name, x in at_takeoff.items()},
+        }
+
+
+swat = SwatterTrial()

@@ -1,0 +1,219 @@
+"""The base class of closed-loop experiments, and the steps that all their commands take."""
+
+import abc
+import functools
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fly.batch import Condition, Sweep
+from fly.batch.chunks import MAX_TRIALS
+from fly.batch.grid import OTHER_BRAINS, own_interventions
+from fly.batch.sweeps import TrialFunction
+from fly.brain.interventions import label_of
+from fly.columns import Columns, Row
+from fly.connectome import Connectome
+from fly.errors import require_choice, require_range
+from fly.experiments import arms, overview, skill_evaluation
+from fly.experiments.runaway import warn_if_it_runs_away
+from fly.experiments.tracing import Traceable, Traces, save_traces
+from fly.loop import CONTROLS, Controls, Latency, Loop
+from fly.motor import Controller, Decoder, Escape, Pilot
+from fly.runs import BrainSettings, Levels, MotorSettings, Run, progress, say
+from fly.senses import Eye, EyeConfig, Senses
+
+log = logging.getLogger(__name__)
+
+# These settings of `controls` have an effect only in their arm.
+ARM_SETTINGS = {"silenced": ["silence"], "rewired": ["rewiring", "rewirings"]}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment(BrainSettings, MotorSettings, Traceable):
+    """An experiment in the closed loop. Its fields are the settings of its command.
+
+    A subclass needs only `trial` and `conditions`. It then gets the usual fly, which has the
+    looming eye, the escape decoder and the pilot, and a report with a table and a figure.
+    """
+
+    measures: ClassVar[Sequence[str]] = ()  # Each arm is compared with intact in these columns.
+    own_arms: ClassVar[Sequence[str]] = ()  # It allows these arms besides the control arms.
+    files: ClassVar[Sequence[str]] = ()  # `report` may write these files.
+    native_chunk: ClassVar[int | None] = None  # Set it if the usual chunk is too wide.
+
+    arms: Levels[str] = field(default_factory=lambda: ["intact"])
+    eye: EyeConfig | None = None
+    latency: Latency = field(default_factory=Latency)
+    controls: Controls = field(default_factory=Controls)
+
+    @abc.abstractmethod
+    def trial(self) -> TrialFunction: ...
+
+    @abc.abstractmethod
+    def conditions(self) -> Sequence[Condition]: ...
+
+    def make_senses(self, connectome: Connectome) -> Senses:
+        return Eye.build(connectome, self.eye or EyeConfig())
+
+    def make_decoder(self, connectome: Connectome) -> Decoder:
+        return Escape.build(connectome)
+
+    def make_controller(self) -> Controller:
+        return self.pilot()
+
+    def make_loop(self, connectome: Connectome) -> Loop:
+        controller = self.make_controller()
+        parts = self.make_senses(connectome), self.make_decoder(connectome), controller
+        common, own = self.interventions(), own_interventions(self.conditions())
+        options = [common + each for each in own] or [common], self.neuron, self.latency
+        return Loop.from_parts(connectome, *parts, *options, brain_kernel=self.brain_kernel)
+
+    def link_labels(self, loop: Loop) -> dict[str, str]:
+        """The label of each link between world, brain and body, such as `engineered`."""
+        return evidence_of(loop)
+
+    def is_random(self) -> bool:
+        """Whether two trials of one condition can differ. If not, the report has no intervals."""
+        return True
+
+    def check(self, run: Run) -> None:
+        """Refuse a mistake before any trial runs, such as a setting that would have no effect."""
+
+    def report(self, run: Run, trials: Columns) -> Row:
+        """Print tables and save figures of the trials, and give the entries for the summary."""
+        return {}
+
+    def execute(self, run: Run) -> None:
+        """This is the whole of the experiment's command."""
+        self.check(run)
+        trials = run_sweep(self, run)
+        finish_sweep(self, run, trials, self.report(run, trials))
+
+    def load_graph(self) -> Connectome:
+        return self.connectome.load()
+
+    @functools.cached_property
+    def loaded_graph(self) -> Connectome:
+        return self.load_graph()
+
+    def progress_bar(self, label: str) -> AbstractContextManager[Callable[[int], None]]:
+        return progress(label, self.fly_count(), "flies")
+
+    def fly_count(self) -> int:
+        return len(self.conditions()) * self.trials
+
+    def make_sweep(self) -> Sweep:
+        require_range("trials x conditions", self.fly_count(), 1, MAX_TRIALS)
+        loop = self.make_loop(self.loaded_graph)
+        chunk = self.chunk or (self.native_chunk if loop.controller.backend == "native" else None)
+        sweep = Sweep(self.trial(), loop, self.fly_count(), chunk, self.controls)
+        sweep.prepare(self.conditions())
+        return sweep
+
+    def retrace(self, wanted: Sequence[int]) -> tuple[dict[str, str], Traces]:
+        sweep = self.make_sweep()
+        hashes = sweep.loop.controller.digests() | sweep.loop.variants.connectome.digests()
+        return hashes, sweep.traces(self.conditions(), self.trials, self.seed, wanted)
+
+
+def wiring_of(loop: Loop, link: str) -> dict[str, str]:
+    """The labels of the connectome's `link`, and of the interventions on it."""
+    wiring = {f"{link} (the connectome's wiring)": loop.variants.connectome.evidence}
+    return wiring | label_of(loop.variants.compiled.variants)
+
+
+def evidence_of(loop: Loop) -> dict[str, str]:
+    """Every link but the connectome's is labelled as engineered."""
+    looming = isinstance(loop.senses, Eye)
+    source, cells = ("object and pose", "looming") if looming else ("scene and pose", "sensory")
+    other_body = {f"command -> motion ({type(loop.controller).__name__})": "engineered"}
+    return {
+        f"{source} -> {cells} neurons (a rule)": "engineered",
+        **wiring_of(loop, f"{cells} -> descending neurons"),
+        "descending neurons -> whether, when and which way (a rule)": "engineered",
+        **(skill_evaluation.EVIDENCE if isinstance(loop.controller, Pilot) else other_body),
+    }
+
+
+def start_run(run: Run, sweep: Sweep, evidence: dict[str, str]) -> None:
+    hashes = sweep.loop.controller.digests()
+    run.start(evidence, sweep.loop.variants.connectome, hashes, sweep.chunk, ["clock"])
+
+
+def run_sweep(settings: Experiment, run: Run) -> dict[str, NDArray]:
+    """Start a command's run, sweep, and save the trials and their traces."""
+    conditions = settings.conditions()
+    for each in conditions:
+        require_choice("An arm", each.arm, [*CONTROLS, *settings.own_arms])
+    used = {each.arm for each in conditions}
+    for arm, names in ARM_SETTINGS.items():
+        if arm not in used:
+            run.refuse_unused([f"controls.{x}" for x in names], f"without the arm {arm}")
+    if "rewired" in used:
+        rewirings = settings.controls.rewirings
+        require_range("With so few trials, controls.rewirings", rewirings, 1, settings.trials)
+    if settings.trials > 1 and not settings.is_random():
+        log.warning("Nothing in this experiment is random, so a condition's trials are all alike.")
+    settings.check_rows("traces", settings.traces)
+    sweep = settings.make_sweep()
+    if not isinstance((loop := sweep.loop).controller, Pilot):
+        run.refuse_unused(["policy", "skills"], "on a body that has no skills")
+    altered = ", ".join(arm for arm in OTHER_BRAINS if arm in used)
+    labels = {f"the brain in the control arms ({altered})": "engineered"} if altered else {}
+    start_run(run, sweep, settings.link_labels(loop) | labels)
+    with settings.progress_bar(run.name) as done:
+        trials = sweep.run(conditions, settings.trials, settings.seed, done, run.journal)
+    run.save_table("trials", trials)
+    warn_if_it_runs_away(loop, sweep.strongest_input, settings)
+    if settings.traces:
+        traces = sweep.traces(conditions, settings.trials, settings.seed, settings.traces)
+        save_traces(run, traces, trials, loop.variants.connectome)
+    return trials
+
+
+def finish_sweep(
+    settings: Experiment,
+    run: Run,
+    trials: dict[str, NDArray],
+    results: dict[str, Any] | None = None,
+) -> None:
+    """Compare the arms and finish the run. It fails if a replay gave other spikes.
+
+    If the command has printed no table or drawn no figure, it gets one of its measures.
+    """
+    conditions, varies, results = settings.conditions(), settings.is_random(), results or {}
+    if not (run.has_table and {*run.figures} - {"space"}):
+        results = _with_overview(settings, run, trials) | results
+    by_arm = arms.compare(trials, conditions, settings.measures, varies)
+    arms.show(by_arm)
+    if "rewired" in by_arm:
+        say(
+            f"Against intact, the intervals of rewired cover the spread of {count} graphs."
+            if (count := settings.controls.rewirings) > 1
+            else "The arm rewired is of one graph. controls.rewirings= adds the spread of several."
+        )
+    total, replays = len(trials["trial"]), np.flatnonzero(trials["arm"] == "replay")
+    exact = int(trials["spikes_as_recorded"][replays].sum()) if replays.size else 0
+    if replays.size:
+        by_arm["replay"]["spikes_as_recorded"] = exact
+        say(f"Replay gave the readout's recorded spikes in {exact} of {replays.size} trials.")
+    failure = "Replay did not give the recorded spikes, so this run can't be trusted."
+    summary = {"trials": total, "arms": by_arm, **results}
+    run.finish(summary, failure if exact < replays.size else None)
+
+
+def _with_overview(settings: Experiment, run: Run, trials: dict[str, NDArray]) -> dict[str, Any]:
+    conditions = settings.conditions()
+    names = settings.measures or overview.every_measure(trials, conditions)
+    measures = arms.columns_of(trials, names)
+    rows = overview.by_condition(trials, conditions, measures, settings.is_random())
+    if not run.has_table:
+        overview.show(rows)
+    if measures and not {*run.figures} - {"space"}:
+        run.save_figure("measures", overview.figure(rows))
+    return {"conditions": rows}

@@ -1,0 +1,131 @@
+"""A day on the table: its settings and its table of results."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+from fly import clock, heartbeat
+from fly.columns import Columns, Row
+from fly.connectome import Connectome
+from fly.errors import InputError, Range, require_range
+from fly.experiments.experiment import Experiment
+from fly.experiments.foraging import day_figures
+from fly.experiments.foraging.day_trial import BEHAVIOURS, EVENTS, DayCondition, DayTrial
+from fly.experiments.foraging.forager import Forager
+from fly.experiments.foraging.goals import GoalRules
+from fly.experiments.foraging.settings import TableSettings
+from fly.experiments.foraging.tabletop import TableRules
+from fly.experiments.foraging.threats import Threats
+from fly.loop import Loop
+from fly.loop.controls import MAX_RECORDED_TICKS, PLAYBACK_ARMS
+from fly.motor import Escape, EscapeConfig, Saccade, SaccadeConfig
+from fly.runs import Mean, Proportion, Run, groups, print_table, progress
+from fly.scene.volume import MAX_UL
+from fly.senses.surroundings import Surroundings
+
+MAX_DURATION_S, MAX_TRACED_S = 6 * 3600, 60
+MEANS = (
+    *EVENTS,
+    *("swats", "hits", "sweet_visits", "bitter_visits"),
+    *(f"{name}_percent" for name in (*BEHAVIOURS, "off_table")),
+    *("sweet_ul", "bitter_ul", "most_load"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DayExperiment(TableSettings, Experiment):
+    files: ClassVar = "ethogram.png", "paths.png"
+    measures: ClassVar = "flights", "meals"
+    native_chunk: ClassVar = 8
+    duration_s: Annotated[float, Range(0.01, MAX_DURATION_S)]
+    errands: GoalRules
+    swatter: Threats
+    escape: EscapeConfig
+    saccade: SaccadeConfig
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.table.volume_ul + self.physiology.most_eaten_ul(self.duration_s) > MAX_UL:
+            raise InputError(f"A fly could be served over {MAX_UL} uL in duration_s, the limit.")
+        if {*PLAYBACK_ARMS} & {*self.arms}:
+            most_s = int(MAX_RECORDED_TICKS * clock.TICK_S)
+            require_range("With time_shuffled or replay, duration_s", self.duration_s, 0, most_s)
+
+    def check_rows(self, name: str, wanted: Sequence[int]) -> None:
+        super().check_rows(name, wanted)
+        if wanted:
+            require_range("For a trace or a video, duration_s", self.duration_s, 0, MAX_TRACED_S)
+
+    def trial(self) -> DayTrial:
+        rules = TableRules(self.table, self.physiology, self.errands, self.swatter)
+        return DayTrial(rules, clock.ticks_covering(self.duration_s))
+
+    def conditions(self) -> list[DayCondition]:
+        return DayCondition.grid(arm=self.arms)
+
+    def make_senses(self, connectome: Connectome) -> Surroundings:
+        return Surroundings.build(connectome, self.senses, self.eye)
+
+    def make_decoder(self, connectome: Connectome) -> Forager:
+        evasion = Escape.build(connectome, self.escape), Saccade.build(connectome, self.saccade)
+        pumps = self.physiology.swallowing == "neurons"
+        return Forager.build(connectome, self.forager, evasion, pumps=pumps)
+
+    def link_labels(self, loop: Loop) -> dict[str, str]:
+        return self.labels(
+            loop,
+            ["told"],
+            "a far goal -> DNg02, whose rate keeps the fly in the air (a rule)",
+            "escape and saccade neurons -> whether, when and which way (thresholds)",
+            f"proboscis motor neurons -> extension; swallowing: {self.physiology.swallowing}",
+            "hunger, boredom, digestion and the choice of a goal (rules)",
+        )
+
+    @contextlib.contextmanager
+    def progress_bar(self, label: str) -> Iterator[Callable[[int], None]]:
+        """By the second, since a chunk takes minutes."""
+        seconds = self.trial().ticks // DayTrial.heartbeat_ticks
+        total = self.trials * sum(1 + (arm in PLAYBACK_ARMS) for arm in self.arms) * seconds
+        with progress(label, total, "fly-s") as done, heartbeat.listening(done):
+            yield lambda _: done(0)
+
+    def check(self, run: Run) -> None:
+        if self.swatter.every_s is None:
+            run.refuse_unused(["swatter.speed_cm_s"], "without swatter.every_s")
+
+    def report(self, run: Run, trials: Columns) -> Row:
+        by_arm = summarise(trials)
+        names = by_arm[self.arms[0]]
+        lines = [[name, *(_text(name, own[name]) for own in by_arm.values())] for name in names]
+        print_table(["for each fly (95 % interval)", *by_arm], lines)
+        run.save_figure("ethogram", day_figures.ethogram(trials, self.duration_s))
+        run.save_figure("paths", day_figures.paths(trials, self.table))
+        day = {arm: {name: x._asdict() for name, x in own.items()} for arm, own in by_arm.items()}
+        lived_s = float(trials["duration_ms"].sum(dtype=float)) / 1000
+        return {"fly_seconds": round(lived_s, 1), "day": day}
+
+
+def summarise(trials: Columns) -> dict[str, dict[str, Any]]:
+    """By arm: the shares of flies, then the means over them."""
+    found = {}
+    for label, own in groups(trials, ["arm"]):
+        shares = {
+            "ate": own["meals"] > 0,
+            "flew_after_a_meal": own["flights_after_meal"] > 0,
+            "down_under_5_percent": own["down_percent"] < 5,
+            "diverged": own["diverged"],
+        }
+        means = {
+            name: Mean.of(own[name].astype(float)).within(0, 100 if "percent" in name else math.inf)
+            for name in MEANS
+        }
+        means["sweet_less_bitter_ul"] = Mean.of(own["sweet_ul"].astype(float) - own["bitter_ul"])
+        found[label["arm"]] = {name: Proportion.of(x) for name, x in shares.items()} | means
+    return found
+
+
+def _text(name: str, result: Mean | Proportion) -> str:
+    fine = isinstance(result, Mean) and name.endswith(("_ul", "load"))
+    return result.text(3) if fine else str(result)  # type: ignore[union-attr]

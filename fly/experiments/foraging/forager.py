@@ -1,0 +1,156 @@
+"""From descending and motor neurons to walking, steering, flying, feeding and fleeing."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int
+
+from fly import clock
+from fly.connectome import Connectome, select
+from fly.errors import Checked, Range, require_range
+from fly.motor import Decoder, Escape, Feedback, Intent, Moved, Rates, Readout, Saccade, Scalar
+from fly.motor.skills import flight, walking
+from fly.trees import as_parameters, choose
+
+GUIDES = "told", "smell", "raw"
+# Each group's role, and its filter in ms.
+GROUPS = {
+    "walk": ("walk", 200.0),
+    "proboscis": ("proboscis", 30.0),
+    "told": ("steer", 50.0),
+    "raw": ("steer", 200.0),
+    "smell": ("odour_projection", 100.0),
+    "flight": ("flight", 50.0),
+    "pump": ("pump", 100.0),
+}
+EXTENDED = 0.3  # of the proboscis: above this the fly stands, and can swallow
+FLIGHT_TURN_RAD_S, SLOWING = 6.0, 0.8  # at a full turn
+
+
+@as_parameters
+@dataclass(frozen=True)
+class ForagerConfig(Checked, group="forager"):
+    """The thresholds for walking and the proboscis are those of "A Fly's Day"."""
+
+    # the role walk starts the walk above this...
+    walk_hz: Annotated[float, Range(0.001, 10_000)] = 7.0
+    stand_hz: Annotated[float, Range(0.001, 10_000)] = 5.0  # ...and stops it below this
+    walk_cm_s: Annotated[float, Range(0.001, 10_000), Range(0, walking.MAX_SPEED_CM_S)] = 2.0
+    # the role flight keeps the fly in the air above this
+    fly_hz: Annotated[float, Range(0.001, 10_000)] = 40.0
+    fly_cm_s: Annotated[float, Range(0.001, 10_000), Range(0, flight.MAX_SPEED_CM_S)] = 14.0
+    # a muscle's activation is 1 - exp(-rate / this)
+    muscle_hz: Annotated[float, Range(0.001, 10_000)] = 40.0
+    # the difference between the sides for a full turn, when it is told...
+    told_hz: Annotated[float, Range(0.001, 10_000)] = 150.0
+    raw_hz: Annotated[float, Range(0.001, 10_000)] = 30.0  # ...and when it is not
+    # of the projection neurons' (left - right) / (left + right)
+    smell_gain: Annotated[float, Range(0.001, 10_000)] = 3.0
+    # an escape or a saccade overrules all else for so long
+    flee_s: Annotated[float, Range(0.001, 10_000)] = 0.6
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("forager.stand_hz", self.stand_hz, 0, self.walk_hz)
+
+
+class Inside(struct.PyTreeNode):
+    """What the fly feels of itself."""
+
+    body: Feedback
+    appetite: Bool[Array, ""]
+    vigour: Float[Array, ""]
+
+
+class Memory(struct.PyTreeNode):
+    walks: Bool[Array, ""]
+    fleeing: Int[Array, ""]  # ticks left
+    saccade: Int[Array, ""]
+
+
+class Forager(Decoder[Inside, Intent, Memory]):
+    """Its moves are escapes and saccades. Without those two decoders, it stays on the floor."""
+
+    escape: Escape | None
+    saccade: Saccade | None
+    config: ForagerConfig
+    flee_ticks: int
+    guide: Scalar = np.int32(0)  # This index into `GUIDES` says which neurons steer the fly.
+
+    @classmethod
+    def build(
+        cls,
+        connectome: Connectome,
+        config: ForagerConfig | None = None,
+        evasion: tuple[Escape, Saccade] | None = None,
+        guides: tuple[str, ...] = ("told",),
+        pumps: bool = False,
+    ) -> "Forager":
+        """If it `pumps`, the pump's own motor neurons swallow."""
+        names = ["walk", "proboscis", *guides, *["pump"] * pumps, *["flight"] * bool(evasion)]
+        parts = [each.readout for each in evasion or ()]
+        for name in names:
+            role, filter_ms = GROUPS[name]
+            group = {name: select(connectome, f"role:{role}")}
+            parts.append(Readout.of(connectome, group, filter_ms))
+        (escape, saccade), config = evasion or (None, None), config or ForagerConfig()
+        flee_ticks = clock.ticks_covering(config.flee_s)
+        return cls(Readout.joined(*parts), escape, saccade, config, flee_ticks)
+
+    def init(self) -> Memory:
+        return Memory(jnp.array(False), jnp.int32(0), jnp.int32(0))
+
+    def decode(
+        self, state: Memory, rates_hz: Rates, feedback: Inside, intent: Intent
+    ) -> tuple[Memory, Intent, Moved]:
+        config, hz = self.config, dict(zip(self.readout.names, rates_hz, strict=True))
+        walks = hz["walk"].mean() >= jnp.where(state.walks, config.stand_hz, config.walk_hz)
+        # Either side's motor neurons are enough to move the proboscis.
+        muscles = [name for name in ("proboscis", "pump") if name in hz]
+        activation = {x: 1 - jnp.exp(-hz[x].max() * (1 / config.muscle_hz)) for x in muscles}
+        proboscis = activation["proboscis"] * feedback.appetite
+        turn = self.steering.turn(self._turn(hz))
+        pace = feedback.vigour * (1 - SLOWING * jnp.abs(turn))
+        stepping = walks & (proboscis < EXTENDED)
+        grounded, facing_rad = feedback.body.feet_down.any(), feedback.body.heading_rad
+        afoot = Intent(
+            heading_rad=jnp.where(grounded, facing_rad, intent.heading_rad),
+            speed_cm_s=stepping * pace * config.walk_cm_s,
+            turn_rad_s=stepping * turn * walking.MAX_TURN_RAD_S,
+            proboscis=proboscis,
+            pump=activation.get("pump", proboscis),
+        )
+        state = state.replace(walks=walks)
+        if self.escape is None or self.saccade is None:
+            return state, afoot, jnp.array(False)
+
+        in_flight_rad = intent.heading_rad + turn * FLIGHT_TURN_RAD_S * clock.TICK_S
+        heading_rad = jnp.where(intent.airborne, in_flight_rad, facing_rad + turn * math.pi / 2)
+        aloft = Intent(True, heading_rad, pace * config.fly_cm_s)
+        flies = hz["flight"].mean() > jnp.where(intent.airborne, 0.5, 1) * config.fly_hz
+        calm = choose(flies, aloft, afoot)
+
+        own_hz = (jnp.array([hz[x] for x in y.readout.names]) for y in (self.escape, self.saccade))
+        _, away, jumps = self.escape.decode((), next(own_hz), feedback.body, intent)
+        wait, aside, dodges = self.saccade.decode(
+            state.saccade, next(own_hz), feedback.body, intent
+        )
+        # It sees the same object as it leaves, and should not turn back for that.
+        dodges &= state.fleeing == 0
+        flees = jumps | dodges
+        fleeing = jnp.where(flees, self.flee_ticks, state.fleeing)
+        fled = choose(jumps, away, choose(dodges, aside, intent))
+        state = state.replace(fleeing=jnp.maximum(fleeing - 1, 0), saccade=wait)
+        return state, choose(fleeing > 0, fled, calm), flees
+
+    def _turn(self, hz: dict[str, Array]) -> Float[Array, ""]:
+        """From -1 to 1, which is to the left."""
+        config = self.config
+        told, smell, raw = (hz.get(name, jnp.zeros(2)) for name in GUIDES)
+        scales_hz = config.told_hz, (smell.sum() + 0.1) * (1 / config.smell_gain), config.raw_hz
+        left, right = jnp.array([told, smell, raw])[self.guide]
+        return jnp.clip((left - right) / jnp.array(scales_hz)[self.guide], -1, 1)

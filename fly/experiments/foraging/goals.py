@@ -1,0 +1,82 @@
+"""Where a fly wants to go: to food when it has an appetite, and anywhere when it is bored.
+
+These are rules. They reach the body only as input to descending neurons.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from fly import clock
+from fly.errors import Checked, Range, require_range
+from fly.scene.table import Foods, Table
+
+ARRIVED_CM = 0.7  # from a random goal
+
+
+class Destination(struct.PyTreeNode):
+    goal_cm: Float[Array, "2"]
+    going: Bool[Array, ""]
+    far: Bool[Array, ""]  # so it should fly
+    roaming: Bool[Array, ""]
+    boredom: Float[Array, ""]
+    refused: Bool[Array, " food"]  # since it last had no appetite
+    waited_s: Float[Array, ""]  # at a food, without eating
+
+
+@dataclass(frozen=True)
+class GoalRules(Checked, group="errands"):
+    bored_after_s: Annotated[float, Range(0.01, 1_000_000)] = 20.0
+    fly_beyond_cm: Annotated[float, Range(0.01, 1_000_000)] = 6.0
+    land_within_cm: float = 3.0
+    # then it gives up on a food that it doesn't eat
+    patience_s: Annotated[float, Range(0.01, 1_000_000)] = 1.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("errands.land_within_cm", self.land_within_cm, 0, self.fly_beyond_cm)
+
+    def init(self, foods: Foods) -> Destination:
+        no, zero = jnp.array(False), jnp.float32(0)
+        return Destination(jnp.zeros(2), no, no, no, zero, jnp.zeros_like(foods.bitter), zero)
+
+    def step(
+        self,
+        was: Destination,
+        table: Table,
+        foods: Foods,
+        position_cm: Float[Array, "3"],
+        touched: Bool[Array, " food"],
+        appetite: Bool[Array, ""],
+        eating: Bool[Array, ""],
+        key: PRNGKeyArray,
+    ) -> Destination:
+        tasting = appetite & (touched & ~was.refused).any()
+        waited_s = was.waited_s + tasting * jnp.where(eating, -clock.TICK_S, clock.TICK_S)
+        gives_up = waited_s > self.patience_s
+        refused = appetite & (was.refused | (gives_up & touched))
+        options = (foods.left > 0) & ~refused
+        seeking = appetite & options.any()
+        nearest = jnp.argmin(jnp.where(options, foods.distances_cm(position_cm), jnp.inf))
+
+        # A fly that has refused every food roams, and then tries them again.
+        astray = ~table.holds(position_cm)
+        sets_out = ~seeking & ((was.boredom >= 1) | (astray & ~was.roaming))
+        goal_cm = jnp.where(sets_out, table.random_place(key), was.goal_cm)
+        goal_cm = jnp.where(seeking, foods.places_cm[nearest], goal_cm)
+        distance_cm = jnp.linalg.norm(goal_cm - position_cm[:2])
+        roaming = ~seeking & (was.roaming | sets_out) & (distance_cm > ARRIVED_CM)
+        going = roaming | (seeking & ~tasting)
+        beyond_cm = jnp.where(was.far, self.land_within_cm, self.fly_beyond_cm)
+        return Destination(
+            goal_cm=goal_cm,
+            going=going,
+            far=going & ((distance_cm > beyond_cm) | astray),
+            roaming=roaming,
+            boredom=~(seeking | sets_out) * (was.boredom + clock.TICK_S / self.bored_after_s),
+            refused=refused & ~sets_out,
+            waited_s=(appetite & ~gives_up) * jnp.maximum(waited_s, 0),
+        )

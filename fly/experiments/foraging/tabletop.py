@@ -1,0 +1,111 @@
+"""The world of a fly on a table: its food, its gut, its goals and the swatter."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from fly.body import proboscis
+from fly.experiments.foraging.forager import EXTENDED, Inside
+from fly.experiments.foraging.goals import Destination, GoalRules
+from fly.experiments.foraging.gut import Gut, Physiology
+from fly.experiments.foraging.threats import Threat, Threats
+from fly.loop import FlyState, Time, World
+from fly.motor import Feedback, MotorState, PilotState
+from fly.motor.pilot import WALKING
+from fly.motor.wingbeat import HOVER_RAD, amplitudes_rad
+from fly.scene import RoundObject
+from fly.scene.table import Foods, Table, TableScene
+from fly.scene.volume import Volume
+
+STILL_CM_S = 1.0  # a faster fly can't swallow
+
+
+@dataclass(frozen=True)
+class TableRules:
+    """The fixed rules of a fly's world."""
+
+    table: Table = field(default_factory=Table)
+    physiology: Physiology = field(default_factory=Physiology)
+    goals: GoalRules = field(default_factory=GoalRules)
+    swatter: Threats = field(default_factory=Threats)
+
+
+class Tabletop(World[TableScene]):
+    rules: TableRules = struct.field(pytree_node=False)
+    key: PRNGKeyArray
+    foods: Foods
+    gut: Gut
+    destination: Destination
+    threat: Threat
+    sensed: Feedback  # The fly sensed this of its own body in the last tick.
+    extension: Float[Array, ""]  # The proboscis is retracted at 0 and fully out at 1.
+    strokes: Float[Array, "side=2"]  # Each wing's amplitude is 1 in a hover.
+    touched: Bool[Array, " food"]  # The mouth touches these foods.
+    taken: Volume  # The fly swallowed this much in the last tick.
+
+    @classmethod
+    def around(cls, motor: MotorState, rules: TableRules, key: PRNGKeyArray) -> Self:
+        """A freshly laid table, for a fly that starts in this state."""
+        foods, gut = rules.table.lay(key), rules.physiology.init()
+        destination, threat = rules.goals.init(foods), rules.swatter.init(motor.body.position_cm)
+        touched, taken = jnp.zeros_like(foods.bitter), jnp.zeros_like(foods.left)
+        idle = jnp.float32(0), jnp.zeros(2), touched, taken
+        return cls(rules, key, foods, gut, destination, threat, motor.sensed, *idle)
+
+    def scene(self, time_s: Time) -> TableScene:
+        return TableScene(
+            objects=(self.threat.disc,),
+            table=self.rules.table,
+            foods=self.foods,
+            swatter_has_moved=self.threat.ticks > 0,
+            keenness=self.rules.physiology.keenness(self.gut),
+            extension=self.extension,
+            strokes=self.strokes,
+            feet_down=self.sensed.feet_down,
+            yaw_rad_s=self.sensed.up @ self.sensed.spin_rad_s,
+            goal_cm=self.destination.goal_cm,
+            going=self.destination.going,
+            far=self.destination.far,
+        )
+
+    def feedback(self, proprioception: Any) -> Inside:
+        return Inside(proprioception, self.gut.appetite, self.rules.physiology.vigour(self.gut))
+
+    def step(self, fly: FlyState, motion: Any) -> Self:
+        table, physiology, body = self.rules.table, self.rules.physiology, fly.body
+        motor: MotorState = fly.controller.motor
+        keys = jax.random.split(jax.random.fold_in(self.key, fly.tick), 3)
+        extension = proboscis.follow(self.extension, fly.intent.proboscis)
+        touched = table.touched(self.foods, proboscis.mouth_cm(body, extension))
+        afoot, speed_cm_s = fly.controller.skill == WALKING, jnp.linalg.norm(motion.velocity_cm_s)
+        ready = afoot & (speed_cm_s < STILL_CM_S) & (extension > EXTENDED)
+        pump = fly.intent.pump * ready * (physiology.swallowing != "off")
+        offered = (self.foods.left * touched).sum()
+        gut, taken = physiology.step(self.gut, offered, pump, afoot * speed_cm_s, motor.wings_open)
+        foods = self.foods.replace(left=self.foods.left - taken * touched)
+        foods = table.tend(foods, fly.tick, keys[0])
+        news = body.position_cm, touched, gut.appetite, taken > 0
+        threat = self.rules.swatter.step(self.threat, body.position_cm, body.heading_rad, keys[2])
+        return self.replace(
+            foods=foods,
+            gut=gut,
+            destination=self.rules.goals.step(self.destination, table, foods, *news, keys[1]),
+            threat=threat,
+            sensed=motor.sensed,
+            extension=extension,
+            strokes=motor.wings_open * amplitudes_rad(motor.stroke) / HOVER_RAD[0],
+            touched=touched,
+            taken=taken * touched,
+        )
+
+    def act_on(self, controller: Any) -> PilotState:
+        """What the fly has eaten adds to its mass."""
+        body = controller.body.replace(load=self.rules.physiology.load(self.gut))
+        return controller.replace(motor=controller.motor.replace(body=body))
+
+    def visible_object(self, time_s: Time) -> RoundObject | None:
+        return None if self.rules.swatter.every_s is None else self.threat.disc

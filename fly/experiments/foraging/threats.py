@@ -1,0 +1,64 @@
+"""A swatter that comes at random times, from a random one of its directions."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from fly import clock
+from fly.errors import Checked, Range
+from fly.experiments.escape.swing import DIRECTIONS, RADIUS_CM, Swing
+from fly.scene import Point, RoundObject
+from fly.trees import choose
+
+
+class Threat(struct.PyTreeNode):
+    swing: Swing
+    ticks: Int[Array, ""]  # since it began
+    coming: Bool[Array, ""]
+    last_cm: Point  # the fly's
+    swats: Int[Array, ""]
+    hits: Int[Array, ""]  # a hit ends the swing, and does the fly no harm
+
+    @property
+    def disc(self) -> RoundObject:
+        """Between swings it has no size, and waits where the last one began."""
+        moved_cm = self.swing.centre_cm(self.ticks * clock.TICK_S)
+        centre_cm = choose(self.coming, moved_cm, self.swing.start_cm)
+        return RoundObject(centre_cm, RADIUS_CM * self.coming + 1e-9, is_disc=True)
+
+
+@dataclass(frozen=True)
+class Threats(Checked, group="swatter"):
+    # the mean pause between swings; None for no swatter
+    every_s: Annotated[float | None, Range(0.01, 1_000_000)] = None
+    speed_cm_s: Annotated[float, Range(1, 100_000)] = 60.0
+
+    def init(self, position_cm: Point) -> Threat:
+        swing, none = Swing.plan("above", self.speed_cm_s), jnp.int32(0)
+        return Threat(swing, none, jnp.array(False), position_cm, none, none)
+
+    def step(
+        self, was: Threat, position_cm: Point, heading_rad: Float[Array, ""], key: PRNGKeyArray
+    ) -> Threat:
+        """A swing is aimed where the fly's course over the table will have taken it."""
+        if self.every_s is None:
+            return was
+        from_s, to_s = was.ticks * clock.TICK_S, (was.ticks + 1) * clock.TICK_S
+        hit = was.coming & was.swing.hits(from_s, was.last_cm, to_s, position_cm)
+        when, which = jax.random.uniform(key, (2,))
+        begins = ~was.coming & (when < clock.TICK_S / self.every_s)
+        plans = [Swing.plan(direction, self.speed_cm_s) for direction in DIRECTIONS]
+        swing = jax.tree.map(lambda *x: jnp.array(x)[(which * len(x)).astype(int)], *plans)
+        lead_cm = (position_cm - was.last_cm).at[2].set(0) / clock.TICK_S * swing.arrival_s
+        return Threat(
+            swing=choose(begins, swing.aimed_at(position_cm + lead_cm, heading_rad), was.swing),
+            ticks=was.coming * (was.ticks + 1),
+            coming=begins | (was.coming & ~hit & (to_s < was.swing.duration_s)),
+            last_cm=position_cm,
+            swats=was.swats + begins,
+            hits=was.hits + hit,
+        )

@@ -1,0 +1,57 @@
+"""A table and a figure of an experiment's measures by condition, if it has none of its own."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from fly.batch import Condition
+from fly.columns import Columns, Row
+from fly.experiments import arms
+from fly.runs import Mean, print_table
+from fly.viz.charts import MAX_PANELS, draw_bars
+
+MAX_BARS = 80
+_OURS = "trial", "variant", "rewiring", "duration_ms", "spikes_as_recorded"
+
+
+def every_measure(trials: Columns, conditions: Sequence[Condition]) -> list[str]:
+    """The columns with one value for each trial that the trial itself gave."""
+    others = {*_OURS, *vars(conditions[0])}
+    return [name for name, x in trials.items() if name not in others and np.ndim(x) == 1]
+
+
+def by_condition(
+    trials: Columns, conditions: Sequence[Condition], measures: Columns, varies: bool
+) -> list[Row]:
+    """Each condition's labels, and the share or mean of each measure."""
+    rows = []
+    for own in np.arange(len(trials["trial"])).reshape(len(conditions), -1):
+        labels = {name: trials[name][own[:1]].tolist()[0] for name in vars(conditions[0])}
+        values = {name: arms.value_of(x[own], varies) for name, x in measures.items()}
+        rows.append({"condition": labels, "trials": len(own), "measures": values})
+    return rows
+
+
+def show(rows: Sequence[Row]) -> None:
+    names = [f"{name} (95 % interval)" for name in rows[0]["measures"]]
+    cells = [(row["condition"].values(), row["measures"].values()) for row in rows]
+    lines = [[*map(str, labels), *map(arms.text_of, values)] for labels, values in cells]
+    print_table([*rows[0]["condition"], *names], lines)
+
+
+def figure(rows: Sequence[Row]) -> Figure:
+    measures, rows = [*rows[0]["measures"]][:MAX_PANELS], rows[:MAX_BARS]
+    names = [", ".join(map(str, row["condition"].values())) for row in rows]
+    across = min(len(measures), 3)
+    down = -(-len(measures) // across)
+    fig = Figure((3 + 3.5 * across, down * (1.6 + 0.25 * len(rows))), layout="constrained")
+    for place, measure in enumerate(measures):
+        values = [row["measures"][measure] for row in rows]
+        share = "rate" in values[0]
+        means = [Mean(x["rate" if share else "mean"], x["low"], x["high"]) for x in values]
+        label = f"{'Fraction of trials' if share else 'Mean'}, with 95 % intervals"
+        axes = fig.add_subplot(down, across, place + 1)
+        draw_bars(axes, measure, label, names, means)
+        axes.tick_params(labelleft=place % across == 0)
+    return fig

@@ -1,0 +1,1 @@
+"""A connectome steers a walking robot toward a smell."""

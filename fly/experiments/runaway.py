@@ -1,0 +1,44 @@
+"""Whether the brain of a closed loop runs away under the input that its trials gave it."""
+
+import dataclasses
+import logging
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fly import clock
+from fly.brain import LIF, MAX_RATE_HZ, Activate, CompiledInterventions, Interventions
+from fly.experiments.activation.activation import RUNAWAY_ADVICE, Activation
+from fly.loop import Loop
+from fly.runs import BrainSettings
+
+log = logging.getLogger(__name__)
+
+INPUT_MS = 500
+
+
+def warn_if_it_runs_away(loop: Loop, strongest_input: NDArray, settings: BrainSettings) -> None:
+    """A loop watches few neurons, so one more brain is given that input and then left alone."""
+    if not isinstance(loop.neuron, LIF):
+        return
+    connectome, neurons = loop.variants.connectome, np.asarray(loop.senses.neurons)
+    rates_hz = np.asarray(loop.senses.spread(np.float32(strongest_input))).clip(0, MAX_RATE_HZ)
+    drive = [
+        Activate(connectome.ids[neurons[rates_hz == rate_hz]].tolist(), rate_hz)
+        for rate_hz in np.unique(rates_hz[rates_hz > 0]).tolist()
+    ]
+    variants = [
+        dataclasses.replace(each, shuffle=None) + Interventions(activate=drive)
+        for each in loop.variants.compiled.variants
+    ]
+    if not any(each.activate for each in variants):
+        return
+    probe = Activation(CompiledInterventions(connectome, variants), settings, trials=1)
+    for _ in probe.responses([round(INPUT_MS / clock.STEP_MS)], quietly=True, then_rest=True):
+        pass
+    if probe.restless:
+        log.warning(
+            "This brain runs away. Given the strongest input of these trials for %d ms and then"
+            " none, %d of its neurons go on firing. %s",
+            *(INPUT_MS, max(probe.restless.values()), RUNAWAY_ADVICE),
+        )

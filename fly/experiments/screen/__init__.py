@@ -1,0 +1,1 @@
+"""Screens activate or silence each of many cell types, and rank them by their effects."""

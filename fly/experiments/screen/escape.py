@@ -1,0 +1,117 @@
+"""Which cell types, silenced, cost a fly its escape from the swatter, or delay it?"""
+
+import logging
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fly.batch import Sweep
+from fly.batch.chunks import MAX_TRIALS
+from fly.columns import Columns, Row
+from fly.connectome import Connectome
+from fly.errors import require_range
+from fly.experiments.escape import SwatterCondition, swat
+from fly.experiments.experiment import evidence_of, start_run
+from fly.experiments.runaway import warn_if_it_runs_away
+from fly.experiments.screen.candidates import Candidates, pairs_needed, sign_test, that_fire
+from fly.experiments.screen.settings import ScreenSettings
+from fly.loop import Loop
+from fly.motor import Escape
+from fly.runs import Mean, Proportion, Run, change_percent, progress, say
+
+log = logging.getLogger(__name__)
+
+TELLING = (0.3, 0.8)  # shares of escapes at which both a loss and a gain can show
+AIM, NEAR = 0.55, 0.1
+SEARCHED_CM_S, PROBES, PROBE_FLIES = (20.0, 1000.0), 9, 60
+
+
+def of_escape(
+    settings: ScreenSettings, run: Run, connectome: Connectome, candidates: Candidates
+) -> tuple[Candidates, list[Row], Row]:
+    directions, decoder = settings.directions, Escape.build(connectome, settings.escape)
+    pairs, speed_cm_s = len(directions) * settings.trials, settings.speed_cm_s
+    require_range("trials x directions", pairs, 1, 10_000)
+    parts = connectome, settings.pilot(), decoder, None, settings.neuron, settings.eye
+    options = settings.latency, settings.brain_kernel
+    loop = Loop.build(*parts, settings.baseline(), True, *options)
+    run.require(evidence_of(loop))
+    probe = Sweep(swat, loop, max(pairs, PROBE_FLIES), settings.chunk)
+    if speed_cm_s is None:
+        speed_cm_s = telling_speed(probe, directions, settings.seed)
+    conditions = swings(directions, speed_cm_s)
+    intact = probe.run(conditions, settings.trials, settings.seed)
+    fired = np.unpackbits(np.bitwise_or.reduce(intact["fired"]), count=connectome.size)
+    candidates = that_fire(candidates, fired > 0)
+    escaped = Proportion.of(intact["outcome"] == "escaped")
+    warn_if_weak(escaped, len(candidates), settings.fdr, len(directions))
+
+    require_range("trials x conditions", flies := pairs * (len(candidates) + 1), 1, MAX_TRIALS)
+    loop = Loop.build(*parts, settings.variants(connectome, candidates), False, *options)
+    sweep = Sweep(swat, loop, flies, settings.chunk)
+    start_run(run, sweep, evidence_of(loop))
+    with progress(run.name, flies, "flies") as done:
+        trials = sweep.run(conditions, settings.trials, settings.seed, done, run.journal)
+    run.save_table("trials", {"type": np.array(["", *candidates])[trials.pop("variant")], **trials})
+    warn_if_it_runs_away(loop, sweep.strongest_input, settings)
+    escaped = Proportion.of(trials["outcome"][:pairs] == "escaped")
+    say(f"With no type silenced, {escaped} escape at {speed_cm_s:g} cm/s.")
+    rows = effects(trials, len(candidates) + 1)
+    return candidates, rows, {"speed_cm_s": speed_cm_s, **escaped.fields("intact_escaped")}
+
+
+def swings(directions: Sequence[str], speed_cm_s: float) -> list[SwatterCondition]:
+    return [SwatterCondition("intact", direction, speed_cm_s) for direction in directions]
+
+
+def telling_speed(sweep: Sweep, directions: Sequence[str], seed: int) -> float:
+    """Bisect for a speed at which about half escape, on other draws than the screen's."""
+    (slow, fast), shares = SEARCHED_CM_S, {}
+    for _ in range(PROBES):
+        speed_cm_s = round(math.sqrt(slow * fast), 1)
+        trials = PROBE_FLIES // len(directions)
+        probe = sweep.run(swings(directions, speed_cm_s), trials, seed ^ 2**31)
+        escaped = Proportion.of(probe["outcome"] == "escaped")
+        say(f"At {speed_cm_s:g} cm/s, {escaped} escape.")
+        shares[speed_cm_s] = escaped.rate
+        if abs(escaped.rate - AIM) <= NEAR:
+            break
+        slow, fast = (speed_cm_s, fast) if escaped.rate > AIM else (slow, speed_cm_s)
+    return min(shares, key=lambda speed: abs(shares[speed] - AIM))
+
+
+def warn_if_weak(escaped: Proportion, candidates: int, fdr: float, directions: int) -> None:
+    if not TELLING[0] <= escaped.rate <= TELLING[1]:
+        log.warning("%s escape when intact. A screen tells most at 30-80 %%.", escaped)
+    if escaped.hits < (needed := pairs_needed(candidates, fdr)):
+        log.warning(
+            "Too few trials for a discovery: among %d types, one that abolished escape would need"
+            " %d intact escapes to stand out alone, and there are %d. Try trials=%d or more.",
+            *(candidates, needed, escaped.hits),
+            math.ceil(needed / max(escaped.rate, TELLING[0]) / directions),
+        )
+
+
+def effects(trials: Columns, variants: int) -> list[dict[str, Any]]:
+    """Of each variant after the first, against the first. A delay needs both flies to jump."""
+    escaped: NDArray = (trials["outcome"] == "escaped").reshape(variants, -1).astype(float)
+    jumped, takeoff_ms = (trials[name].reshape(variants, -1) for name in ("jumped", "takeoff_ms"))
+    rows = []
+    for variant in range(1, variants):
+        changes, both = escaped[variant] - escaped[0], jumped[variant] & jumped[0]
+        delays_ms = (takeoff_ms[variant] - takeoff_ms[0])[both].astype(float).round(3)
+        delay = Mean.of(delays_ms) if both.any() else Mean(math.nan, None, None)
+        row = {
+            **Proportion.of(escaped[variant]).fields("escaped"),
+            "jumped": int(jumped[variant].sum()),
+            "escapes_lost": int((changes < 0).sum()),
+            "escapes_gained": int((changes > 0).sum()),
+            **change_percent(changes).fields("escape_change", "percent"),
+            "escape_p": sign_test(changes),
+            **{name: x if both.any() else None for name, x in delay.fields("delay", "ms").items()},
+        }
+        rows.append(row | {"delay_p": sign_test(delays_ms)})
+    return rows

@@ -1,0 +1,96 @@
+"""A whole screen, from its candidates to its table and figure."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from fly.columns import Row
+from fly.connectome import required
+from fly.experiments.screen.candidates import candidates_among, mark_discoveries
+from fly.experiments.screen.escape import of_escape
+from fly.experiments.screen.readout import of_readout
+from fly.experiments.screen.settings import ScreenSettings
+from fly.runs import Mean, Run, print_table, say
+from fly.viz.charts import draw_bars
+
+SHOWN = 20
+
+
+class Measure(NamedTuple):
+    name: str
+    change: str
+    unit: str
+    label: str
+
+    def of(self, row: Row) -> Mean:
+        return Mean.in_row(row, self.change, self.unit)
+
+
+RATE = [Measure("rate", "change", "hz", "Change in the readout (Hz)")]
+ESCAPE = [
+    Measure("escape", "escape_change", "percent", "Change in escapes (% of trials)"),
+    Measure("delay", "delay", "ms", "Delay of the takeoff (ms)"),
+]
+
+
+def screen(settings: ScreenSettings, run: Run) -> None:
+    if settings.behaviour:
+        run.refuse_unused(["readout", "duration_ms"], "with behaviour=swatter")
+    else:
+        bodily = "eye", "escape", "latency", "policy", "skills", "physics_step_us"
+        run.refuse_unused(["speed_cm_s", "directions", *bodily], "with no body")
+    if settings.mode == "silence":
+        run.refuse_unused(["rate_hz"], "when silencing; stimulus.rate_hz sets the stimulus")
+    connectome = settings.connectome.load()
+    if settings.types is None and settings.mode == "silence":
+        neurons = np.arange(connectome.size)
+    else:
+        types = "role:descending" if settings.types is None else settings.types
+        neurons = required(connectome, types, "types")
+    offered = candidates_among(connectome, neurons, settings.by)
+    run_trials, measures = (of_escape, ESCAPE) if settings.behaviour else (of_readout, RATE)
+    candidates, rows, summary = run_trials(settings, run, connectome, offered)
+
+    pairs = zip(candidates.items(), rows, strict=True)
+    rows = [{"type": name, "neurons": len(cells)} | row for (name, cells), row in pairs]
+    for measure in measures:
+        mark_discoveries(rows, measure.name, settings.fdr)
+    if settings.behaviour:
+        rows.sort(key=lambda row: (row["escape_change_percent"], -(row["delay_ms"] or 0)))
+    else:
+        rows.sort(key=lambda row: -abs(row["change_hz"]))
+    run.save_rows("screen", rows)
+    run.save_figure("screen", figure(rows[:SHOWN], measures, settings))
+    show(rows[:SHOWN], measures)
+    found = {x.name: [row["type"] for row in rows if row[f"{x.name}_discovery"]] for x in measures}
+    silent = len(offered) - len(candidates)
+    say(f"{len(rows):,} types screened" + (f"; {silent:,} more never fired." if silent else "."))
+    for name, types in found.items():
+        say(f"{len(types)} change the {name}, at a false-discovery rate of {settings.fdr:g}.")
+    run.finish({"screened": len(rows), "never_fired": silent, **summary, "discoveries": found})
+
+
+def name_of(row: Row) -> str:
+    return row["type"] + (" (in the readout)" if row.get("in_readout") else "")
+
+
+def show(rows: list[Row], measures: list[Measure]) -> None:
+    def cells(row: Row, measure: Measure) -> list[Any]:
+        change, mark = measure.of(row), "*" * row[f"{measure.name}_discovery"]
+        return [None if change.mean is None else change, f"{row[f'{measure.name}_q']:.2g}{mark}"]
+
+    lines = [[name_of(x), x["neurons"], *(z for y in measures for z in cells(x, y))] for x in rows]
+    print_table(["type", "cells", *(name for x in measures for name in (x.label, "q"))], lines)
+
+
+def figure(rows: list[Row], measures: list[Measure], settings: ScreenSettings) -> Figure:
+    fig = Figure((3 + 4 * len(measures), 6), layout="constrained")
+    title = f"The largest effects of {str(settings.mode)[:-1]}ing a type; discoveries in blue"
+    panels = fig.subplots(1, len(measures), squeeze=False)[0]
+    for axes, measure in zip(panels, measures, strict=True):
+        colours = ["C0" if row[f"{measure.name}_discovery"] else "0.7" for row in rows]
+        names, means = [name_of(row) for row in rows], [measure.of(row) for row in rows]
+        draw_bars(axes, "", f"{measure.label}, with 95 % intervals", names, means, colours)
+    fig.suptitle(title, fontsize="medium")
+    return fig

@@ -1,0 +1,315 @@
+"""The closed loop. Senses, brain and body live through the same ticks, on one clock."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, Self, TypeVar, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Int, PRNGKeyArray
+
+from fly import clock
+from fly.backend import full_precision, platform
+from fly.body import Motion
+from fly.brain import LIF, Brain, BrainState, Interventions, Spikes
+from fly.brain.compiled_interventions import InterventionArrays
+from fly.brain.models import Model, brain_for
+from fly.brain.stepped import Stepped, SteppedState
+from fly.connectome import Connectome
+from fly.loop.controls import Control
+from fly.loop.latency import Latency
+from fly.loop.state import FlyState, OpenLoop
+from fly.loop.variants import Parameters, Variant, Variants
+from fly.loop.world import OneObject, RecordT, Start, Time, World
+from fly.motor import Active, Controller, Decoder, Embodied, Intent, Rates, Steering
+from fly.motor.pilot import Pilot, PilotState
+from fly.recorder import Recorder
+from fly.roles import Selector
+from fly.scene import RoundObject
+from fly.senses import Eye, EyeConfig, Input, Senses
+from fly.trees import choose, while_any
+
+SensesT = TypeVar("SensesT", bound=Senses, covariant=True)
+DecoderT = TypeVar("DecoderT", bound=Decoder, covariant=True)
+ControllerT = TypeVar("ControllerT", bound=Controller, covariant=True)
+# The types that the parts of a loop pass to each other, and those of their own states.
+SceneT = TypeVar("SceneT")
+BodyT = TypeVar("BodyT")
+FeedbackT = TypeVar("FeedbackT")
+IntentT = TypeVar("IntentT")
+MotionT = TypeVar("MotionT")
+S = TypeVar("S")
+D = TypeVar("D")
+C = TypeVar("C", bound=Embodied)
+
+NeuronState = BrainState | SteppedState
+Update = Callable[[RecordT, FlyState, FlyState, MotionT], tuple[RecordT, Bool[Array, ""]]]
+
+
+class Loop(struct.PyTreeNode, Generic[SensesT, DecoderT, ControllerT]):
+    """The parts that a batch of flies shares. The world reaches the decoder only by the brain.
+
+    Its methods are written for one fly, and run under `jax.vmap(..., axis_name=BATCH_AXIS)`.
+    `fly.batch` does that for you, in `sweep` and `Simulation`.
+    """
+
+    senses: SensesT
+    brain: Brain | Stepped
+    decoder: DecoderT
+    controller: ControllerT
+    interventions: InterventionArrays  # They are the first variant's, unless a fly has its own.
+    control: Control  # It is the intact arm's, unless a fly has its own.
+    input_indices: Int[Array, " driven"]  # They find the senses' neurons among all driven ones.
+    variants: Variants = struct.field(pytree_node=False)
+    neuron: Model = struct.field(pytree_node=False)
+    latency: Latency = struct.field(pytree_node=False)
+    record_all: bool = struct.field(pytree_node=False)
+    brain_kernel: str = struct.field(pytree_node=False)
+    recorder: Recorder | None = struct.field(pytree_node=False, default=None)
+
+    @staticmethod
+    def from_parts(
+        connectome: Connectome,
+        senses: Senses[SceneT, BodyT, S],
+        decoder: Decoder[FeedbackT, IntentT, D],
+        controller: Controller[C, BodyT, IntentT],
+        variants: Sequence[Variant | Interventions] = (Variant(),),
+        neuron: Model | None = None,
+        latency: Latency | None = None,
+        record_all: bool = False,
+        brain_kernel: str | None = None,
+    ) -> "Loop[Senses[SceneT, BodyT, S], Decoder[FeedbackT, IntentT, D], Controller[C, BodyT, IntentT]]":  # noqa: E501
+        """A loop of any parts. A sweep runs each of its `variants`, side by side in one batch.
+
+        With `record_all`, `FlyState.fired` notes which neurons fire, at a cost for each neuron and
+        tick. The brain kernel is by default `auto`, or on a CPU the controller's backend.
+        """
+        kernel = brain_kernel or (controller.backend if platform() == "cpu" else "auto")
+        neuron, steps = neuron or LIF(), controller.tick_steps
+        each = [x if isinstance(x, Variant) else Variant(x) for x in variants]
+        made = Variants(connectome, senses, decoder, each, steps * clock.STEP_US / 1e6)
+        watched = None if record_all else np.asarray(made.decoder.readout.neurons)
+        brain = brain_for(neuron, made.compiled, watched, kernel, steps)
+        first = jax.tree.map(jnp.asarray, made.compiled[0])
+        indices = jnp.asarray(np.searchsorted(made.compiled.driven, np.asarray(senses.neurons)))
+        fixed = made, neuron, latency or Latency(), record_all, kernel
+        return Loop(made.senses, brain, made.decoder, controller, first, Control(), indices, *fixed)
+
+    @staticmethod
+    def build(
+        connectome: Connectome,
+        pilot: Pilot,
+        decoder: Decoder,
+        silence: Selector | None = None,
+        neuron: LIF | None = None,
+        eye: EyeConfig | None = None,
+        interventions: Interventions | Sequence[Interventions] | None = None,
+        record_all: bool = False,
+        latency: Latency | None = None,
+        brain_kernel: str | None = None,
+    ) -> "Loop[Eye, Decoder, Pilot]":
+        """A short way to the usual fly, which has the looming eye and the pilot with its skills."""
+        if not isinstance(interventions, Sequence):
+            interventions = [interventions or Interventions()]
+        variants = [Interventions(silence) + each for each in interventions]
+        senses = Eye.build(connectome, eye or EyeConfig())
+        options = variants, neuron, latency, record_all, brain_kernel
+        return cast(Loop, Loop.from_parts(connectome, senses, decoder, pilot, *options))
+
+    @property
+    def tick_s(self) -> float:
+        return self.controller.tick_steps * clock.STEP_US / 1e6
+
+    def under(self, more: Interventions, record_all: bool = False) -> "Loop":
+        """The loop built again, with `more` added to the interventions of every variant."""
+        parts = self.variants.compiled.unshuffled, self.senses, self.decoder, self.controller
+        given = self.variants.given
+        each = [dataclasses.replace(x, interventions=x.interventions + more) for x in given]
+        options = self.neuron, self.latency, record_all or self.record_all, self.brain_kernel
+        return Loop.from_parts(*parts, each, *options)
+
+    def with_parameters(self, parameters: Parameters) -> Self:
+        """The loop as one fly has it, given that fly's row of `variants.parameters`."""
+        shared, structure = jax.tree.flatten((self.senses, self.decoder))
+        leaves = [parameters.leaves.get(index, leaf) for index, leaf in enumerate(shared)]
+        senses, decoder = jax.tree.unflatten(structure, leaves)
+        return self.replace(senses=senses, decoder=decoder, interventions=parameters.interventions)
+
+    def with_recorder(self, recorder: Recorder) -> Self:
+        """A copy that gives the recorder each tick of every fly, from which traces are made."""
+        return self.replace(recorder=recorder, controller=self.controller.with_recorder(recorder))
+
+    def init(
+        self: "Loop[Senses[SceneT, BodyT, S], Decoder[FeedbackT, IntentT, D], Controller[C, BodyT, IntentT]]",  # noqa: E501
+        world: World[SceneT],
+        controller: C,
+        intent: IntentT,
+        key: PRNGKeyArray,
+    ) -> tuple[NeuronState, FlyState[World[SceneT], C, BodyT, IntentT]]:
+        """A brain at rest, and the rest of a fly whose controller is in this state."""
+        brain_key, key = jax.random.split(key)
+        if self.recorder:
+            self.recorder("brain", True, jax.random.key_data(brain_key))
+        readout, shape = self.decoder.readout, self.senses.input_shape
+        scene, body = world.scene(jnp.float32(0)), self.controller.body_of(controller)
+        return self.rest(brain_key), FlyState(
+            tick=jnp.int32(0),
+            world=world,
+            senses=self.senses.init(scene, body),
+            decoder=self.decoder.init(),
+            controller=controller,
+            intent=intent,
+            input_hz=jnp.zeros(shape),
+            strongest_input_hz=jnp.zeros(shape),
+            rates_hz=readout.init(),
+            moves=jnp.int32(0),
+            sensory_line=self.latency.no_input(shape, self.controller.tick_steps),
+            motor_line=self.latency.no_spikes(len(readout.neurons)),
+            key=key,
+            fired=jnp.zeros(self.brain.size * self.record_all, bool),
+            open_loop=OpenLoop(world, controller, intent) if self.control.open_loop else None,
+            recorded_input=jax.tree.map(jnp.asarray, self.control.recorded_input),
+            digest=jnp.uint32(0),
+            tick_s=self.tick_s,
+        )
+
+    def rest(self, key: PRNGKeyArray) -> NeuronState:
+        """The state of a brain at rest, under this fly's interventions."""
+        return self.brain.init_as(key, self.interventions.traits, self.interventions.strengths)
+
+    @full_precision
+    def tick(
+        self, brain: NeuronState, fly: FlyState, active: Active = True
+    ) -> tuple[NeuronState, FlyState, Motion | None]:
+        """One tick of brain, body and world. A fly that is not `active` stays as it is.
+
+        Brain and body live through the same tick, so neither may know how it ends. The brain gets
+        what is sensed as the tick begins, and the body acts on the spikes of earlier ticks. Only
+        with a readout `by_step` does the body act on each spike from that spike's own step on.
+        """
+        brain, after = self.perceive(brain, fly, active)
+        known_hz = after.rates_hz if self.decoder.readout.by_step else fly.rates_hz
+        # The recorded input is too large to choose between two copies of, so it is set aside.
+        recorded, after = after.recorded_input, after.replace(recorded_input=None)
+        after, motion = self.act(self.decide(after, known_hz), active)
+        if self.recorder:
+            self.recorder("moves", active, after.moves)
+        after = choose(jnp.asarray(active), after, fly.replace(recorded_input=None))
+        return brain, after.replace(recorded_input=recorded), motion
+
+    def perceive(
+        self, brain: NeuronState, fly: FlyState, active: Active
+    ) -> tuple[NeuronState, FlyState]:
+        """The first half of a tick: the senses drive the brain, and the readout hears it."""
+        source, readout = fly.open_loop or fly, self.decoder.readout
+        scene, body = source.world.scene(fly.time_s), self.controller.body_of(source.controller)
+        senses, input_hz = self.senses.sense(fly.senses, scene, body)
+        input_hz = jnp.broadcast_to(jnp.asarray(input_hz, jnp.float32), self.senses.input_shape)
+        if (recorded := fly.recorded_input) is not None:
+            recorded, input_hz = self.control.record_or_play(recorded, fly.tick, input_hz, active)
+        raster = recorded is not None or self.latency.motor_us > 0 or readout.by_step
+        brain, line, spikes = self.step_brain(brain, fly.sensory_line, input_hz, active, raster)
+        heard = spikes.of(readout.neurons) if self.record_all else spikes
+        motor_line, rates_hz = self._hear(fly, heard)
+        if self.recorder:
+            seen = source.world.visible_object(fly.time_s)
+            values = seen, input_hz, heard.counts, readout.by_group(rates_hz)
+            self.recorder("loop", active, values)
+        return brain, fly.replace(
+            senses=senses,
+            input_hz=input_hz,
+            strongest_input_hz=jnp.maximum(fly.strongest_input_hz, input_hz),
+            rates_hz=rates_hz,
+            sensory_line=line,
+            motor_line=motor_line,
+            fired=fly.fired | (spikes.counts > 0) if self.record_all else fly.fired,
+            recorded_input=recorded,
+            digest=fly.digest if recorded is None else spikes.digest(fly.digest),
+        )
+
+    def decide(self, fly: FlyState, rates_hz: Rates) -> FlyState:
+        """The decoder turns these rates into an intent, which a disconnected fly never gets."""
+        feedback = fly.world.feedback(self.controller.proprioception(fly.controller))
+        state, intent, moved = self.decoder.decode(fly.decoder, rates_hz, feedback, fly.intent)
+        connected = jnp.asarray(self.control.connected)
+        intent, moves = choose(connected, intent, fly.intent), fly.moves + (moved & connected)
+        return fly.replace(decoder=state, intent=intent, moves=moves)
+
+    def act(self, fly: FlyState, active: Active) -> tuple[FlyState, Motion | None]:
+        """The second half of a tick: the body acts on `fly.intent`, and the world responds."""
+        noise_key = jax.random.fold_in(fly.key, fly.tick)
+        controller, motion = self.controller.step(fly.controller, fly.intent, noise_key, active)
+        fly = fly.replace(tick=fly.tick + 1, controller=controller)
+        world = fly.world.step(fly, motion)
+        if frozen := fly.open_loop:
+            unmoved = fly.replace(**vars(frozen)), jax.tree.map(jnp.zeros_like, motion)
+            frozen = frozen.replace(world=frozen.world.step(*unmoved))
+        controller = world.act_on(controller)
+        return fly.replace(world=world, controller=controller, open_loop=frozen), motion
+
+    def step_brain(
+        self, brain: NeuronState, line: Array, input_hz: Input, active: Active, raster: bool
+    ) -> tuple[NeuronState, Array, Spikes]:
+        """One tick of the brain, on the input that has come through the sensory line by now."""
+        line, steps = jnp.concatenate([line, input_hz[None]]), self.controller.tick_steps
+        older_steps = self.latency.sensory_steps % steps
+        due = jax.vmap(self.senses.spread)(line[: 2 if older_steps else 1])
+        driven = self.interventions.with_input(self.input_indices, due, older_steps, steps)
+        options: dict[str, Any] = {"active": active, "raster": raster}
+        if self.control.new_variant is not None:
+            options["change"] = driven.change(self.control.new_variant)
+        # The other neuron models advance as the spiking one does.
+        spiking = cast(Brain, self.brain), cast(BrainState, brain)
+        brain, spikes = driven.advance(*spiking, steps, **options)
+        return brain, line[1:], spikes
+
+    def _hear(self, fly: FlyState, spikes: Spikes) -> tuple[Array, Rates]:
+        """The new motor line, and the readout after the spikes that reach it in this tick."""
+        readout, line, heard = self.decoder.readout, fly.motor_line, spikes.counts
+        audible = ~jnp.asarray(self.interventions.traits.silenced)[readout.neurons]
+        if self.latency.motor_us or readout.by_step:
+            steps = self.controller.tick_steps
+            heard, line = jnp.split(jnp.concatenate([line, spikes.by_step(steps)]), [steps])
+            heard = heard if readout.by_step else heard.sum(axis=0)
+        return line, readout.update(fly.rates_hz, heard * jnp.broadcast_to(audible, heard.shape))
+
+    def begin(self, start: Start[RecordT]) -> tuple[NeuronState, FlyState, RecordT]:
+        """The brain, the rest of the fly and the trial's record, before the first tick."""
+        return *cast(Loop, self).init(*start[:3], start.key), start.record
+
+    def advance(self, update: Update, state: tuple, active: Array) -> tuple[tuple, Array]:
+        """What `begin` gave, one tick later, and whether `update` says that the trial is over."""
+        brain, fly, record = state
+        brain, after, motion = self.tick(brain, fly, active)
+        updated, over = update(record, fly, after, motion)
+        return (brain, after, choose(active, updated, record)), over
+
+    @full_precision
+    def rollout(
+        self,
+        start: Start[RecordT],
+        update: Update[RecordT, MotionT],
+        active: Bool[Array, ""],
+        heartbeat_ticks: int = 0,
+    ) -> tuple[FlyState, RecordT]:
+        """Tick until `update(record, before, after, motion)` says that the trial is over."""
+        advance = functools.partial(self.advance, update)
+        return while_any(advance, self.begin(start), active, heartbeat_ticks)[1:]
+
+    def run(
+        self,
+        start: PilotState,
+        intent: Intent,
+        sight_at: Callable[[Time], RoundObject],
+        record: RecordT,
+        watch: Update[RecordT, Motion],
+        key: PRNGKeyArray,
+        active: Bool[Array, ""],
+        steering: Steering | None = None,
+    ) -> tuple[FlyState, RecordT]:
+        """A short way to `rollout`, in a world of one object that is at `sight_at(time_s)`."""
+        loop = self.replace(decoder=self.decoder.replace(steering=steering)) if steering else self
+        return loop.rollout(Start(OneObject(sight_at), start, intent, record, key), watch, active)

@@ -1,0 +1,54 @@
+"""The base class of trials, which say how a fly starts, when it stops and what is measured."""
+
+import abc
+from typing import ClassVar, Generic, TypeVar
+
+from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray
+
+from fly.loop.category import Category
+from fly.loop.loop import Loop
+from fly.loop.state import FlyState
+from fly.loop.world import RecordT, Start
+
+PlanT = TypeVar("PlanT")
+MotionT = TypeVar("MotionT")
+Over = Bool[Array, ""]
+Result = dict[str, ArrayLike | Category]
+
+
+class Trial(abc.ABC, Generic[PlanT, RecordT, MotionT]):
+    """One trial of one fly. A sweep runs it to its end, and a `Simulation` a tick at a time.
+
+    Its methods are compiled by JAX, so they compute with `jax.numpy`, and they choose between
+    values with `jnp.where` rather than `if`. `plan` is what the trial's condition gives it.
+    """
+
+    duration_s: float = 1.0  # The trial lasts this long, unless it overrides `update`.
+    heartbeat_ticks: ClassVar[int] = 0  # A long trial reports its progress this often.
+
+    def configure(self, loop: Loop, plan: PlanT, key: PRNGKeyArray) -> Loop:
+        """The loop with this trial's own parameters in its senses, decoder or controller."""
+        return loop
+
+    @abc.abstractmethod
+    def start(self, loop: Loop, plan: PlanT, key: PRNGKeyArray, active: Array) -> Start[RecordT]:
+        """The world and the fly at time 0. `active` is false for a spare row of a batch."""
+
+    def update(
+        self, record: RecordT, before: FlyState, after: FlyState, motion: MotionT
+    ) -> tuple[RecordT, Over]:
+        """The record after one more tick, and whether the trial is over."""
+        return record, after.time_s >= self.duration_s
+
+    @abc.abstractmethod
+    def result(self, record: RecordT, fly: FlyState) -> Result:
+        """The trial's row in the table of trials."""
+
+    def __call__(
+        self, loop: Loop, plan: PlanT, key: PRNGKeyArray, active: Array
+    ) -> tuple[FlyState, Result]:
+        """Run the trial to its end, and give the fly's last state with the result."""
+        loop = self.configure(loop, plan, key)
+        start = self.start(loop, plan, key, active)
+        fly, record = loop.rollout(start, self.update, active, self.heartbeat_ticks)
+        return fly, self.result(record, fly)

@@ -1,0 +1,1 @@
+"""The five shipped skills. Beside each is the protocol that tests it."""

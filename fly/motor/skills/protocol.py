@@ -1,0 +1,40 @@
+"""What a test of a skill consists of, and the poses that tests look for."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, PRNGKeyArray
+from numpy.typing import NDArray
+
+from fly.body import Motion
+from fly.columns import Columns
+from fly.motor.pilot import Pilot
+from fly.motor.state import MotorState
+
+
+class Score(NamedTuple):
+    """One line of results: the share of trials for a boolean column, else the median."""
+
+    name: str  # in summary.json
+    label: str  # in the printed table
+    column: str | None = None  # if not `name`
+    among: Callable[[Columns], NDArray] | None = None  # the trials that count, if not all
+
+
+class SkillProtocol(NamedTuple):
+    """`trial(pilot, key, active)` gives one row of results, with `success` among them."""
+
+    name: str
+    trial: Callable[[Pilot, PRNGKeyArray, Array], dict[str, Array]]
+    scores: tuple[Score, ...]
+
+
+DIVERGED = Score("diverged", "diverged")
+
+
+def is_standing(state: MotorState, motion: Motion) -> Bool[Array, ""]:
+    """Upright and still on three feet or more, with the wings folded and nothing else down."""
+    supported = (motion.feet_down.sum(axis=1) >= 3).all() & ~motion.body_contact.any()
+    still = jnp.linalg.norm(motion.velocity_cm_s) < 1
+    return supported & still & (state.body.rotation[2, 2] > 0.8) & ~state.wings_open

@@ -1,0 +1,91 @@
+"""Takeoff: the legs jump, then the wings open and carry the fly along the goal's heading."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from fly.body import LEG_JOINTS
+from fly.motor.feedback import Feedback
+from fly.motor.intent import CRUISE_HEIGHT_CM
+from fly.motor.skill import Skill, Targets, Term, both_sides, held
+from fly.motor.skills import observations as shared
+from fly.motor.state import Goal, MotorState
+from fly.motor.wingbeat import STROKE_SIZE
+from fly.trees import choose
+
+# With 24 independent leg targets, exploration seldom finds a jump.
+LEG_COMMON_RAD = 1.1
+LEG_OPPOSITE_RAD = 0.25
+UNFOLD_HEIGHT_CM = 0.2  # wings that beat on a standing fly strike the floor
+
+CALM_CRUISE_CM_S, URGENT_CRUISE_CM_S = 20.0, 35.0
+CLIMB_RATE_PER_S = 15.0  # wanted climb for each cm below the cruise height
+MAX_CLIMB_CM_S = 20.0
+
+
+def flapping(state: MotorState) -> Bool[Array, ""]:
+    """Whether the coming tick is a wingbeat. Until then the policy has the legs."""
+    return state.wings_open | (state.sensed.height_cm > UNFOLD_HEIGHT_CM)
+
+
+def cruise_cm_s(urgency: Array) -> Array:
+    return CALM_CRUISE_CM_S + (URGENT_CRUISE_CM_S - CALM_CRUISE_CM_S) * urgency
+
+
+def wanted_velocity_cm_s(state: MotorState, feedback: Feedback) -> Float[Array, "3"]:
+    """In the world's frame: along the course, and up or down to the cruise height."""
+    climb = CLIMB_RATE_PER_S * (CRUISE_HEIGHT_CM - feedback.height_cm)
+    climb = jnp.clip(climb, -MAX_CLIMB_CM_S, MAX_CLIMB_CM_S)
+    speed = cruise_cm_s(state.goal.urgency)
+    return Goal(state.goal.heading_rad, speed, climb).velocity_cm_s
+
+
+def _mirrored(action: Array) -> Array:
+    """Of a common part, then an opposite part."""
+    return action * np.repeat([1, -1], len(action) // 2)
+
+
+def _on_legs(term: Term) -> Term:
+    return term._replace(read=lambda state, feedback: term.read(state, feedback) * ~flapping(state))
+
+
+class Takeoff(Skill):
+    """The goal's heading is the way to leave in; the fly need not face it.
+
+    The policy knows takeoffs to the left only. The skill remembers whether to mirror it.
+    """
+
+    name = "takeoff"
+    observations = (
+        shared.UP,
+        shared.SPIN,
+        shared.VELOCITY,
+        Term("wanted_velocity", 3, lambda s, f: wanted_velocity_cm_s(s, f) @ f.rotation / 20),
+        Term("height", 1, lambda _, f: jnp.minimum(f.height_cm, CRUISE_HEIGHT_CM) - 1),
+        _on_legs(Term("direction", 2, lambda s, f: (s.goal.course @ f.rotation)[:2])),
+        _on_legs(Term("urgency", 1, lambda s, _: 2 * s.goal.urgency - 1)),
+        Term("beat", 3, lambda s, _: jax.nn.one_hot(s.beat, 3)),
+        shared.WINGS_OPEN,
+        _on_legs(Term("legs", len(LEG_JOINTS), lambda _, f: jnp.tanh(4 * f.legs_rad))),
+        shared.LAST_STROKE,
+    )
+    actions = (("stroke", STROKE_SIZE), ("legs", len(LEG_JOINTS)))
+
+    def first_memory(self, state: MotorState) -> Bool[Array, ""]:
+        return jnp.sin(state.goal.heading_rad - state.sensed.heading_rad) < 0
+
+    def observe(self, state: MotorState, feedback: Feedback) -> Array:
+        goal = state.goal.replace(heading_rad=-state.goal.heading_rad)
+        image = state.replace(goal=goal, stroke=_mirrored(state.stroke)), feedback.mirrored()
+        return super().observe(*choose(state.memory, image, (state, feedback)))
+
+    def in_use(self, state: MotorState) -> Bool[Array, " action"]:
+        return (np.arange(self.layout().action_size) < STROKE_SIZE) == flapping(state)
+
+    def actuate(self, state: MotorState, action: Array) -> tuple[MotorState, Targets]:
+        stroke, legs = action[:STROKE_SIZE], action[STROKE_SIZE:]
+        stroke, legs = choose(state.memory, (_mirrored(stroke), _mirrored(legs)), (stroke, legs))
+        state, wings = state.flap(stroke, flapping(state))
+        jump = both_sides(legs, LEG_COMMON_RAD, LEG_OPPOSITE_RAD)
+        return state, jnp.hstack([wings, held(jnp.where(state.wings_open, self.tucked_rad, jump))])

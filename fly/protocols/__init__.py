@@ -1,1 +1,0 @@
-"""How a skill or an experiment is tried and judged, for one fly."""

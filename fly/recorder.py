@@ -1,0 +1,37 @@
+"""A way to watch a few trials from the host, whatever loops their protocol has."""
+
+import functools
+from collections import defaultdict
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import ArrayLike, Bool
+
+from fly.backend import BATCH_AXIS
+
+
+class Recorder:
+    """Copies values out of a batch at every tick. A program with no tap never calls the host."""
+
+    def __init__(self) -> None:
+        self._records: defaultdict[tuple[str, int], list] = defaultdict(list)
+
+    def __call__(self, name: str, active: Bool[ArrayLike, ""], values: Any) -> None:
+        """Call it under `vmap(axis_name=BATCH_AXIS)`."""
+        batch = jax.lax.all_gather((active, values), BATCH_AXIS)  # one call for all the flies
+        jax.debug.callback(functools.partial(self._keep, name), *batch, ordered=True)
+
+    def _keep(self, name: str, active: Any, values: Any) -> None:
+        values = jax.tree.map(np.asarray, values)
+        for row in np.flatnonzero(active).tolist():
+            self._records[name, row].append(jax.tree.map(lambda x, row=row: x[row].copy(), values))
+
+    def clear(self) -> None:
+        jax.effects_barrier()
+        self._records.clear()
+
+    def take(self, name: str, row: int) -> Any:
+        """What one fly gave while it was active, stacked in order."""
+        jax.effects_barrier()
+        return jax.tree.map(lambda *each: np.stack(each), *self._records.pop((name, row)))

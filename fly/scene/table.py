@@ -1,0 +1,113 @@
+"""A table with drops of food. Each fly has a table of its own."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from fly import clock
+from fly.errors import Checked, InputError, OneOf, Range, require_range
+from fly.scene.objects import Scene
+from fly.scene.volume import Volume, units
+
+TASTES = "sweet", "bitter"  # a bitter food is sugar with a bitter compound in it
+DROP_HEIGHT_CM = 0.1  # the mouth of a fly that stands in a drop touches it, even when retracted
+MARGIN_CM = 4.0  # from the edge, of a random place
+MAX_FOODS = 64
+
+
+@dataclass(frozen=True)
+class Table(Checked, group="table"):
+    """The size and the places are those of "A Fly's Day"."""
+
+    half_size_cm: Annotated[tuple[float, float], Range(MARGIN_CM + 1, 1000)] = (34, 22)
+    foods_cm: tuple[tuple[float, float], ...] = ((-18, 6), (18, -15), (-27, -12), (8, 18))
+    tastes: Annotated[tuple[str, ...], OneOf(TASTES)] = ("sweet", "bitter", "sweet", "bitter")
+    shuffle_tastes: bool = True  # among the places, for each fly
+    radius_cm: Annotated[float, Range(0.05, 100)] = 0.45
+    volume_ul: Annotated[float, Range(0, 50)] = 0.6
+    # a food's odour falls by a factor of e over this
+    odour_reach_cm: Annotated[float, Range(0.1, 1000)] = 10.0
+    light: Annotated[float, Range(0, 1)] = 0.65
+    refill_every_s: Annotated[float | None, Range(0.01, 1_000_000)] = None
+    # to random places; it refills nothing
+    move_every_s: Annotated[float | None, Range(0.01, 1_000_000)] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range("The number of table.foods_cm", len(self.foods_cm), 1, MAX_FOODS)
+        if len(self.tastes) != len(self.foods_cm):
+            raise InputError(f"table.tastes needs one for each of the {len(self.foods_cm)} foods.")
+        for place in self.foods_cm:
+            if not (np.abs(place) <= self.half_size_cm).all():
+                raise InputError(f"The food at {list(place)} in table.foods_cm is off the table.")
+
+    def holds(self, point_cm: Float[Array, " axis"]) -> Bool[Array, ""]:
+        return (jnp.abs(point_cm[:2]) <= np.array(self.half_size_cm)).all()
+
+    def random_place(self, key: PRNGKeyArray) -> Float[Array, "2"]:
+        return jax.random.uniform(key, (2,), minval=-1) * (np.array(self.half_size_cm) - MARGIN_CM)
+
+    def lay(self, key: PRNGKeyArray) -> "Foods":
+        bitter = jnp.array([taste == "bitter" for taste in self.tastes])
+        bitter = jax.random.permutation(key, bitter) if self.shuffle_tastes else bitter
+        full = jnp.full(len(bitter), units(self.volume_ul))
+        return Foods(jnp.float32(self.foods_cm), bitter, full, full)
+
+    def tend(self, foods: "Foods", tick: Int[Array, ""], key: PRNGKeyArray) -> "Foods":
+        """Refill and move them, if it is time."""
+        if self.refill_every_s:
+            due = tick % clock.ticks_covering(self.refill_every_s) == 0
+            added = due * (units(self.volume_ul) - foods.left)
+            foods = foods.replace(left=foods.left + added, supplied=foods.supplied + added)
+        if self.move_every_s:
+            due = tick % clock.ticks_covering(self.move_every_s) == 0
+            places_cm = jax.vmap(self.random_place)(jax.random.split(key, len(self.tastes)))
+            foods = foods.replace(places_cm=jnp.where(due, places_cm, foods.places_cm))
+        return foods
+
+    def odour(self, foods: "Foods", point_cm: Float[Array, "3"]) -> Float[Array, ""]:
+        """1 at a lone food. Both tastes smell alike, and a food that is gone has no smell."""
+        distances_cm = jnp.hypot(foods.distances_cm(point_cm), point_cm[2])
+        return (jnp.exp(-distances_cm / self.odour_reach_cm) * (foods.left > 0)).sum()
+
+    def touched(self, foods: "Foods", mouth_cm: Float[Array, "3"]) -> Bool[Array, " food"]:
+        """Of drops that overlap, only the first."""
+        inside = (foods.distances_cm(mouth_cm) < self.radius_cm) & (mouth_cm[2] < DROP_HEIGHT_CM)
+        inside &= foods.left > 0
+        return inside & (jnp.cumsum(inside) == 1)
+
+
+class Foods(struct.PyTreeNode):
+    places_cm: Float[Array, "food 2"]
+    bitter: Bool[Array, " food"]
+    left: Volume
+    supplied: Volume  # at first, and in refills
+
+    def distances_cm(self, point_cm: Float[Array, " axis"]) -> Float[Array, " food"]:
+        """Along the table."""
+        return jnp.linalg.norm(self.places_cm - point_cm[None, :2], axis=1)
+
+
+class TableScene(Scene):
+    """All that the senses of a fly on a table respond to. Its one object is the swatter."""
+
+    table: Table = struct.field(pytree_node=False)
+    foods: Foods
+    swatter_has_moved: Bool[Array, ""]  # A disc that has only just appeared has not grown.
+
+    # The fly's own state.
+    keenness: Float[Array, ""]  # Hunger scales smell and the taste of sugar by this factor.
+    extension: Float[Array, ""]  # The proboscis is retracted at 0 and fully out at 1.
+    strokes: Float[Array, "side=2"]  # Each wing's amplitude is 1 in a hover.
+    feet_down: Bool[Array, "6"]
+    yaw_rad_s: Float[Array, ""]
+
+    # Rules choose a goal for the fly, and it learns of that goal through descending neurons.
+    goal_cm: Float[Array, "2"]
+    going: Bool[Array, ""]
+    far: Bool[Array, ""]
