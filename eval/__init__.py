@@ -1,4 +1,4 @@
-"""Experiments, a module each: `python -m eval.swatter`."""
+"""The experiment commands, with a module for each, such as `python -m eval.swatter`."""
 
 import fly  # noqa: F401  (It installs the aliases of earlier releases, which these modules have too.)
 from configs import process

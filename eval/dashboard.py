@@ -7,7 +7,7 @@ from configs.command import Command, launch
 from fly.errors import InputError, OneOf
 from fly.runs import Levels, Run, RunSettings, say
 
-# By layout and section: each panel's kind, and the keys that runs log for it.
+# For each layout and section, this lists each panel's kind and the logged keys that it shows.
 LAYOUTS = {
     "training": {
         "Learning": [

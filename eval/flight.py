@@ -10,7 +10,8 @@ from fly.experiments.skill_evaluation import SkillTest
 from fly.motor.skills import flight_protocol
 from fly.motor.skills.protocol import SkillProtocol
 
-# Saccades of real flies (Drosophila hydei), second-hand from Muijres et al. 2015.
+# These describe saccades of real flies (Drosophila hydei). They are from Muijres et al. 2015, taken
+# second-hand.
 REAL_DURATION_MS, REAL_DURATION_SD_MS = 49, 18
 REAL_PEAK_RAD_S, REAL_BANK_DEG = 43, 27
 

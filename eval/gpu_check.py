@@ -15,7 +15,7 @@ from fly.runs import Levels, Run, say
 from fly.runs.settings import KERNEL_SETTINGS
 
 REHEARSAL_FLIES, ACCELERATOR_FLIES = 4, 1024
-LEAST_STEP_S = 10  # no step gets far in less
+LEAST_STEP_S = 10  # No step gets far in less time, so it is skipped.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -53,7 +53,10 @@ def main(settings: Settings, run: Run) -> None:
 def partners(
     connectome: Connectome, graph: scipy.sparse.sparray, neurons: NDArray, way: str
 ) -> pa.Table:
-    """By type and side. `graph` has a row for each chosen neuron. An untyped cell stands alone."""
+    """A table of the chosen neurons' partners, grouped by type and side.
+
+    `graph` has a row for each chosen neuron. A partner with no type gets a row of its own.
+    """
     edges = graph.tocoo()
     types, ids = connectome.annotation("type")[edges.col], connectome.ids[edges.col]
     signs = connectome.signs[edges.col if way == "inputs" else neurons[edges.row]]
@@ -76,10 +79,10 @@ def partners(
 def figure(strongest: dict[str, list[dict[str, Any]]]) -> Figure:
     fig = Figure((10, 5), layout="constrained")
     for axes, (way, rows) in zip(fig.subplots(1, 2), strongest.items(), strict=True):
-        places = range(len(rows[:30]))
+        indices = range(len(rows[:30]))
         for column, label in [("synapses", "other"), ("inhibitory_synapses", "inhibitory")]:
-            axes.barh(places, [row[column] for row in rows[:30]], label=label)
-        axes.set_yticks(places, [literal(f"{x['type']} {x['side']}") for x in rows[:30]])
+            axes.barh(indices, [row[column] for row in rows[:30]], label=label)
+        axes.set_yticks(indices, [literal(f"{x['type']} {x['side']}") for x in rows[:30]])
         axes.set(title=f"The strongest {way}", xlabel="Synapses")
         axes.invert_yaxis()
     axes.legend(frameon=False)

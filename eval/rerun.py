@@ -42,7 +42,10 @@ def main(settings: Settings, run: Run) -> None:
 
 
 def differences(first: StoredRun, again: StoredRun) -> Iterator[str]:
-    """Bit for bit. A table or a column that a later flyloop adds is no difference."""
+    """Describe each way in which two runs differ, comparing them bit for bit.
+
+    A table or a column that a later flyloop adds does not count as a difference.
+    """
     for name in first.tables:
         if name not in again.tables:
             yield f"there is no table {name}"
@@ -60,7 +63,7 @@ def differences(first: StoredRun, again: StoredRun) -> Iterator[str]:
 
 
 def same(old: pd.Series, new: pd.Series) -> bool:
-    """NaN equals NaN, in lists too."""
+    """Whether two columns are equal. NaN counts as equal to NaN, in lists too."""
     if isinstance(old.iloc[0] if len(old) else None, np.ndarray):
         return old.explode().equals(new.explode())
     return old.equals(new)

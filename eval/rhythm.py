@@ -1,4 +1,4 @@
-"""Does a steady descending input make the legs' motor pools beat? `python -m eval.rhythm`."""
+"""Does a steady descending input make the legs' motor pools oscillate? `python -m eval.rhythm`."""
 
 from configs.command import Command, launch
 from fly.experiments.cord.rhythm import RhythmExperiment

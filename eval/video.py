@@ -28,7 +28,7 @@ from fly.viz.film import LEAD_MS, Film, first_move_ms
 log = logging.getLogger("fly")
 
 FRAME_MS = 40
-MAX_FRAMES = {"gif": 1000, "mp4": 100_000}  # a GIF is put together in memory
+MAX_FRAMES = {"gif": 1000, "mp4": 100_000}  # A GIF is put together in memory.
 LABELS = "arm", "direction", "side", "speed_cm_s", "outcome"
 
 
@@ -51,7 +51,7 @@ class Settings(RunSettings):
             raise InputError("format=mp4 needs the program ffmpeg. Install it, or use format=gif.")
 
     def steps(self, trace: Dataset) -> np.ndarray:
-        """Those that get a frame."""
+        """The indices of the trace's steps that get a frame."""
         usual_ms = max(first_move_ms(trace) - LEAD_MS, 0)
         start_ms = usual_ms if self.start_ms is None else self.start_ms
         last_ms = (trace.sizes["time_us"] - 1) * clock.STEP_MS
@@ -87,7 +87,7 @@ def main(settings: Settings, run: Run) -> None:
 
 
 def retraced(source: StoredRun, row: int) -> Dataset:
-    """The run kept no trace of this trial, so run it again."""
+    """Run a trial again to get its trace, when the run kept none."""
     files: dict[str, str] = {}
     with (
         as_recorded(source.record, logger={}) as (_, recorded),
@@ -113,7 +113,7 @@ def retraced(source: StoredRun, row: int) -> Dataset:
 
 
 def save_gif(file: Path, frames: Iterator[Image.Image]) -> None:
-    """With one palette, so that what stands still is stored once and doesn't flicker."""
+    """Save a GIF with one palette, so that what stands still is stored once and doesn't flicker."""
     method = Image.Quantize.MAXCOVERAGE
     first = next(frames).quantize(255, method, kmeans=1, dither=Image.Dither.NONE)
     others = (frame.quantize(palette=first, dither=Image.Dither.NONE) for frame in frames)
@@ -123,7 +123,7 @@ def save_gif(file: Path, frames: Iterator[Image.Image]) -> None:
 def save_mp4(file: Path, frames: Iterator[Image.Image]) -> None:
     first = next(frames)
     given = f"-f rawvideo -pix_fmt rgb24 -s {first.width}x{first.height} -r {1000 / FRAME_MS} -i -"
-    made = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -pix_fmt yuv420p -y"  # what browsers can play
+    made = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -pix_fmt yuv420p -y"  # Browsers can play this format.
     command = ["ffmpeg", "-loglevel", "error", *given.split(), *made.split(), str(file.absolute())]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as encoder:
         for frame in itertools.chain([first], frames):

@@ -1,4 +1,4 @@
-"""Skills to train, a module each: `python -m train.takeoff`."""
+"""The training commands, with a module for each skill, such as `python -m train.takeoff`."""
 
 from configs import process
 

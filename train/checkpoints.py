@@ -1,4 +1,4 @@
-"""A learner on disk: the networks, the optimiser, every environment and the random key."""
+"""Checkpoints of a learner: the networks, the optimiser, every environment and the random key."""
 
 import dataclasses
 import errno
@@ -34,20 +34,20 @@ def _card(layout: Layout, rig: Rig) -> dict[str, Any]:
 
 
 def save_learner(folder: Path, learner: Learner, layout: Layout, rig: Rig) -> None:
-    """Into `folder`/learner. Whatever a stopped run left in `folder` goes."""
+    """Save the learner in `folder`/learner, after deleting whatever a stopped run left there."""
     shutil.rmtree(folder, ignore_errors=True)
     state = _storable(learner)
     card = _card(layout, rig) | {"sha256": _digest(state)}
     try:
         with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
             checkpointer.save(folder.resolve() / "learner", state, custom_metadata=card)
-    except ValueError as error:  # TensorStore's word for a failed write
+    except ValueError as error:  # This is how TensorStore reports a failed write.
         cause = str(error).partition(" [")[0]
         raise OSError(errno.EIO, f"Can't write {folder}: {cause}") from None
 
 
 def load_learner(folder: Path, like: Learner, layout: Layout, rig: Rig) -> Learner:
-    """With the shapes of `like`, and on its devices."""
+    """Load a learner that has the shapes of `like`, and put it on the same devices."""
     path, wanted = folder.resolve() / "learner", _card(layout, rig)
     try:
         with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
@@ -68,7 +68,7 @@ def load_learner(folder: Path, like: Learner, layout: Layout, rig: Rig) -> Learn
             raise ValueError("its contents don't match their hash")
     except InputError:
         raise
-    except Exception as error:  # Orbax passes on whatever its readers raise
+    except Exception as error:  # Orbax passes on whatever its readers raise.
         cause = str(error).partition("\n")[0].partition(" [")[0]
         raise InputError(
             f"The checkpoint in {folder} is damaged: {cause}. Delete that folder, and resume=true"

@@ -1,4 +1,8 @@
-"""What the tasks of all skills share: starts from a pool, a hidden stroke error, named rewards."""
+"""The base class of the tasks on which skills are trained.
+
+Every task draws its starts from a pool, adds a hidden error to the wing stroke, and sums named
+reward terms.
+"""
 
 import abc
 from collections.abc import Callable, Mapping
@@ -39,8 +43,8 @@ class TaskConfig(Checked, group="task"):
 class Episode(struct.PyTreeNode):
     fly: MotorState
     exact: Feedback
-    beats: Int[Array, ""]  # its length
-    notes: Any  # the task's own
+    beats: Int[Array, ""]  # the number of ticks after which the episode times out
+    notes: Any  # whatever the task keeps track of during the episode
 
 
 class Step(NamedTuple):
@@ -53,10 +57,13 @@ Reward = Callable[[Step], Array]
 
 
 class SkillTask(abc.ABC):
-    """A subclass says where episodes start, what happens in them, and what is rewarded."""
+    """A task that trains one skill.
+
+    A subclass says where episodes start, what happens in them, and what is rewarded.
+    """
 
     trains: ClassVar[type[Skill]]
-    terms: ClassVar[Mapping[str, Reward]]  # of the reward, each from 0 to 1
+    terms: ClassVar[Mapping[str, Reward]]  # the terms of the reward, each from 0 to 1
     validation: ClassVar[SkillProtocol]
 
     def __init__(self, pilot: Pilot, config: TaskConfig, key: PRNGKeyArray) -> None:
@@ -74,7 +81,7 @@ class SkillTask(abc.ABC):
 
     @abc.abstractmethod
     def start(self, key: PRNGKeyArray) -> MotorState:
-        """A fly as the skill before this one leaves it."""
+        """A starting state, which is a fly as the previous skill leaves it."""
 
     @abc.abstractmethod
     def failed(self, episode: Episode) -> Bool[Array, ""]: ...
@@ -84,21 +91,23 @@ class SkillTask(abc.ABC):
         return jnp.array(False)
 
     def brief(self, fly: MotorState, key: PRNGKeyArray) -> tuple[MotorState, Any]:
-        """The fly with an episode's first goal, and the first notes."""
+        """Set up an episode. Return the fly with its first goal, and the task's first notes."""
         return fly, ()
 
     def note(self, notes: Any, fly: MotorState, motion: Motion) -> Any:
+        """The task's notes, updated after a tick."""
         return notes
 
     def disturb(self, fly: MotorState, key: PRNGKeyArray) -> MotorState:
-        """What happens to the fly or its goal between two ticks."""
+        """Change the fly or its goal between two ticks. By default nothing changes."""
         return fly
 
     def privileged(self, episode: Episode) -> list[Array]:
-        """More for the critic to see."""
+        """Extra observations that only the critic gets."""
         return []
 
     def jolted(self, fly: MotorState, key: PRNGKeyArray, now: Array) -> MotorState:
+        """The fly after a random push and spin, if `now` is true."""
         linear, angular = jax.random.normal(key, (2, 3)) * now
         body = fly.body.pushed(self.config.jolt_cm_s * linear, self.config.jolt_rad_s * angular)
         return fly.replace(body=body)

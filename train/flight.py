@@ -18,8 +18,8 @@ from train import rewards
 from train.episodes import Episode, SkillTask
 from train.trainer import training
 
-HEADROOM_CM = 30.0  # flight doesn't sense height, so episodes start with room to sink
-# The mean ticks between new velocities, new headings and kicks.
+HEADROOM_CM = 30.0  # The flight skill doesn't sense height, so episodes start with room to sink.
+# These are the mean numbers of ticks between new velocities, new headings and kicks.
 EVENT_BEATS = (90, 70, 150)
 MAX_KICK_RAD = 1.25
 
@@ -69,7 +69,10 @@ class FlightTask(SkillTask):
 
     @staticmethod
     def _with_velocity(fly: MotorState, key: PRNGKeyArray, now: Array) -> MotorState:
-        """Drawn a little past the limits and clipped, so that the limits get practice."""
+        """Give the fly a new random speed and climb, if `now` is true.
+
+        They are drawn a little past their limits and clipped, so that the limits get practice.
+        """
         speed, climb = jnp.clip(1.15 * jax.random.uniform(key, (2,), minval=-1), -1, 1)
         goal = fly.goal.replace(
             speed_cm_s=jnp.where(now, MAX_SPEED_CM_S * (speed + 1) / 2, fly.goal.speed_cm_s),

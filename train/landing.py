@@ -20,7 +20,10 @@ from train.trainer import training
 
 
 def _after_touchdown(term: Reward) -> Reward:
-    """Paid as far as the touchdown was at the goal's speed. If it always paid, flies would dive."""
+    """The term, given only after touchdown and scaled by how near that was to the goal's speed.
+
+    If it were always given in full, flies would learn to dive.
+    """
 
     def paid(step: Step) -> Array:
         touch, goal = step.after.notes, step.after.fly.goal

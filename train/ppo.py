@@ -28,27 +28,27 @@ with contextlib.redirect_stdout(io.StringIO()):  # brax imports MJX, which repor
 
 @dataclass(frozen=True)
 class PPOConfig(Checked, group="ppo"):
-    """A step is one wingbeat of one fly."""
+    """The hyperparameters of PPO. A step is one tick of one fly, which lasts one wingbeat."""
 
     steps: Annotated[int, Range(1, 10**11)]
     envs: Annotated[int, Range(1, 65_536)]
     unroll: Annotated[int, Range(1, 65_536)]
     minibatches: Annotated[int, Range(1, 65_536)]
     epochs: Annotated[int, Range(1, 65_536)]
-    learning_rate: Annotated[float, Range(0, 1)]  # falls linearly to a tenth
+    learning_rate: Annotated[float, Range(0, 1)]  # It falls linearly to a tenth of this.
     discount: Annotated[float, Range(0, 1)]
     gae_lambda: Annotated[float, Range(0, 1)]
     entropy_cost: Annotated[float, Range(0, 1)]
     clip: Annotated[float, Range(0, 1)]
-    # the first standard deviation of the actions, before tanh
+    # This is the initial standard deviation of the actions, before tanh.
     exploration: Annotated[float, Range(0.01, 10)]
     policy_hidden: Annotated[Sequence[int], Range(1, 8192)]
     value_hidden: Annotated[Sequence[int], Range(1, 8192)]
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        shares = {"ppo.minibatches": self.minibatches, "the devices": jax.local_device_count()}
-        for name, count in shares.items():
+        divisors = {"ppo.minibatches": self.minibatches, "the devices": jax.local_device_count()}
+        for name, count in divisors.items():
             if self.envs % count:
                 raise InputError(f"ppo.envs ({self.envs}) must be a multiple of {name} ({count}).")
 
@@ -58,7 +58,7 @@ class PPOConfig(Checked, group="ppo"):
 
     @property
     def reward_scale(self) -> float:
-        """It keeps values near 1."""
+        """The factor on rewards that keeps the critic's values near 1."""
         return max(2 * (1 - self.discount), 0.01)
 
     @property
@@ -87,14 +87,20 @@ class Learner(struct.PyTreeNode):
 
 
 def _distribution_of(_normalizer: None, actor: Actor, seen: Observation) -> Array:
-    """An action with no effect gets a fixed distribution, so it adds no noise to the gradient."""
+    """The parameters of the distribution of actions.
+
+    An action with no effect gets a fixed distribution, so it adds no noise to the gradient.
+    """
     mean = actor.policy.logits(seen.policy)
     spread = jnp.broadcast_to(actor.spread, mean.shape)
     return jnp.concatenate([mean * seen.in_use, spread * seen.in_use], axis=-1)
 
 
 class PPO:
-    """`init` once, then `iterate`. Tasks scale their own observations, so nothing is normalised."""
+    """Proximal policy optimisation. Call `init` once, and then `iterate` repeatedly.
+
+    Tasks scale their own observations, so these are not normalised here.
+    """
 
     def __init__(self, task: Task, config: PPOConfig) -> None:
         self.task, self.config = task, config
@@ -119,7 +125,10 @@ class PPO:
 
     @full_precision
     def iterate(self, learner: Learner) -> tuple[Learner, dict[str, Any]]:
-        """Collect `envs` x `unroll` steps, a share on each device, and learn from all on each."""
+        """Collect `envs` x `unroll` steps and learn from them.
+
+        Each device collects a part of the steps, and then every device learns from all of them.
+        """
         key, play_key, learn_key = jax.random.split(learner.key, 3)
         keys = jax.random.split(play_key, (self.config.envs, self.config.unroll))
         play = batched(self._play, (None, 0, 0))
@@ -176,13 +185,16 @@ class PPO:
     def _left_at_a_time_out(
         self, params: losses.PPONetworkParams, result: StepResult, last: Observation
     ) -> Array:
-        """The value of an episode's last state, as a reward. Brax's truncation drops the step."""
+        """The discounted value of a timed-out episode's last state, to add to its last reward.
+
+        Brax's own handling of truncation is not used, because it drops that step.
+        """
         value = self._value(None, params.value, last) / self.config.reward_scale
         return jnp.where(result.timed_out & ~result.failed, self.config.discount * value, 0)
 
     @staticmethod
     def _contain(result: StepResult, after: Observation) -> StepResult:
-        """End an episode that has gone NaN, before it reaches the weights."""
+        """End an episode that has gone NaN, before the NaN can reach the weights."""
         sound = jnp.isfinite(jnp.hstack([result.reward, after.policy, after.critic])).all()
         diverged = result.diverged | ~sound
         return result.replace(

@@ -12,29 +12,29 @@ from train.episodes import Reward, Step
 
 
 def near(error: Array, scale: float) -> Array:
-    """1 at no error and 1/2 at `scale`, with a tail long enough to learn from."""
+    """A score of 1 at no error and 1/2 at `scale`, with a tail long enough to learn from."""
     return 1 / (1 + jnp.sum(jnp.square(error / scale)))
 
 
 def upright(step: Step) -> Array:
-    """Flying near the hover attitude."""
+    """A reward for flying near the hover attitude."""
     fly = step.after.fly
     return fly.wings_open * near(tilt_from_hover_rad(fly.body.rotation), 0.5)
 
 
 def steady(step: Step) -> Array:
-    """Flying with little spin."""
+    """A reward for flying with little spin."""
     return step.after.fly.wings_open * near(step.after.exact.spin_rad_s, 30)
 
 
 def smooth(step: Step) -> Array:
-    """Flying with little change from one stroke to the next."""
+    """A reward for flying with little change from one stroke to the next."""
     fly = step.after.fly
     return fly.wings_open * near(fly.stroke - step.before.fly.stroke, 1.5)
 
 
 def velocity(wanted: Callable[[MotorState, Feedback], Array], scale_cm_s: float) -> Reward:
-    """Flying near a velocity that is `wanted` in the world's frame."""
+    """A reward for flying near the velocity that `wanted` gives in the world's frame."""
 
     def term(step: Step) -> Array:
         miss_cm_s = step.motion.velocity_cm_s - wanted(step.after.fly, step.after.exact)
@@ -44,7 +44,7 @@ def velocity(wanted: Callable[[MotorState, Feedback], Array], scale_cm_s: float)
 
 
 def heading(scale_rad: float) -> Reward:
-    """Facing the goal's heading."""
+    """A reward for facing the goal's heading."""
 
     def term(step: Step) -> Array:
         fly = step.after.fly
@@ -54,12 +54,12 @@ def heading(scale_rad: float) -> Reward:
 
 
 def level(step: Step) -> Array:
-    """With the back to the sky."""
+    """A reward for being level, with the back to the sky."""
     return near(step.after.exact.up - jnp.array([0, 0, 1]), 0.3)
 
 
 def standing(step: Step) -> Array:
-    """Level and still, on its feet alone."""
+    """A reward for being level and still, with only feet on the floor."""
     feedback = step.after.exact
     still = near(feedback.spin_rad_s, 15) * near(feedback.velocity_cm_s, 4)
     return level(step) * still * feedback.feet_down.any() * ~feedback.body_contact

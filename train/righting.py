@@ -15,16 +15,16 @@ from train import rewards
 from train.episodes import Episode, SkillTask, Step
 from train.trainer import training
 
-JOLT_BEATS = 15  # the mean ticks between jolts
+JOLT_BEATS = 15  # the mean number of ticks between jolts
 
 
 def rolled(step: Step) -> Array:
-    """0 on the back and 1 on the feet."""
+    """A reward for rolling over, which is 0 on the back and 1 on the feet."""
     return 1 - jnp.arccos(jnp.clip(step.after.exact.up[2], -1, 1)) / jnp.pi
 
 
 def low(step: Step) -> Array:
-    """The legs could throw the fly into the air, and it would come down any way up."""
+    """A reward for staying low. A fly that its legs throw into the air may land any way up."""
     return rewards.near(jnp.maximum(step.after.exact.height_cm - 0.2, 0), 0.1)
 
 
@@ -44,7 +44,7 @@ class RightingTask(SkillTask):
         return fallen(self.pilot.motor, key, draw_load(load_key))
 
     def disturb(self, fly: MotorState, key: PRNGKeyArray) -> MotorState:
-        """Jolts stand in for the many shapes of flybody that the rig lacks."""
+        """Jolt the fly at random, to stand in for the many shapes of flybody that the rig lacks."""
         when_key, jolt_key = jax.random.split(key)
         return self.jolted(fly, jolt_key, jax.random.bernoulli(when_key, 1 / JOLT_BEATS))
 

@@ -18,10 +18,11 @@ from train import rewards
 from train.episodes import Episode, SkillTask, Step
 from train.trainer import training
 
-CALM_LAUNCH_CM_S, URGENT_LAUNCH_CM_S = 24.0, 41.0  # the least that is wanted
-LAUNCH_MARGIN_CM_S = 12.0  # above that, a launch is too hard
-GROUNDED_BEATS = 5  # a fly not flying by then has failed; else standing still would pay
-WALKING_SHARE = 0.3  # of the starts, in mid-stride
+CALM_LAUNCH_CM_S, URGENT_LAUNCH_CM_S = 24.0, 41.0  # the lowest launch speeds that are wanted
+LAUNCH_MARGIN_CM_S = 12.0  # A launch that exceeds the wanted speed by more than this is too hard.
+# A fly that is not flying by this tick has failed. Otherwise standing still would be rewarded.
+GROUNDED_BEATS = 5
+WALKING_SHARE = 0.3  # the fraction of starts that are in mid-stride
 
 
 def _launch_cm_s(fly: MotorState) -> Array:
@@ -36,7 +37,10 @@ def rise(step: Step) -> Array:
 
 
 def launched(step: Step) -> Array:
-    """Concave above the least speed. A reward that is convex there pays for gambling."""
+    """A reward, given once, for lifting off in time and at the wanted speed.
+
+    It is concave above the lowest wanted speed, because a convex reward would favour gambling.
+    """
     jump = step.after.notes
     now = jump.airborne & ~step.before.notes.airborne
     in_time = jump.lift_off_ms <= FAST_LIFT_OFF_MS - clock.STEP_MS
@@ -79,7 +83,7 @@ class TakeoffTask(SkillTask):
         return notes.update(motion)
 
     def disturb(self, fly: MotorState, key: PRNGKeyArray) -> MotorState:
-        """A jolt as the wings open, because flybody's soft feet push off unlike the rig's."""
+        """Jolt the fly as its wings open, as flybody's soft feet push off unlike the rig's."""
         return self.jolted(fly, key, flapping(fly) & ~fly.wings_open)
 
     def privileged(self, episode: Episode) -> list[Array]:

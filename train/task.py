@@ -1,4 +1,4 @@
-"""What PPO asks of a task. All of it is written for one fly."""
+"""The interface that PPO needs from a task. All of it is written for one fly."""
 
 from typing import Any, Protocol
 
@@ -9,10 +9,10 @@ from fly.motor.policy import Layout
 
 
 class Observation(struct.PyTreeNode):
-    """The policy's view, the critic's, and the actions that have any effect in this state."""
+    """What the policy and the critic each observe, and which actions have an effect now."""
 
     policy: Float[Array, " observation"]
-    critic: Float[Array, " critic"]  # exact and undelayed: the critic is not deployed
+    critic: Float[Array, " critic"]  # It is exact and undelayed, as only training uses the critic.
     in_use: Bool[Array, " action"]
 
 
@@ -23,12 +23,13 @@ class StepResult(struct.PyTreeNode):
     failed: Bool[Array, ""]
     timed_out: Bool[Array, ""]
     diverged: Bool[Array, ""]
-    # By name, whether a term of the reward is NaN or infinite although the body is sound.
+    # For each named term of the reward, whether it is NaN or infinite although the body has not
+    # diverged.
     faulty_terms: dict[str, Bool[Array, ""]] = struct.field(default_factory=dict)
 
 
 class Task(Protocol):
-    """An episode's state is any pytree."""
+    """An environment that PPO can train on. The state of an episode may be any pytree."""
 
     layout: Layout
 

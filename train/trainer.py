@@ -48,7 +48,7 @@ def train(kind: type[SkillTask], settings: TrainSettings, run: Run) -> None:
     pilot = settings.pilot(learning=kind.trains)
     evaluation = skill_evaluation.SkillEvaluation(kind.validation, settings, "validation")
     run.start(skill_evaluation.EVIDENCE, None, pilot.digests(), evaluation.chunk, ["time_outs"])
-    # Training, its validation and evaluation draw from three streams, whatever their seeds.
+    # Training, validation and evaluation each have their own random stream, whatever their seeds.
     task_key, ppo_key = jax.random.split(trial_key(settings.seed, stream("training"), 0))
     say("Preparing the starts of episodes", kept=False)
     task, config, rig = kind(pilot, settings.task, task_key), settings.ppo, pilot.motor.body.rig
@@ -113,7 +113,7 @@ def _checkpoint(run: Run, steps: int) -> Path:
 
 
 def _so_far(run: Run, stops: list[int]) -> tuple[int, list[Row], Columns]:
-    """Up to the last checkpoint that was completed and is still there: steps, curve and trials."""
+    """The steps, curve and validation trials as of the last complete checkpoint still on disk."""
     found: tuple[int, list[Row], Columns] = 0, [], {}
     curve: list[Row] = []
     for stop in stops:

@@ -17,13 +17,16 @@ from train import rewards
 from train.episodes import Episode, SkillTask, Step
 from train.trainer import training
 
-COMMAND_BEATS = 120  # the mean ticks between commands
+COMMAND_BEATS = 120  # the mean number of ticks between commands
 STRIDE_BEATS = 14
 Paces = Float[Array, "beat 3"]
 
 
 def _miss(episode: Episode) -> Float[Array, "3"]:
-    """Over the last stride, within which the pace swings by more than its mean."""
+    """The error of the mean pace over the last stride.
+
+    It is averaged because, within a stride, the pace swings by more than its mean.
+    """
     return episode.notes.mean(axis=0) - wanted_pace(episode.fly.goal)
 
 

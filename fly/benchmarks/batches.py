@@ -1,4 +1,4 @@
-"""Batches: their throughput and overhead, and how they grow with threads, flies and time."""
+"""Benchmarks of batches: throughput, overhead, and scaling with threads, flies and duration."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -23,11 +23,12 @@ from fly.experiments.escape.swing import DIRECTIONS
 from fly.loop import Loop
 from fly.motor import Escape, Pilot
 
-SPEEDS_CM_S = 30, 40, 60, 90, 150, 375  # with the arms and directions, `eval.swatter`'s grid
+# With the arms and directions, these make up the grid of `eval.swatter`.
+SPEEDS_CM_S = 30, 40, 60, 90, 150, 375
 ARMS = "intact", "disconnected", *PATHS
 GRID = SwatterCondition.grid(arm=ARMS, speed_cm_s=SPEEDS_CM_S, direction=DIRECTIONS)
 ONE_SWING = [SwatterCondition("intact", "left", 150)]
-H100_FLIES, H100_LOOP_TARGET = 1024, 100  # the targets are in fly-seconds a second
+H100_FLIES, H100_LOOP_TARGET = 1024, 100  # The targets are in fly-seconds a second.
 H100_SUGAR_TARGETS = {"cuda": 5000, "xla": 500}
 _SAMPLE_S = 0.02
 
@@ -65,7 +66,10 @@ def _timed_with_result(bench: Bench, work: str, run: Callable[[], Any]) -> tuple
 
 
 def overhead(bench: Bench) -> Iterator[Measure]:
-    """The kernels are timed inside the sweep, so they do exactly its work."""
+    """Compare the time of a whole sweep with the time spent in its kernels.
+
+    The kernels are timed inside the sweep, so both times are for exactly the same work.
+    """
     run, kernels_s = _sweep(bench, GRID, 4), []
 
     def whole() -> float:
@@ -109,7 +113,7 @@ def scaling(bench: Bench) -> Iterator[Measure]:
 
 
 def _brains(bench: Bench, load: Load) -> tuple[Brain, Callable[[], Any]]:
-    """A brain, and a function that runs a batch and gives each fly's spikes."""
+    """A brain, and a function that runs a batch and returns each fly's number of spikes."""
     settings, flies = bench.settings, bench.flies
     brain = make_brain(bench.connectome, bench.select(load.selector), backend=bench.brain_kernel)
 
@@ -124,7 +128,7 @@ def _brains(bench: Bench, load: Load) -> tuple[Brain, Callable[[], Any]]:
 
 
 def _sweep(bench: Bench, conditions: list[SwatterCondition], trials: int) -> Callable[[], Any]:
-    """A function that sweeps, and gives the trials' columns."""
+    """A function that runs a swatter sweep and returns the trials' columns."""
     parts = bench.connectome, Pilot.load(bench.body), Escape.build(bench.connectome)
     loop, settings = Loop.build(*parts, brain_kernel=bench.brain_kernel), bench.settings
     return lambda: sweep(swat, loop, conditions, trials, settings.seed, settings.chunk)

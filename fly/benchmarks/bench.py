@@ -20,10 +20,12 @@ from fly.motor import Escape
 from fly.runs import Run
 from fly.runs.settings import GraphSettings
 
-Timer = Callable[[], float]  # does some work, and returns the seconds that count
+Timer = Callable[[], float]  # It does some work, and returns the seconds that count.
 
 
 class Load(NamedTuple):
+    """A workload for the brain, given by the neurons to drive and their rate."""
+
     name: str
     selector: str
     rate_hz: float
@@ -37,7 +39,10 @@ SUGAR, LOOMING, ODOUR = LOADS = (
 
 
 class Measure(NamedTuple):
-    """A figure and how it was reached. With no `value`, `detail` says why it was not measured."""
+    """A measured value and how it was obtained. `least` and `most` are its targets, if any.
+
+    If there is no `value`, then `detail` says why it was not measured.
+    """
 
     name: str
     value: float | None
@@ -45,7 +50,7 @@ class Measure(NamedTuple):
     detail: str
     least: float | None = None
     most: float | None = None
-    check: bool = False  # of correctness, so that missing it is an error
+    check: bool = False  # A check tests correctness, so missing its target is an error.
 
     @property
     def met(self) -> bool | None:
@@ -70,7 +75,7 @@ class Measure(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class BenchSettings(GraphSettings):
-    """`trials` is how often each timing is repeated."""
+    """The settings of a benchmark. Here `trials` is how often each timing is repeated."""
 
     trials: Annotated[int, Range(1, 1000)]
     duration_ms: Annotated[float, Range(10, 10_000)]
@@ -81,10 +86,12 @@ class BenchSettings(GraphSettings):
 
 @dataclass
 class Bench:
+    """What each part of the benchmark is given: settings, a connectome and a log of timings."""
+
     settings: BenchSettings
     connectome: Connectome
     timings: list[dict[str, Any]] = field(default_factory=list)
-    graph_overrides: Sequence[str] = ()  # that give another command this connectome
+    graph_overrides: Sequence[str] = ()  # These give another command the same connectome.
 
     @functools.cached_property
     def brain_kernel(self) -> str:
@@ -92,7 +99,7 @@ class Bench:
 
     @property
     def body(self) -> Body:
-        """As the commands have it by default."""
+        """The body that the commands use by default."""
         return make_body(self.settings.physics, shortcuts=True)
 
     @property
@@ -119,7 +126,10 @@ class Bench:
         return select(self.connectome, selector)
 
     def side_by_side(self, timers: dict[str, Timer], warm: bool = False) -> Sequence[float]:
-        """Each timer's median seconds. They take turns, after a round that makes them `warm`."""
+        """The median seconds of each timer. The timers take turns.
+
+        Unless they are `warm` already, an extra first round warms them up and is not counted.
+        """
         count = self.settings.trials + (not warm)
         rounds = [[timer() for timer in timers.values()] for _ in range(count)][not warm :]
         for trial, seconds in enumerate(rounds):
@@ -129,8 +139,8 @@ class Bench:
 
 
 def start(settings: BenchSettings, run: Run) -> Bench:
-    """Start the run. Whatever is wrong or missing is found now, and not minutes into it."""
-    if settings.brain_kernel != "auto":  # which may take a while to resolve
+    """Check the inputs and start the run, so that a mistake shows now and not minutes later."""
+    if settings.brain_kernel != "auto":  # Resolving `auto` may take a while.
         resolve_brain_kernel(settings.brain_kernel)
     connectome = settings.connectome.load()
     for selector in (*(load.selector for load in LOADS), "role:descending"):

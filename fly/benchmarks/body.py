@@ -1,4 +1,4 @@
-"""Bodies with no brain: a batch of them, and one against the stock flybody in C MuJoCo."""
+"""Benchmarks of bodies with no brain: a batch, and one against the stock flybody in C MuJoCo."""
 
 import functools
 from collections.abc import Iterator
@@ -20,13 +20,13 @@ from fly.body.model import make_airfoil
 from fly.motor.skill import held
 from fly.motor.wingbeat import FOLDED_RAD, HOVER_PITCH_RAD, STROKE_SIZE, wing_targets
 
-STOCK_STEPS = 2  # in one of ours: flybody's flight task steps at 0.05 ms
-BEATS = 10  # for which a batch is timed
-STANDING_CM, FAR_UP_CM = 0.13, 1000.0  # nothing steers these flies, so they need room to fall
+STOCK_STEPS = 2  # flybody's steps in one of ours, since its flight task steps at 0.05 ms
+BEATS = 10  # the number of ticks for which a batch is timed
+STANDING_CM, FAR_UP_CM = 0.13, 1000.0  # Nothing steers these flies, so they need room to fall.
 
 
 def pose(body: Body, flying: bool, height_cm: float = FAR_UP_CM) -> tuple[BodyState, Array]:
-    """A start, and the targets of every tick."""
+    """A flying or standing body's first state, and the targets that it gets in every tick."""
     if not flying:
         angles = jnp.concatenate([FOLDED_RAD, jnp.zeros(len(LEG_JOINTS))])
         return body.init(STANDING_CM, angles), held(angles)
@@ -41,7 +41,7 @@ def play(body: Body, start: BodyState, targets: Array, ticks: int) -> BodyState:
 
 
 def bodies(bench: Bench) -> Iterator[Measure]:
-    """Every fly is stepped, even one at rest. Each has a load of its own."""
+    """Time a batch of bodies, each with its own load. Every one is stepped, even if at rest."""
     body, flies = bench.body, bench.flies + -bench.flies % jax.local_device_count()
 
     def diverges(start: BodyState, targets: Array, load: Array) -> Array:
@@ -73,7 +73,7 @@ def against_flybody(bench: Bench) -> Iterator[Measure]:
 
 
 class Stock:
-    """flybody over a floor, with the changes to its wings that its own flight task makes."""
+    """The stock flybody over a floor, with the changes to its wings that its flight task makes."""
 
     def __init__(self, path: Path, body: Body, flying: bool, ticks: int) -> None:
         spec = read_flybody(path)

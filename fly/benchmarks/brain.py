@@ -1,4 +1,7 @@
-"""One brain on one core: against Brian2, a tick at a time, among silent neurons, and very large."""
+"""Benchmarks of one brain on one core.
+
+It is timed against Brian2, a tick at a time, among silent neurons, and on a very large graph.
+"""
 
 import dataclasses
 import functools
@@ -23,12 +26,13 @@ from fly.runs import BrainSettings
 
 BRIAN_TARGETS = {"sugar": 500, "looming": 60, "odour": 25}
 MALECNS_SIZE = 166_700, 25_600_000, 124_000_000  # These are neurons, connections and synapses.
-LARGE_DRIVEN, LARGE_SPIKES_HZ = 1_700, 17_000  # the spikes of peers' published figures
+# This total spike rate is the one at which other simulators' published speeds were measured.
+LARGE_DRIVEN, LARGE_SPIKES_HZ = 1_700, 17_000
 
 
 @functools.partial(jax.jit, static_argnums=(3, 4))
 def counts_of(brain: Brain, key: PRNGKeyArray, rate_hz: float, steps: int, calls: int = 1) -> Array:
-    """A whole trial through the public API, from rest to spike counts."""
+    """The spike counts of a whole trial, run from rest through the public API in `calls` calls."""
 
     def call(state: BrainState, _: None) -> tuple[BrainState, Array]:
         state, spikes = brain.advance(state, steps // calls, rate_hz)
@@ -43,7 +47,7 @@ def spikes_of(brain: Brain, key: PRNGKeyArray, rate_hz: float, steps: int) -> se
 
 
 def activation(bench: Bench, load: Load, trials: int, steps: int) -> Callable[[], Any]:
-    """What `eval.activate` runs, with every neuron watched and its rates tallied."""
+    """A function that runs what `eval.activate` does, watching and tallying every neuron."""
     shared = "out", "seed", "backend", "brain_kernel", "chunk", "logger", "connectome"
     settings = BrainSettings(trials=trials, **{x: getattr(bench.settings, x) for x in shared})
     driven = Interventions(activate=[Activate(load.selector, load.rate_hz)])
@@ -84,7 +88,10 @@ def _against_brian(bench: Bench, load: Load) -> Iterator[Measure]:
 
 
 def in_ticks(bench: Bench) -> Iterator[Measure]:
-    """As in a closed loop, only the descending neurons are watched."""
+    """Compare the time of one call for each tick with that of one call for the whole trial.
+
+    As in a closed loop, only the descending neurons are watched.
+    """
     brain = _watching_descending(bench, bench.connectome, LOOMING)
     whole = brain, bench.key, LOOMING.rate_hz, bench.steps
     ticks_s, whole_s = bench.side_by_side(
@@ -97,7 +104,10 @@ def in_ticks(bench: Bench) -> Iterator[Measure]:
 
 
 def among_silent(bench: Bench) -> Iterator[Measure]:
-    """The lightest load, so that any cost of the other neurons shows most."""
+    """Time a brain that is padded with silent neurons to ten times its size.
+
+    It gets the lightest load, so that any cost of the added neurons shows most.
+    """
     plain = bench.connectome
     size, synapses = 10 * plain.size, scipy.sparse.csr_array(plain.synapses, copy=True)
     synapses.resize(size, size)
@@ -138,7 +148,7 @@ def large(bench: Bench) -> Iterator[Measure]:
 
 
 def generated_graph(neurons: int, connections: int, synapses: int, seed: int) -> Connectome:
-    """Receivers are uniformly random, which is the worst case for a processor's caches."""
+    """A random graph. Its targets are uniformly random, the worst case for a processor's caches."""
     random = np.random.default_rng(seed)
     pre, post = np.divmod(random.choice(neurons**2, connections, replace=False), neurons)
     counts = random.geometric(connections / synapses, connections)

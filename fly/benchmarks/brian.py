@@ -23,7 +23,7 @@ freeze : second (constant)
 
 
 class Standalone:
-    """Its input is drawn beforehand, so drawing costs Brian2 nothing."""
+    """The brain as a Brian2 program. Its input is drawn beforehand, at no cost to Brian2."""
 
     def __init__(
         self, connectome: Connectome, driven: NDArray, rate_hz: float, steps: int, key: PRNGKeyArray
@@ -52,7 +52,7 @@ class Standalone:
         network.run(steps * step, namespace=constants)
 
     def run(self) -> float:
-        """The seconds of the run alone, by the program's own clock."""
+        """Run the program, and return the seconds of the simulation alone, by its own clock."""
         brian2.device.run(with_output=False)
         return brian2.device._last_run_time
 
@@ -63,7 +63,7 @@ class Standalone:
 
 @contextlib.contextmanager
 def standalone(*model: Any) -> Iterator[Standalone]:
-    """Built for one thread, with Brian2's own compiler flags."""
+    """Build the program in a temporary folder, for one thread and with Brian2's compiler flags."""
     brian2.set_device("cpp_standalone", build_on_run=False)
     try:
         with tempfile.TemporaryDirectory() as folder:

@@ -1,4 +1,4 @@
-"""Whole commands, each in a process of its own: starting up, training, and the swatter's sweep."""
+"""Benchmarks of whole commands, each in its own process: start-up, training and a swatter sweep."""
 
 import contextlib
 import functools
@@ -35,7 +35,7 @@ def start_up(bench: Bench) -> Iterator[Measure]:
 
 
 def training(bench: Bench) -> Iterator[Measure]:
-    """Once, whatever `trials` is."""
+    """Time the training of the takeoff. It is run once, whatever `trials` is."""
     line = f"train.takeoff physics={bench.settings.physics} seed={bench.settings.seed}"
     began_s, summary = time.perf_counter(), _finish(line)
     time_s = time.perf_counter() - began_s
@@ -45,7 +45,7 @@ def training(bench: Bench) -> Iterator[Measure]:
 
 
 def against_version(bench: Bench) -> Iterator[Measure]:
-    """The README's sweep, from start to finish, here and in another version of the source."""
+    """Time the README's sweep from start to finish, here and in another version of the source."""
     name = f"`{SWEEP}`"
     if bench.settings.against is None:
         yield Measure.skipped(name, "against=, a checkout of another version")
@@ -69,7 +69,7 @@ def against_version(bench: Bench) -> Iterator[Measure]:
 
 
 def shares_outside(ours: list[dict], theirs: list[dict]) -> list[bool]:
-    """For each share in a sweep's table, whether it is outside the other table's interval."""
+    """For each proportion in a sweep's table, whether it is outside the other table's interval."""
     outside = []
     for own, other in zip(ours, theirs, strict=True):
         for name in ("escaped", "jumped"):
@@ -94,7 +94,7 @@ def _started(line: str, source: Path = THIS_VERSION) -> Iterator[tuple[subproces
 
 
 def _finish(line: str, source: Path = THIS_VERSION) -> dict:
-    """The command's summary, if it writes one."""
+    """Run a command to its end, and return its summary if it writes one."""
     with _started(line, source) as (process, folder):
         output = process.communicate()[0]
         if process.returncode:
@@ -103,7 +103,7 @@ def _finish(line: str, source: Path = THIS_VERSION) -> dict:
 
 
 def _until_simulating(line: str) -> float:
-    """Its progress bar is redrawn when compiling ends."""
+    """The seconds until a command simulates. Its progress bar is redrawn when compiling ends."""
     began_s, output = time.perf_counter(), b""
     with _started(line) as (process, _):
         while b"%" not in output.partition(COMPILING.encode())[2]:

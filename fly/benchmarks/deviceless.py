@@ -1,4 +1,7 @@
-"""Programs compiled for an H100 with no device. Nothing is run, so these are counts, not speeds."""
+"""Benchmarks that compile programs for an H100 without having one.
+
+Nothing is run, so the results are counts and not speeds.
+"""
 
 import dataclasses
 import functools
@@ -29,18 +32,19 @@ from fly.experiments.escape import swat
 from fly.loop import Loop, Result
 from fly.motor import Escape, Pilot
 
-TICKS = 10_000  # so many that what comes before and after them is lost in rounding
-JAX_BYTES = 0.75 * 84_942_979_072  # the share of an H100's memory that JAX takes by default
-# Both of these would ask the device itself.
+TICKS = 10_000  # With this many ticks, the work before and after them is lost in rounding.
+JAX_BYTES = 0.75 * 84_942_979_072  # the part of an H100's memory that JAX takes by default
+# Both options are turned off, because they would query the device itself.
 _OPTIONS: dict[str, Any] = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_cub_radix_sort": False}
-_KERNELS = {"cuda": "cuda_on_host", "xla": "xla"}  # and what stands in for each until it is moved
+# Each kernel is listed with the one that stands in for it until `_moved` converts the brain.
+_KERNELS = {"cuda": "cuda_on_host", "xla": "xla"}
 
 Part = Callable[[Bench], Iterator[Measure]]
 
 
 class Compiled(NamedTuple):
     cost: Cost
-    fly_bytes: float  # of working memory, which includes the state
+    fly_bytes: float  # the working memory for each fly, which includes its state
     time_s: float
 
 
@@ -52,7 +56,7 @@ def _h100() -> jax.sharding.Sharding:
 
 
 def compiled_for_h100(one_fly: Callable[[Any, PRNGKeyArray], Any], shared: Any) -> Compiled:
-    """A batch of `H100_FLIES`."""
+    """Compile `one_fly` for a batch of `H100_FLIES` flies, and measure the program."""
     keys = jax.random.split(jax.random.key(0), H100_FLIES)
     shapes = jax.eval_shape(lambda *given: given, shared, keys)
     shapes = jax.tree.map(lambda x: x.update(sharding=_h100()), shapes)
@@ -76,7 +80,7 @@ def _with_a_compiler(part: Part) -> Part:
 
 
 def _moved(brain: Brain, kernel: str) -> Brain:
-    """As it would have been made on an H100."""
+    """The brain as it would have been made on an H100."""
     changes = {"architecture": "sm_90"} if kernel == "cuda" else {"tuning": ACCELERATOR_TUNING}
     return brain.replace(kernel=dataclasses.replace(brain.kernel, **changes))  # type: ignore[type-var]
 
@@ -88,7 +92,10 @@ def _tick(name: str, program: Compiled) -> Iterator[Measure]:
 
 
 def _memory(name: str, program: Compiled, allowed_bytes: int) -> Iterator[Measure]:
-    """A chunk is sized by `allowed_bytes`, so a program that needs more could run out of memory."""
+    """Check that the program needs no more than `allowed_bytes` of memory for each fly.
+
+    Chunks are sized by that allowance, so a program that needs more could run out of memory.
+    """
     fit = flies_on_device(int(JAX_BYTES), allowed_bytes - DEVICE_BODY_BYTES)
     limits: dict[str, Any] = {"most": allowed_bytes / 1e6, "check": True}
     yield Measure(name, program.fly_bytes / 1e6, "MB a fly", f"a chunk has up to {fit:,}", **limits)
@@ -116,7 +123,7 @@ def brain(bench: Bench) -> Iterator[Measure]:
 
 @_with_a_compiler
 def body(_bench: Bench) -> Iterator[Measure]:
-    """MJX's. Warp builds its own kernels, and only on a device."""
+    """Measure the MJX body. Warp is left out, as it builds its own kernels and only on a device."""
     made = make_body("mjx")
 
     def trial(given: tuple[BodyState, Array], key: PRNGKeyArray) -> Array:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from fly.brain.pooling import FURTHER_PASSES
 
-# These only name or regroup buffers. Any other instruction of a scheduled program is a launch.
+# These only name or regroup buffers. Any other instruction of a scheduled program launches a
+# kernel.
 _FREE = {"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "after-all"}
 _FREE |= {"add-dependency", "opt-barrier", "async-done", "copy-done", "fusion-done"}
 _COMPUTATION = re.compile(r"^(ENTRY )?%(\S+) [^\n]*\{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
@@ -15,11 +16,11 @@ _ARRAY = re.compile(r"[a-z]+(\d*)\[([\d,]*)\]")
 
 
 class Cost(NamedTuple):
-    """The least: work whose length depends on the data is counted as taking one pass."""
+    """A lower bound on a program's cost. Work of data-dependent length counts as one pass."""
 
     launches: int = 0
-    round_trips: int = 0  # in which the host waits for a loop's or a branch's condition
-    refilled_bytes: int = 0  # of the largest buffer that is copied or filled inside a loop
+    round_trips: int = 0  # how often the host waits for the condition of a loop or a branch
+    refilled_bytes: int = 0  # the size of the largest buffer that is copied or filled inside a loop
 
     def then(self, other: "Cost", times: int = 1) -> "Cost":
         return Cost(

@@ -1,4 +1,4 @@
-"""A benchmark's measures: saved as they come, and in the end printed and drawn."""
+"""A benchmark's measures, which are saved as they come, and printed and plotted at the end."""
 
 import platform as host
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ FILE = "measures.parquet"
 
 
 class Measures:
-    """The file is whole after each measure, so a run that is stopped keeps what it had."""
+    """The measures so far. They are saved after each one, so a stopped run keeps what it had."""
 
     def __init__(self, run: Run) -> None:
         self._run, self.all = run, list[Measure]()
@@ -32,7 +32,7 @@ class Measures:
         return [{**each._asdict(), "met": each.met} for each in self.all]
 
     def finish(self) -> None:
-        """Finish the run. A check that has failed is then an error."""
+        """Report the measures and finish the run, with an error if any check has failed."""
         self._run.save_figure("benchmark", figure(self.all))
         print_table(["work", "measured", "target", "met", "how"], map(line, self.all))
         say(f"On {hardware()}. Speed targets are set for the partial FlyWire.")
@@ -42,7 +42,7 @@ class Measures:
 
 
 def read_measures(folder: Path) -> list[Measure]:
-    """Those that the benchmark in this folder has saved so far."""
+    """The measures that the benchmark in this folder has saved so far."""
     if not (folder / FILE).is_file():
         return []
     table = pyarrow.parquet.read_table(pa.BufferReader((folder / FILE).read_bytes()))
@@ -61,8 +61,8 @@ def hardware() -> str:
 def line(measure: Measure) -> list[str | None]:
     name, value, unit, detail, least, most, _ = measure
     target = f">= {least:g}" if least else None if most is None else f"<= {most:g}"
-    figure = None if value is None else f"{value:{',.0f' if value >= 100 else '.3g'}} {unit}"
-    return [name, figure, target, {True: "yes", False: "NO", None: None}[measure.met], detail]
+    amount = None if value is None else f"{value:{',.0f' if value >= 100 else '.3g'}} {unit}"
+    return [name, amount, target, {True: "yes", False: "NO", None: None}[measure.met], detail]
 
 
 def figure(measures: list[Measure]) -> Figure:

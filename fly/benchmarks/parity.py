@@ -1,4 +1,4 @@
-"""The chosen kernels on this machine's device, against the native ones on its CPU."""
+"""Checks that the chosen kernels on this machine's device agree with the native ones on its CPU."""
 
 import contextlib
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ def _on_the_cpu() -> contextlib.AbstractContextManager:
 
 
 def brain_parity(bench: Bench) -> Iterator[Measure]:
-    """If the chosen kernel is `native` itself, `xla` is checked."""
+    """Check the chosen brain kernel against `native`. If it is `native` itself, check `xla`."""
     kernel = "xla" if bench.brain_kernel == "native" else bench.brain_kernel
     for load in LOADS:
         driven, trial = bench.select(load.selector), (load.rate_hz, bench.steps)
@@ -45,7 +45,7 @@ def brain_parity(bench: Bench) -> Iterator[Measure]:
 
 
 def body_parity(bench: Bench) -> Iterator[Measure]:
-    """If the chosen physics is C MuJoCo itself, MJX is checked."""
+    """Check the chosen physics against C MuJoCo. If it is C MuJoCo itself, check MJX."""
     physics = "mjx" if bench.settings.physics == "mujoco" else bench.settings.physics
     flown_cm, stood_cm = _moves_cm(physics)
     with _on_the_cpu():
@@ -59,7 +59,7 @@ def body_parity(bench: Bench) -> Iterator[Measure]:
 
 
 def _moves_cm(physics: str) -> list[NDArray]:
-    """Of a fly with each load: in flight, and then standing."""
+    """The displacement of a fly with each load, first in flight and then standing."""
     body, loads = make_body(physics), jnp.array(BODY_LOADS)
 
     def move_cm(start: BodyState, targets: Array, load: Array) -> Array:

@@ -27,13 +27,13 @@ _POLL_S = 0.5
 
 class Step(NamedTuple):
     name: str
-    overrides: Sequence[str]  # of `eval.benchmark`
-    needs: str | None = None  # what this machine lacks for it
-    wrapper: Sequence[str] = ()  # a program that runs it
+    overrides: Sequence[str]  # the settings that `eval.benchmark` is given
+    needs: str | None = None  # what this machine lacks to run the step, if anything
+    wrapper: Sequence[str] = ()  # a program to run the step under, such as a sanitizer
 
 
 def steps_here() -> list[Step]:
-    """Those of this machine's device, with the checks first."""
+    """The steps for this machine's device, beginning with the parity checks."""
     on_cpu = platform() == "cpu"
     brains = ["cuda_on_host", "xla", "native"] if on_cpu else ["cuda", "xla"]
     bodies = ["mjx", "warp", "mujoco"] if on_cpu else ["mjx", "warp"]
@@ -59,7 +59,10 @@ def steps_here() -> list[Step]:
 
 
 def _sanitized(tool: str, needs: str | None) -> Step:
-    """Only our own kernel is instrumented. An error that is found makes the step fail."""
+    """A step that runs under `compute-sanitizer`, and fails if that finds an error.
+
+    Only our own kernel is instrumented.
+    """
     program = find_tool("compute-sanitizer")
     wrapper = [f"{program}", "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
     overrides = ["parts=brain_parity", "brain_kernel=cuda", "duration_ms=20"]
@@ -68,12 +71,15 @@ def _sanitized(tool: str, needs: str | None) -> Step:
 
 
 def run_step(step: Step, shared: Sequence[str], folder: Path, limit_s: float) -> Iterator[Measure]:
-    """Its measures as they come, and one more if it fails. Its output goes beside `folder`."""
+    """Run a step, and yield its measures as they come, with one more if it fails.
+
+    The step's output goes to a log file beside `folder`.
+    """
     done, log = folder.with_suffix(".done"), folder.with_suffix(".log")
-    if done.is_file():  # before the run was resumed
+    if done.is_file():  # The step was finished before the run was resumed.
         yield from read_measures(folder)
         return
-    shutil.rmtree(folder, ignore_errors=True)  # what a stopped run left of it
+    shutil.rmtree(folder, ignore_errors=True)  # Remove whatever a stopped run left behind.
     folder.mkdir(parents=True)
     line = ["-m", "eval.benchmark", *shared, *step.overrides, f"out={quoted(folder)}"]
     end_s, seen = time.monotonic() + limit_s, 0
@@ -97,13 +103,13 @@ def run_step(step: Step, shared: Sequence[str], folder: Path, limit_s: float) ->
 
 
 def quoted(path: Path) -> str:
-    """As a value in Hydra's grammar."""
+    """The path, quoted as a value in Hydra's grammar."""
     return "'" + str(path).replace("'", "\\'") + "'"
 
 
 @contextlib.contextmanager
 def _started(command: Sequence[str], log: Path) -> Iterator[subprocess.Popen]:
-    """In the end the process is killed, with any that it has started."""
+    """Start a process. On exit, kill it if it still runs, along with any that it has started."""
     with log.open("wb") as output:
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     try:

@@ -14,7 +14,7 @@ from fly.recorder import Recorder
 
 
 class Embodied(Protocol):
-    """The state of any controller has the state of its body, which is what senses get."""
+    """What every controller's state must have: the state of its body, which the senses get."""
 
     @property
     def body(self) -> object: ...
@@ -35,12 +35,12 @@ class Controller(struct.PyTreeNode, Generic[StateT, BodyT, IntentT], abc.ABC):
 
     @property
     def backend(self) -> str:
-        """Either `native` or `xla`. It decides how flies are shared out among chunks."""
+        """Either `native` or `xla`. It decides how a batch of flies is divided into chunks."""
         return resolve_backend("auto")
 
     @property
     def rig_body(self) -> Body | None:
-        """The body if it is a fly's, whose poses a trace can then store."""
+        """The body if it is a fly's, so that a trace can store its poses. Otherwise it is None."""
         return None
 
     @abc.abstractmethod
@@ -61,5 +61,5 @@ class Controller(struct.PyTreeNode, Generic[StateT, BodyT, IntentT], abc.ABC):
         return self
 
     def digests(self) -> dict[str, str]:
-        """The hashes of the files that it was made from, which a run records."""
+        """The hashes of the files that the controller was made from, which a run records."""
         return {}

@@ -1,4 +1,4 @@
-"""A rig with no skills: the intent is a tick's targets."""
+"""A controller with no skills, whose intent is the servo targets for one tick."""
 
 import jax.numpy as jnp
 from flax import struct
@@ -17,12 +17,14 @@ class DirectState(struct.PyTreeNode):
 
 
 def folded(legs_rad: Float[Array, "24"] | None = None) -> Targets:
-    """With the wings folded, and the legs as given or else standing."""
+    """Targets that fold the wings and hold the legs at `legs_rad`, or in the standing pose."""
     legs_rad = jnp.zeros(len(LEG_JOINTS)) if legs_rad is None else legs_rad
     return held(jnp.concatenate([FOLDED_RAD, legs_rad]))
 
 
 class Direct(Controller[DirectState, BodyState, Targets]):
+    """It passes the intent straight to the body's servos, with no policy in between."""
+
     body: Body = struct.field(pytree_node=False)
     recorder: Recorder | None = struct.field(pytree_node=False, default=None)
 

@@ -20,19 +20,25 @@ FAST, SLOW = 0, 1
 
 @dataclass(frozen=True)
 class EscapeConfig(Checked, group="escape"):
-    """The thresholds are those of "A Fly's Day", second version; the turn is our own."""
+    """The escape decoder's parameters.
+
+    The thresholds are those of "A Fly's Day", second version. The turn is our own choice.
+    """
 
     filter_ms: Annotated[float, Range(0.001, 1_000_000)] = 50.0
-    # either giant fiber above this: an urgent takeoff
+    # The fly takes off urgently when either giant fiber fires above this rate.
     fast_hz: Annotated[float, Range(0.001, 1_000_000)] = 30.0
-    # the mean of one side's other escape neurons above this: a calm one
+    # It takes off calmly when the mean of one side's other escape neurons is above this rate.
     slow_hz: Annotated[float, Range(0.001, 1_000_000)] = 60.0
-    # away from the side that fires, if only one does
+    # If only one side fires, the fly leaves at this angle, turned away from that side.
     turn_deg: Annotated[float, Range(-180, 180)] = 90.0
 
 
 class Escape(Decoder[Feedback, Intent, tuple]):
-    """It reads the role `escape`. The cells that are also `giant_fiber` are the fast pathway."""
+    """A decoder that starts a takeoff when the neurons with the role `escape` fire enough.
+
+    Those that also have the role `giant_fiber` are the fast pathway.
+    """
 
     fast_hz: float
     slow_hz: float
@@ -49,7 +55,10 @@ class Escape(Decoder[Feedback, Intent, tuple]):
     def decode(
         self, state: tuple, rates_hz: Rates, feedback: Feedback, intent: Intent
     ) -> tuple[tuple, Intent, Moved]:
-        """Only the first decision counts. When both sides fire alike, the way is straight ahead."""
+        """Decide whether to take off. Once the intent is to be airborne, it is left as it is.
+
+        When both sides fire alike, the fly leaves straight ahead.
+        """
         fast = rates_hz[FAST].max() > self.fast_hz
         go = (fast | (rates_hz[SLOW].max() > self.slow_hz)) & ~jnp.asarray(intent.airborne)
         left, right = rates_hz.sum(axis=0)

@@ -20,12 +20,12 @@ class Feedback(struct.PyTreeNode):
     velocity_cm_s: Float[Array, "3"]
     height_cm: Float[Array, ""]
     legs_rad: Float[Array, "24"]
-    feet_down: Bool[Array, "6"]  # at any step of the tick
+    feet_down: Bool[Array, "6"]  # whether each foot touched the floor at any step of the tick
     body_contact: Bool[Array, ""]
 
     @property
     def up(self) -> Float[Array, "3"]:
-        """The vertical, in the thorax's frame."""
+        """The world's upward direction, in the thorax's frame."""
         return self.rotation[2]
 
     @property
@@ -33,7 +33,7 @@ class Feedback(struct.PyTreeNode):
         return heading_of(self.rotation)
 
     def mirrored(self) -> "Feedback":
-        """What the fly's mirror image would feel, in the mirror image of the world."""
+        """What the fly's mirror image would sense, in the mirror image of the world."""
         flip = jnp.array([1, -1, 1])
         return self.replace(
             rotation=self.rotation * jnp.outer(flip, flip),
@@ -45,12 +45,12 @@ class Feedback(struct.PyTreeNode):
 
 
 def sides_swapped(values: Array) -> Array:
-    """Of a vector with the left side's values, then the right's."""
+    """Swap the halves of a vector that holds the left side's values and then the right's."""
     return jnp.roll(values, len(values) // 2)
 
 
 def measure(body: Body, state: BodyState, motion: Motion) -> Feedback:
-    """Exact feedback."""
+    """The exact feedback after a tick, with no noise and no delay."""
     return Feedback(
         rotation=state.rotation,
         spin_rad_s=motion.spin_rad_s.mean(axis=0),
@@ -64,7 +64,7 @@ def measure(body: Body, state: BodyState, motion: Motion) -> Feedback:
 
 @dataclass(frozen=True)
 class SensorNoise:
-    """Standard deviations, per axis and per tick."""
+    """The standard deviations of the noise that is added to feedback, per axis and per tick."""
 
     attitude_rad: float = 0.02
     spin_rad_s: float = 1.0

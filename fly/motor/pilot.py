@@ -1,4 +1,4 @@
-"""The state machine that hands each fly from skill to skill."""
+"""The pilot, a state machine that hands each fly over from one skill to the next."""
 
 import dataclasses
 import functools
@@ -31,30 +31,35 @@ SKILLS = (walking.Walking, takeoff.Takeoff, flight.Flight, landing.Landing, righ
 SKILL_NAMES = tuple(skill.name for skill in SKILLS)
 WALKING, TAKEOFF, FLIGHT, LANDING, RIGHTING = range(len(SKILLS))
 
-TAKEOFF_BEATS = 22  # at least: a takeoff keeps its aim for 100 ms
+TAKEOFF_BEATS = 22  # A takeoff lasts at least this long, so that it keeps its aim for 100 ms.
 FLYING_HEIGHT_CM = 0.75
 GROUND_HEIGHT_CM = 0.2
-FALLEN = 0.3  # the vertical part of the thorax's z axis
-APPROACH_SPEED_CM_S = 6.0  # how near its touchdown speed a fly must be to descend below 1 cm
-GLIDE_RAD = math.radians(60)  # below the horizontal
+FALLEN = 0.3  # A fly has fallen when the vertical part of its thorax's z axis is below this.
+# To descend below 1 cm, a fly's horizontal velocity must be this near that of its touchdown.
+APPROACH_SPEED_CM_S = 6.0
+GLIDE_RAD = math.radians(60)  # the angle of a touchdown, below the horizontal
 
 
 class PilotState(struct.PyTreeNode):
-    motor: MotorState  # with no memory: each skill's is beside it
+    motor: MotorState  # Its `memory` is empty, because each skill's is kept in `memories`.
     memories: tuple[Any, ...]
-    skill: Int[Array, ""]  # of the last tick
-    rest: Rest  # kept up by a pilot that spares resting flies
+    skill: Int[Array, ""]  # the index of the skill that ran in the last tick
+    rest: Rest  # It is updated only if the pilot skips the physics of resting flies.
 
     @property
     def body(self) -> BodyState:
         return self.motor.body
 
     def as_seen_by(self, skill: int) -> MotorState:
+        """The motor state with this skill's own memory in it."""
         return self.motor.replace(memory=self.memories[skill])
 
 
 class Pilot(Controller[PilotState, BodyState, Intent]):
-    """Every skill with its policy. It decides from what the fly senses, never from the truth."""
+    """The controller that holds every skill with its policy, and chooses one in each tick.
+
+    It decides from what the fly senses, never from the body's true state.
+    """
 
     policies: dict[str, Policy]
     motor: Motor = struct.field(pytree_node=False)
@@ -69,7 +74,7 @@ class Pilot(Controller[PilotState, BodyState, Intent]):
         added: Sequence[type[Skill]] = (),
         untrained: Collection[str] = (),
     ) -> "Pilot":
-        """With the shipped policies, but for the skills that `paths` gives others for.
+        """A pilot with the shipped policies, except where `paths` gives another for a skill.
 
         Each of the `added` skills needs a path, unless it is named among the `untrained`.
         """
@@ -112,9 +117,9 @@ class Pilot(Controller[PilotState, BodyState, Intent]):
         return self.replace(motor=dataclasses.replace(self.motor, recorder=recorder))
 
     def sparing(self, wake_load: float = WAKE_LOAD) -> "Pilot":
-        """With no physics for a fly at rest, until something reaches it.
+        """A copy that skips the physics of a fly at rest, until something wakes the fly.
 
-        That is a new target, a push, a new pose, or a load that differs by over `wake_load`.
+        It is woken by a new target, a push, a new pose, or a load that changes by over `wake_load`.
         """
         return self.replace(wake_load=wake_load)
 
@@ -131,7 +136,7 @@ class Pilot(Controller[PilotState, BodyState, Intent]):
     def step(
         self, state: PilotState, intent: Intent, key: PRNGKeyArray, active: Active = True
     ) -> tuple[PilotState, Motion]:
-        """Choose the skill, then one tick of it. An inactive fly stays as it is."""
+        """Choose a skill and run it for one tick. An inactive fly stays as it is."""
         chosen = self.next_skill(state, intent)
         motor = state.motor.replace(goal=self._goal(chosen, state, intent))
         memories, moves = [], []
@@ -148,7 +153,7 @@ class Pilot(Controller[PilotState, BodyState, Intent]):
         return choose(jnp.asarray(active), after, state), motion
 
     def next_skill(self, state: PilotState, intent: Intent) -> Int[Array, ""]:
-        """The first rule that applies; with none, the skill goes on."""
+        """The skill chosen by the first handover rule that applies, or else the current skill."""
         rules = []
         for index, skill in enumerate(self.skills):
             for source, target, when in skill.handovers(state.as_seen_by(index), intent):
@@ -168,7 +173,7 @@ class Pilot(Controller[PilotState, BodyState, Intent]):
     def practise(
         self, skill: int, state: MotorState, key: PRNGKeyArray, active: Active = True
     ) -> tuple[MotorState, Motion]:
-        """One tick of a skill that has begun, with no handover."""
+        """Run one tick of a skill that has already begun, with no handover to another."""
         after, targets = self.skills[skill].act(self.policies[self.names[skill]], state)
         after, motion = self.motor.advance(after, targets, key, active)
         return choose(jnp.asarray(active), after, state), motion
@@ -176,12 +181,12 @@ class Pilot(Controller[PilotState, BodyState, Intent]):
 
 @functools.lru_cache(4)
 def _fitted_to(body: Body, kinds: tuple[type[Skill], ...]) -> tuple[Motor, tuple[Skill, ...]]:
-    """The same objects for the same body, as `jit` compiles again for others."""
+    """The motor and skills for a body, cached because `jit` would compile again for new objects."""
     return Motor(body), tuple(skill(body.rig) for skill in kinds)
 
 
 def _rules(state: PilotState, intent: Intent) -> list[tuple[int, int, Any]]:
-    """From which skill, to which, and when."""
+    """The built-in handover rules, each as the current skill, the next skill and a condition."""
     motor, feedback, airborne = state.motor, state.motor.sensed, jnp.asarray(intent.airborne)
     grounded = feedback.height_cm < GROUND_HEIGHT_CM
     upright = tilt_from_hover_rad(feedback.rotation) < math.radians(45)
@@ -203,6 +208,7 @@ def _rules(state: PilotState, intent: Intent) -> list[tuple[int, int, Any]]:
 
 
 def goal_for(skill: Int[Array, ""], motor: MotorState, intent: Intent) -> Goal:
+    """Turn the intent into a goal for this built-in skill."""
     height_cm = motor.sensed.height_cm
     cruise = Goal(
         heading_rad=intent.heading_rad,
@@ -240,6 +246,6 @@ def _slowed(motor: MotorState, intent: Intent) -> Bool[Array, ""]:
 
 
 def _stuck(state: PilotState) -> Bool[Array, ""]:
-    """Leaning on something other than its feet."""
+    """Whether the fly is tilted and leans on something other than its feet."""
     feedback = state.motor.sensed
     return feedback.body_contact & (feedback.up[2] < righting.UPRIGHT - 0.1)

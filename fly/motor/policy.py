@@ -44,9 +44,10 @@ class Layout:
 
 
 class Policy(struct.PyTreeNode):
-    """A perceptron for each part of the action.
+    """A policy with a separate multilayer perceptron, or head, for each part of the action.
 
-    A jump is two beats of an episode. In a network shared with the stroke, its gradient is drowned.
+    The heads are separate because a jump lasts only two ticks of an episode. In a network shared
+    with the wing stroke, the jump's gradient is drowned out.
     """
 
     heads: tuple[tuple[Layer, ...], ...]
@@ -57,7 +58,7 @@ class Policy(struct.PyTreeNode):
         for head, (_, size) in enumerate(layout.actions):
             shapes = list(itertools.pairwise([layout.observation_size, *hidden, size]))
             keys = jax.random.split(jax.random.fold_in(key, head), len(shapes))
-            scales = [1.0] * len(hidden) + [1e-3]  # first actions are near 0
+            scales = [1.0] * len(hidden) + [1e-3]  # so that the first actions are near 0
             layers = [
                 (jax.random.normal(k, shape) * (scale / shape[0]) ** 0.5, jnp.zeros(shape[1]))
                 for k, shape, scale in zip(keys, shapes, scales, strict=True)
@@ -81,7 +82,7 @@ class Policy(struct.PyTreeNode):
         return jnp.tanh(self.logits(observation))
 
     def digest(self) -> str:
-        """SHA-256 of the weights."""
+        """The SHA-256 hash of the weights."""
         weights = b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(self))
         return hashlib.sha256(weights).hexdigest()
 
@@ -89,7 +90,7 @@ class Policy(struct.PyTreeNode):
 def save_policy(
     folder: Path, policy: Policy, layout: Layout, rig: Rig, training: dict[str, Any]
 ) -> None:
-    """Write weights.npz, then policy.json, whose presence marks the folder as whole."""
+    """Write weights.npz and then policy.json, whose presence marks the folder as complete."""
     folder.mkdir(parents=True, exist_ok=True)
     arrays: dict[str, Any] = {}
     for (name, _), layers in zip(layout.actions, policy.heads, strict=True):
@@ -130,7 +131,7 @@ def load_policy(layout: Layout, rig: Rig, path: str | Path | None = None) -> Pol
 
 
 def _find(path: Path) -> Path:
-    """An unfinished run has no final policy, so take that of its last checkpoint."""
+    """Find the policy's folder. For an unfinished run, it is that of the last checkpoint."""
     checkpoints = [*path.glob("checkpoints/*/policy"), *path.glob("[0-9]*/policy")]
     for folder in [path, path / "policy", *sorted(checkpoints, reverse=True)]:
         if (folder / "policy.json").is_file():

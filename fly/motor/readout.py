@@ -33,7 +33,10 @@ class Readout(struct.PyTreeNode):
     def of(
         cls, connectome: Connectome, groups: Mapping[str, NDArray], filter_ms: float = 50.0
     ) -> Self:
-        """`groups` hold indices, as `select` gives them. A cell with no side is left out."""
+        """A readout of these named groups, each an array of indices as `select` gives them.
+
+        A cell with no side is left out.
+        """
         groups = {x: sided(connectome, own, f"the readout `{x}`") for x, own in groups.items()}
         neurons = np.unique(np.concatenate([*groups.values()]))
         sides = sides_of(connectome, neurons, "a readout")
@@ -46,7 +49,7 @@ class Readout(struct.PyTreeNode):
 
     @classmethod
     def joined(cls, *parts: "Readout") -> Self:
-        """One readout with the groups of all these, in order."""
+        """One readout that has the groups of all these readouts, in order."""
         neurons = np.unique(np.concatenate([part.neurons for part in parts]))
         weights = [np.zeros((*part.weights.shape[:2], len(neurons))) for part in parts]
         for part, own in zip(parts, weights, strict=True):
@@ -56,7 +59,10 @@ class Readout(struct.PyTreeNode):
         return cls(*arrays, names, np.concatenate([x.filters_ms for x in parts])).for_tick()
 
     def for_tick(self, tick_s: float = clock.TICK_S) -> Self:
-        """The loop calls this. The decay is computed here, as a compiled `exp` rounds otherwise."""
+        """A copy for ticks of this length. The loop calls this.
+
+        The decay is computed here in Python, because a compiled `exp` rounds differently.
+        """
         decay = [[math.exp(-1000 * tick_s / x) if x else 0] for x in self.filters_ms.tolist()]
         return self.replace(decay=np.array(decay, np.float32), tick_s=tick_s)
 
@@ -78,7 +84,7 @@ class Readout(struct.PyTreeNode):
 
 
 class StepReadout(Readout):
-    """In place of rates, it gives each group's spikes in each 0.1 ms step, as a muscle needs."""
+    """A readout for muscles. It gives each group's spikes in each 0.1 ms step, and not rates."""
 
     by_step: ClassVar[bool] = True
 

@@ -1,4 +1,4 @@
-"""When a standing fly needs no physics, and what wakes it."""
+"""The rules for when a standing fly's physics can be skipped, and for what wakes the fly."""
 
 import jax.numpy as jnp
 from flax import struct
@@ -8,13 +8,15 @@ from fly.body import BodyState, Motion
 from fly.motor.state import MotorState
 from fly.trees import choose
 
-# In rad/s and cm/s. Creeping dies away over about 0.3 s, so a joint then has 0.003 rad to go.
+# A fly is still when all its speeds, in rad/s and cm/s, are below this. Creeping dies away over
+# about 0.3 s, so a joint at this speed has only 0.003 rad left to move.
 REST_SPEED = 0.01
-WAKE_LOAD = 0.001  # of the fly's own mass; a gut changes the load by far less than this in a tick
+# This is a fraction of the fly's own mass. The gut changes the load by far less in one tick.
+WAKE_LOAD = 0.001
 
 
 class Rest(struct.PyTreeNode):
-    """How the last tick of physics left a body, and whether the coming tick can do without."""
+    """The body as the last tick of physics left it, and whether the next tick can skip physics."""
 
     body: BodyState
     com_cm: Float[Array, "3"]
@@ -22,14 +24,18 @@ class Rest(struct.PyTreeNode):
 
     @classmethod
     def none(cls, body: BodyState) -> "Rest":
-        """Of a body that has yet to be stepped. NaN equals no pose."""
+        """The value for a body that has not been stepped. Its pose is NaN, so no pose equals it."""
         unknown = body.replace(qpos=jnp.full_like(body.qpos, jnp.nan))
         return cls(unknown, jnp.zeros(3), jnp.array(False))
 
     def judged(
         self, state: MotorState, targets: Float[Array, "step joint"], wake_load: float
     ) -> "Rest":
-        """It holds while a fly stands still, its targets stay, and nothing moves or loads it."""
+        """Decide whether the fly is at rest in the coming tick, and store that in `holds`.
+
+        It is at rest while it stands still, its targets stay the same, and nothing moves it or
+        changes its load.
+        """
         body, feedback = state.body, state.in_transit
         stands = (feedback.feet_down.sum() >= 3) & ~feedback.body_contact
         still = jnp.abs(body.qvel).max() < REST_SPEED
@@ -39,7 +45,7 @@ class Rest(struct.PyTreeNode):
         return self.replace(holds=stands & still & held & left_alone & as_heavy)
 
     def continued(self, motion: Motion, state: MotorState) -> Motion:
-        """While it holds, the centre of mass and the feet stay where they were."""
+        """The tick's motion. At rest, the centre of mass and the feet stay where they were."""
         return motion.replace(
             com_cm=jnp.where(self.holds, self.com_cm[None], motion.com_cm),
             feet_down=motion.feet_down | (self.holds & state.in_transit.feet_down)[None],

@@ -20,13 +20,16 @@ from fly.trees import choose
 
 @dataclass(frozen=True)
 class SaccadeConfig(Checked, group="saccade"):
-    """The trigger is that of "A Fly's Day"; the burst of speed and the climb are our own."""
+    """The saccade decoder's parameters.
+
+    The trigger is that of "A Fly's Day". The burst of speed and the climb are our own choices.
+    """
 
     neurons: Any = "role:saccade"  # a selector
     filter_ms: Annotated[float, Range(0.001, 1_000_000)] = 50.0
-    # of the difference between the sides
+    # A saccade begins when the rates of the two sides differ by more than this.
     threshold_hz: Annotated[float, Range(0.001, 1_000_000)] = 60.0
-    # at least, from one saccade to the next
+    # This is the shortest time from one saccade to the next.
     pause_s: Annotated[float, Range(0.001, 1_000_000)] = 0.3
     turn_deg: Annotated[float, Range(-170, 170)] = 90.0
     speed_cm_s: Annotated[float, Range(0, MAX_SPEED_CM_S)] = 50.0  # after the turn
@@ -34,7 +37,7 @@ class SaccadeConfig(Checked, group="saccade"):
 
 
 class Saccade(Decoder[Feedback, Intent, Array]):
-    """Its state counts down the ticks until it may turn the fly again."""
+    """A decoder of saccades, whose state counts down the ticks until it may turn the fly again."""
 
     threshold_hz: float
     pause_ticks: int

@@ -26,7 +26,7 @@ Active = Bool[ArrayLike, ""]
 
 
 class Term(NamedTuple):
-    """A named part of an observation: in the thorax's frame, and scaled to about 1."""
+    """A named part of an observation. It is in the thorax's frame, and scaled to about 1."""
 
     name: str
     size: int
@@ -34,7 +34,7 @@ class Term(NamedTuple):
 
 
 class Handover(NamedTuple):
-    """A rule of the pilot's, between two skills by name."""
+    """A rule by which the pilot switches from the skill named `source` to that named `target`."""
 
     source: str
     target: str
@@ -42,7 +42,7 @@ class Handover(NamedTuple):
 
 
 class Skill(abc.ABC):
-    """What a policy observes and what its actions do. All of it is written for one fly."""
+    """A skill defines what a policy observes and what its actions do. It is written for one fly."""
 
     name: ClassVar[str]
     observations: ClassVar[tuple[Term, ...]]
@@ -57,19 +57,19 @@ class Skill(abc.ABC):
 
     @classmethod
     def code(cls) -> np.int32:
-        """What an `Intent` asks for it by."""
+        """The number that asks for this skill when it is put in `Intent.skill`."""
         return np.int32(zlib.crc32(cls.name.encode()) >> 1 | 1)
 
     def handovers(self, state: MotorState, intent: Intent) -> Sequence[Handover]:
-        """For an added skill: when it begins and ends. These come before the pilot's own rules."""
+        """The rules that begin and end an added skill. They come before the pilot's own rules."""
         return ()
 
     def goal(self, state: MotorState, intent: Intent) -> Goal:
-        """For an added skill: its goal in the coming tick."""
+        """The goal of an added skill in the coming tick."""
         return state.goal
 
     def begin(self, state: MotorState) -> MotorState:
-        """Take the body over as the last skill left it."""
+        """Start this skill, with the body as the last skill left it."""
         return state.replace(beat=jnp.int32(0), memory=self.first_memory(state))
 
     def observe(self, state: MotorState, feedback: Feedback) -> Float[Array, " observation"]:
@@ -79,33 +79,34 @@ class Skill(abc.ABC):
         return self.actuate(state, policy(self.observe(state, state.sensed)))
 
     def first_memory(self, state: MotorState) -> Any:
+        """What the skill remembers as it begins. By default it remembers nothing."""
         return ()
 
     def in_use(self, state: MotorState) -> Bool[Array, " action"]:
-        """The actions that have an effect now."""
+        """A mask of the actions that have an effect in this state."""
         return jnp.ones(self.layout().action_size, bool)
 
     @abc.abstractmethod
     def actuate(
         self, state: MotorState, action: Float[Array, " action"]
     ) -> tuple[MotorState, Targets]:
-        """The coming tick's targets, for actions from -1 to 1."""
+        """The new state and the coming tick's servo targets, for actions from -1 to 1."""
 
 
 def held(angles_rad: Float[Array, " n"]) -> Float[Array, "step n"]:
-    """The same targets for a whole tick."""
+    """Targets that hold these angles for a whole tick."""
     return jnp.tile(angles_rad, (clock.STEPS_PER_TICK, 1))
 
 
 def both_sides(action: Float[Array, "24"], common_rad: float, opposite_rad: float) -> Array:
-    """Leg angles from a part common to both sides and an opposite part."""
+    """Leg angles from an action whose halves move the two sides alike and in opposite ways."""
     common, opposite = common_rad * action[:12], opposite_rad * action[12:]
     return jnp.concatenate([common + opposite, common - opposite])
 
 
 @dataclass(frozen=True)
 class Motor:
-    """A body that is sensed with noise, a wingbeat late."""
+    """A body with its proprioception, which is noisy and arrives one wingbeat late."""
 
     body: Body
     noise: SensorNoise = field(default_factory=SensorNoise)
@@ -114,7 +115,7 @@ class Motor:
     def init(
         self, body: BodyState, motion: Motion, targets_rad: Array, key: PRNGKeyArray
     ) -> MotorState:
-        """From a body and its last tick. No skill has begun."""
+        """The motor state for a body and the motion of its last tick. No skill has begun yet."""
         exact = measure(self.body, body, motion)
         sensed, in_transit = (self.noise.add(exact, k) for k in jax.random.split(key))
         return MotorState(
@@ -138,7 +139,7 @@ class Motor:
         active: Active = True,
         rest: Rest | None = None,
     ) -> tuple[MotorState, Motion]:
-        """One tick. A body that is at `rest` is not stepped."""
+        """Move the body for one tick and sense it. If `rest` holds, the physics is skipped."""
         if self.recorder:
             self.recorder("body", active, (state.body, targets))
         if rest is None:

@@ -1,4 +1,4 @@
-"""Flies to start trials with: standing, in the air, or fallen. Each faces a random heading."""
+"""The starting states of trials: standing, in the air, or fallen. Each has a random heading."""
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +11,9 @@ from fly.motor.skills.walking import POSE_SPREAD_RAD
 from fly.motor.state import MotorState
 from fly.motor.wingbeat import FOLDED_RAD, HOVER_PITCH_RAD, STROKE_SIZE, wing_targets
 
-MAX_LOAD = 0.15  # skills are trained on flies this much lighter or heavier
-DROP_HEIGHT_CM = 0.17  # clear of the floor in every standing pose
-FALL_HEIGHT_CM = 0.3  # and in every attitude
+MAX_LOAD = 0.15  # Skills are trained on flies that are up to this fraction lighter or heavier.
+DROP_HEIGHT_CM = 0.17  # At this height the fly clears the floor in every standing pose.
+FALL_HEIGHT_CM = 0.3  # At this height it clears the floor in every attitude too.
 FALLEN_POSE_RAD = 0.5
 
 
@@ -28,7 +28,7 @@ def standing(
     active: Active = True,
     settled: bool = False,
 ) -> MotorState:
-    """On its feet, with each leg joint's target at a random angle near the plain pose.
+    """A fly on its feet, with each leg joint's target at a random angle near the standing pose.
 
     It was put down 55 ms ago, and its feet creep for about a second more, unless it is `settled`.
     """
@@ -43,7 +43,7 @@ def standing(
 def fallen(
     motor: Motor, key: PRNGKeyArray, load: ArrayLike = 0.0, active: Active = True
 ) -> MotorState:
-    """Dropped with a roll from 90 to 270 degrees and its legs awry, then left for 0.14 s."""
+    """A fly dropped with a roll of 90 to 270 degrees and random leg angles, 0.14 s later."""
     pose_key, roll_key, key = jax.random.split(key, 3)
     pose = _folded(pose_key, FALLEN_POSE_RAD)
     roll_rad = jnp.pi * jax.random.uniform(roll_key, minval=0.5, maxval=1.5)
@@ -59,7 +59,7 @@ def aloft(
     load: ArrayLike = 0.0,
     active: Active = True,
 ) -> MotorState:
-    """In the hover attitude and moving ahead, after one wingbeat."""
+    """A fly in the air after one wingbeat, in the hover attitude and moving ahead."""
     legs = jnp.array([motor.body.rig.joints[name].spring_rest_rad for name in LEG_JOINTS])
     beat = jnp.hstack([wing_targets(jnp.zeros(STROKE_SIZE), *jnp.ones(2)), held(legs)])
     body = motor.body.init(height_cm, beat[0], load).rotated(jnp.array([0, -HOVER_PITCH_RAD, 0]))

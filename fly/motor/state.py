@@ -1,4 +1,4 @@
-"""What every skill knows and leaves behind for the next."""
+"""The state that every skill reads, and leaves behind for the next skill."""
 
 from typing import Any
 
@@ -16,21 +16,22 @@ _ZERO = np.float32(0)
 
 
 class Goal(struct.PyTreeNode):
-    """What a skill is asked for. Each reads the fields that it needs."""
+    """What a skill is asked to do. Each skill reads only the fields that it needs."""
 
-    heading_rad: Scalar = _ZERO  # in the world
-    speed_cm_s: Scalar = _ZERO  # along that heading; on foot, straight ahead
+    heading_rad: Scalar = _ZERO  # in the world's frame
+    speed_cm_s: Scalar = _ZERO  # along that heading in the air, and straight ahead on foot
     climb_cm_s: Scalar = _ZERO
-    turn_rad_s: Scalar = _ZERO  # on foot, to the left
-    urgency: Scalar = _ZERO  # of a takeoff, from 0 to 1
+    turn_rad_s: Scalar = _ZERO  # the rate of turn on foot, positive to the left
+    urgency: Scalar = _ZERO  # the urgency of a takeoff, from 0 to 1
 
     @property
     def course(self) -> Float[Array, "3"]:
+        """The horizontal unit vector along the heading, in the world's frame."""
         return jnp.array([jnp.cos(self.heading_rad), jnp.sin(self.heading_rad), 0.0])
 
     @property
     def velocity_cm_s(self) -> Float[Array, "3"]:
-        """In the world's frame."""
+        """The wanted velocity, in the world's frame."""
         return (self.speed_cm_s * self.course).at[2].set(self.climb_cm_s)
 
 
@@ -40,18 +41,18 @@ class MotorState(struct.PyTreeNode):
     body: BodyState
     goal: Goal
     beat: Int[Array, ""]  # ticks since the skill began
-    memory: Any  # the skill's own
-    targets_rad: Float[Array, " joint"]  # the servos' last
-    wings_open: Bool[Array, ""]  # beating at the end of the last tick
-    stroke: Float[Array, "8"]  # the last one asked for
-    stroke_error: Float[Array, "8"]  # what the wings add to it, unknown to the skill
-    sensed: Feedback  # what the skill sees now: a tick old
-    in_transit: Feedback  # what it will see next
+    memory: Any  # whatever the skill keeps from tick to tick
+    targets_rad: Float[Array, " joint"]  # the last targets that the servos were given
+    wings_open: Bool[Array, ""]  # whether the wings were beating at the end of the last tick
+    stroke: Float[Array, "8"]  # the parameters of the last wing stroke that was asked for
+    stroke_error: Float[Array, "8"]  # an error added to each stroke, unknown to the skill
+    sensed: Feedback  # what the skill senses now, which is one tick old
+    in_transit: Feedback  # what it will sense in the next tick
 
     def flap(
         self, stroke: Float[Array, "8"], beating: Bool[ArrayLike, ""] = True
     ) -> tuple["MotorState", Float[Array, "step 6"]]:
-        """The wings' targets for a tick. They take one tick to open or to fold."""
+        """The new state and the wings' targets for a tick. Opening or folding takes one tick."""
         beating = jnp.asarray(beating)
         made = (stroke + self.stroke_error) * beating
         targets = wing_targets(made, self.wings_open * 1.0, beating * 1.0)

@@ -1,4 +1,4 @@
-"""From a stroke's parameters to the wings' servo targets over one beat."""
+"""The wingbeat pattern, which turns a stroke's parameters into the wings' servo targets."""
 
 import math
 
@@ -11,7 +11,7 @@ from fly import clock
 HOVER_PITCH_RAD = math.radians(47.5)  # nose up, which makes the stroke plane level
 FOLDED_RAD = np.array([1.5, 0.7, -1.0] * 2, np.float32)  # yaw, roll, pitch of each wing
 
-# Amplitude, mean stroke angle, mean pitch and stroke-plane tilt.
+# A stroke's four parameters are amplitude, mean stroke angle, mean pitch and stroke-plane tilt.
 HOVER_RAD = np.array([1.155, -0.04, 0.8, 0.0], np.float32)
 COMMON_RAD = np.array([0.3, 0.25, 0.4, 0.3], np.float32)  # the change at an action of 1
 OPPOSITE_RAD = np.array([0.15, 0.1, 0.3, 0.2], np.float32)
@@ -26,9 +26,11 @@ _PHASE = np.pi + 2 * np.pi * _PROGRESS
 def wing_targets(
     stroke: Float[Array, "8"], open_before: Float[Array, ""], open_after: Float[Array, ""]
 ) -> Float[Array, "step 6"]:
-    """One beat. `stroke` is four common then four opposite parameters; 0 about trims a hover.
+    """The wings' servo targets over one wingbeat.
 
-    Over the beat the wings go from `open_before` to `open_after`: 0 is folded and 1 is beating.
+    `stroke` holds four parameters that change both wings alike, then four that change them in
+    opposite ways. With all at 0, the fly roughly hovers. Over the beat the wings go from
+    `open_before` to `open_after`, where 0 is folded and 1 is beating.
     """
     common, opposite = HOVER_RAD + COMMON_RAD * stroke[:4], OPPOSITE_RAD * stroke[4:]
     amplitude, mean, pitch, tilt = jnp.stack([common + opposite, common - opposite]).T[:, None]
@@ -46,13 +48,13 @@ def amplitudes_rad(stroke: Float[Array, "8"]) -> Float[Array, "side=2"]:
 
 
 def stroke_of(amplitudes_rad: Float[Array, "side=2"]) -> Float[Array, "8"]:
-    """A hover's, but for these amplitudes."""
+    """The stroke that has these left and right amplitudes, and is otherwise that of a hover."""
     left, right = amplitudes_rad
     common = ((left + right) / 2 - HOVER_RAD[0]) / COMMON_RAD[0]
     return jnp.zeros(STROKE_SIZE).at[0].set(common).at[4].set((left - right) / 2 / OPPOSITE_RAD[0])
 
 
 def tilt_from_hover_rad(rotation: Float[Array, "3 3"]) -> Float[Array, ""]:
-    """The angle between the body's attitude and the hover attitude, yaw aside."""
+    """The angle between the body's attitude and the hover attitude, ignoring yaw."""
     up = math.sin(HOVER_PITCH_RAD) * rotation[2, 0] + math.cos(HOVER_PITCH_RAD) * rotation[2, 2]
     return jnp.arccos(jnp.clip(up, -1, 1))

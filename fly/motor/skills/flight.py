@@ -1,4 +1,7 @@
-"""Flight: face the goal's heading and fly at its velocity. A step in the heading is a saccade."""
+"""The flight skill, which faces the goal's heading and flies at the goal's velocity.
+
+A sudden change of that heading makes a saccade.
+"""
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -15,7 +18,7 @@ DRIFT_MEMORY_S = 0.1
 
 
 class Flight(Skill):
-    """Remembers its recent mean miss of velocity, which is how a policy can tell a load."""
+    """The skill remembers its recent mean velocity error, from which a policy can infer a load."""
 
     name = "flight"
     observations = (
@@ -35,7 +38,7 @@ class Flight(Skill):
     def actuate(self, state: MotorState, action: Array) -> tuple[MotorState, Targets]:
         feedback = state.sensed
         miss_cm_s = state.goal.velocity_cm_s @ feedback.rotation - feedback.velocity_cm_s
-        # Large misses are manoeuvres, and say nothing of the load.
+        # Large errors come from manoeuvres and say nothing of the load, so they count for less.
         steady = 2 * miss_cm_s / (1 + miss_cm_s @ miss_cm_s / 16)
         drift = state.memory + (steady - state.memory) * clock.TICK_S / DRIFT_MEMORY_S
         state, wings = state.replace(memory=drift).flap(action)

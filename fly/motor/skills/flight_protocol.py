@@ -1,4 +1,8 @@
-"""The flight protocol: cruise, a saccade, two kicks, then new commands, half a second each."""
+"""The flight protocol: a cruise, a saccade, two kicks, and then random commands.
+
+Each of these is one "leg" of the trial, as of a journey, and lasts half a second. A kick is a
+sudden rotation of the body.
+"""
 
 import functools
 from typing import Any
@@ -19,10 +23,10 @@ from fly.motor.wingbeat import HOVER_PITCH_RAD, tilt_from_hover_rad
 
 LEG_TICKS = clock.ticks_covering(0.5)
 CRUISE, SACCADE, ROLL_KICK, PITCH_KICK, FIRST_COMMAND = range(5)  # the legs of a trial
-START_HEIGHT_CM = 150.0  # room to sink for the whole trial
+START_HEIGHT_CM = 150.0  # This leaves room to sink for the whole trial.
 CRUISE_CM_S = 14.0
 KICK_RAD = np.radians(60)
-TRACE_TICKS = 26  # of the saccade
+TRACE_TICKS = 26  # how many ticks of the saccade's yaw rate and bank are reported
 
 MAX_VELOCITY_ERROR_CM_S = 2.0
 MAX_HEADING_ERROR_DEG = 5.0
@@ -51,7 +55,10 @@ def cruising(
 
 
 def settling_ms(within: Bool[Array, " tick"]) -> Float[Array, ""]:
-    """When `within`, which is taken at each tick's end, became true for good. Else infinity."""
+    """The time at which `within` became true and stayed so, or infinity if it ends false.
+
+    `within` is sampled at the end of each tick.
+    """
     lapses = jnp.where(within, 0, jnp.arange(len(within)) + 1).max()
     return jnp.where(within[-1], (lapses + 1) * clock.TICK_MS, jnp.inf)
 
@@ -71,7 +78,7 @@ def _plan(key: PRNGKeyArray, heading_rad: Array, legs: int) -> tuple[Goal, Array
 
 
 def trial(pilot: Pilot, key: PRNGKeyArray, active: Array, legs: int) -> dict[str, Array]:
-    """Errors are means over the second half of a leg; a trial reports its worst leg."""
+    """Fly one trial. Errors are means over the second half of a leg, and the worst is reported."""
     load_key, start_key, plan_key, noise_key = jax.random.split(key, 4)
     load = draw_load(load_key)
     start = aloft(pilot.motor, start_key, START_HEIGHT_CM, CRUISE_CM_S, load, active)

@@ -1,4 +1,4 @@
-"""A tripod gait: from a wanted motion and a phase to the legs' servo targets over one tick."""
+"""A tripod gait, which turns a wanted motion and a phase into the legs' servo targets."""
 
 import mujoco
 import numpy as np
@@ -12,7 +12,7 @@ from fly.body.model import build_model
 STRIDE_HZ = 16.0
 PHASE_PER_TICK = 2 * np.pi * STRIDE_HZ * clock.TICK_S
 
-# For the front, middle and hind leg of each side.
+# These have a value for the front, middle and hind leg of each side.
 _TRIPODS = np.pi * np.array([0, 1, 0, 1, 0, 1])
 _STRIDE_GAINS = np.tile([0.97, 1.07, 0.94], 2)
 _LIFTS_CM = np.tile([0.003, 0.048, 0.024], 2)
@@ -22,7 +22,7 @@ _INVERSE_DAMPING_CM = 0.01
 
 
 class Gait:
-    """Moves the feet about the standing pose, through the inverse of each leg's Jacobian there."""
+    """A gait that moves the feet about the standing pose, by each leg's inverse Jacobian there."""
 
     def __init__(self, rig: Rig) -> None:
         model = build_model(rig)
@@ -43,10 +43,10 @@ class Gait:
     def targets(
         self, phase: Float[Array, ""], before: Float[Array, "10"], after: Float[Array, "10"]
     ) -> Float[Array, "step 24"]:
-        """A tick over which the drive goes from `before` to `after`.
+        """The legs' targets for a tick over which the drive goes from `before` to `after`.
 
-        A drive is the speed ahead and to the left in cm/s, the turn in rad/s, the vigour from 0 to
-        1 with which the feet are lifted, and an extra height in cm for each foot.
+        A drive holds the speeds ahead and to the left in cm/s, the turn in rad/s, the vigour from 0
+        to 1 with which the feet are lifted, and an extra height in cm for each foot.
         """
         progress = np.linspace(0, 1, clock.STEPS_PER_TICK + 1)[:, None]
         drive = (1 - progress) * before[None] + progress * after[None]
@@ -60,5 +60,5 @@ class Gait:
         up_cm = vigour * (lift_cm + _STANCES_CM[None]) + extra_cm
         feet_cm = jnp.stack([ahead_cm, left_cm, up_cm], axis=-1)
         angles = jnp.einsum("ljx,slx->slj", self._inverses, feet_cm).reshape(len(progress), -1)
-        # A damped joint lags its servo. Without this lead, the feet drag.
+        # A damped joint lags its servo, so the targets lead by that lag. Otherwise the feet drag.
         return angles[:-1] + self._lags_s * jnp.diff(angles, axis=0) / clock.STEP_S

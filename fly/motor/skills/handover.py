@@ -1,4 +1,4 @@
-"""The states that one skill really leaves for the next."""
+"""Starting states for a skill, made by running the skills that come before it."""
 
 import jax
 from jaxtyping import PRNGKeyArray
@@ -11,7 +11,10 @@ from fly.motor.state import MotorState
 def until_handover(
     pilot: Pilot, state: PilotState, intent: Intent, skill: int, key: PRNGKeyArray, ticks: int
 ) -> MotorState:
-    """The fly, with its new goal, as the pilot is about to begin `skill` or after `ticks`."""
+    """Run the pilot until it is about to begin `skill`, or for `ticks` at most.
+
+    The result is the fly's state at that moment, with the goal that `skill` would be given.
+    """
 
     def tick(state: PilotState, key: PRNGKeyArray) -> tuple[PilotState, None]:
         return pilot.step(state, intent, key, pilot.next_skill(state, intent) != skill)[0], None

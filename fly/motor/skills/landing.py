@@ -1,4 +1,7 @@
-"""Landing: the last centimetre. The legs reach out, and the wings fold once a foot is down."""
+"""The landing skill, which flies the last centimetre to the floor.
+
+The legs reach out, and the wings fold once a foot is down.
+"""
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,14 +15,14 @@ from fly.motor.skills.flight import MAX_CLIMB_CM_S
 from fly.motor.state import MotorState
 from fly.motor.wingbeat import STROKE_SIZE
 
-FLARE_HEIGHT_CM = 0.42  # from here down, the wanted velocity is the goal's
-SINK_RATE_PER_S = 20.0  # extra sink for each cm above that
-SETTLE_BEATS = 14  # from the first touch until the fly stands
+FLARE_HEIGHT_CM = 0.42  # Below this height, the wanted velocity is the goal's.
+SINK_RATE_PER_S = 20.0  # the extra sinking speed, in cm/s, for each cm above that height
+SETTLE_BEATS = 14  # ticks from the first touch until the fly counts as standing
 LEG_COMMON_RAD, LEG_OPPOSITE_RAD = 0.6, 0.2
 
 
 def descent_cm_s(touchdown_climb_cm_s: Array, height_cm: Array) -> Float[Array, ""]:
-    """The wanted climb, which is negative, on the way to a touchdown."""
+    """The wanted rate of climb on the way to a touchdown. It is negative."""
     extra = SINK_RATE_PER_S * jnp.maximum(height_cm - FLARE_HEIGHT_CM, 0)
     return jnp.maximum(touchdown_climb_cm_s - extra, -MAX_CLIMB_CM_S)
 
@@ -34,7 +37,7 @@ def touched(state: MotorState) -> Bool[Array, ""]:
 
 
 class Landing(Skill):
-    """The goal's velocity is that of the touchdown. Remembers the ticks since it."""
+    """The goal gives the velocity of the touchdown. The memory counts the ticks since touchdown."""
 
     name = "landing"
     observations = (

@@ -20,12 +20,12 @@ STAND_TICKS = clock.ticks_covering(0.5)
 
 
 class Touchdown(struct.PyTreeNode):
-    """The first touch of the floor, kept as the ticks go by."""
+    """A record of the first touch of the floor, which is updated at each tick."""
 
-    ticks: Int[Array, ""]  # since it, its own included; 0 before
-    speed_cm_s: Float[Array, ""]  # the mean over the last whole tick before it
-    feet_first: Bool[Array, ""]  # and with beating wings
-    body_contact: Bool[Array, ""]  # at any time
+    ticks: Int[Array, ""]  # ticks since the touch, counting its own tick, or 0 before it
+    speed_cm_s: Float[Array, ""]  # the mean over the last whole tick before the touch
+    feet_first: Bool[Array, ""]  # whether the feet touched first, with the wings still beating
+    body_contact: Bool[Array, ""]  # whether anything but a foot has touched at any time
 
     @classmethod
     def start(cls) -> "Touchdown":
@@ -46,7 +46,10 @@ class Touchdown(struct.PyTreeNode):
 def approach(
     pilot: Pilot, key: PRNGKeyArray, active: Array | bool, highest_cm: float = 12.0
 ) -> tuple[PilotState, Intent]:
-    """A fly in cruise at any speed, from 1 cm up, and the wish to touch down at 2 to 6 cm/s."""
+    """A cruising fly, and an intent to touch down at 2 to 6 cm/s.
+
+    The fly has a random speed, and a random height between 1 cm and `highest_cm`.
+    """
     load_key, draw_key, cruise_key = jax.random.split(key, 3)
     height, speed, touchdown = jax.random.uniform(draw_key, (3,))
     height_cm, speed_cm_s = 1 + (highest_cm - 1) * height, MAX_SPEED_CM_S * speed

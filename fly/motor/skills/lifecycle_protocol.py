@@ -21,7 +21,7 @@ from fly.trees import choose, while_any
 
 STAGES = ("walked", "launched", "flew", "touched_down", "stood", "walked_again", "launched_again")
 WALK, LAUNCH, FLY, DESCEND, STAND, WALK_AGAIN, LAUNCH_AGAIN = range(len(STAGES))
-# How long each stage lasts or may last, and what is wanted of the fly in it.
+# These give how long each stage lasts or may last, and what the fly is asked to do in it.
 SECONDS = (0.9, 0.6, 0.8, 3.0, 0.5, 1.0, 0.6)
 SHORTEST_WALK_S = 0.4
 AIRBORNE = np.array([False, True, True, False, False, False, True])
@@ -30,18 +30,18 @@ HEIGHT_CM = 1.0
 
 # A throw is an impulse that turns the fly half over before it comes down.
 THROW_CM_S, THROW_RAD_S = 22.0, 110.0
-THROW_TICKS = clock.ticks_covering(0.15)  # a fly not on its back by then is thrown again
-DOWN_TICKS = clock.ticks_covering(2.0)  # to get up in
+THROW_TICKS = clock.ticks_covering(0.15)  # A fly not on its back by then is thrown again.
+DOWN_TICKS = clock.ticks_covering(2.0)  # the time allowed for getting up
 
 
 class Knock(struct.PyTreeNode):
     """A knockdown in one of the two walks. The stage's clock stops until the fly walks again."""
 
-    stage: Int[Array, ""]  # -1 for none
+    stage: Int[Array, ""]  # the stage in which it happens, or -1 for no knockdown
     tick: Int[Array, ""]
     side: Int[Array, ""]
-    ticks: Int[Array, ""]  # since the first throw
-    on_back: Bool[Array, ""]  # has lain there
+    ticks: Int[Array, ""]  # ticks since the first throw
+    on_back: Bool[Array, ""]  # whether the fly has lain on its back yet
     over: Bool[Array, ""]
 
     @classmethod
@@ -52,11 +52,13 @@ class Knock(struct.PyTreeNode):
 
 
 class Life(struct.PyTreeNode):
+    """The state of one trial of the life cycle."""
+
     fly: PilotState
-    heading_rad: Float[Array, ""]  # to fly in: the last one on foot
-    stage: Int[Array, ""]  # those before it are passed
-    tick: Int[Array, ""]  # of the stage
-    walked_cm: Float[Array, ""]  # ahead, in the stage
+    heading_rad: Float[Array, ""]  # the heading to fly in, which is the last one on foot
+    stage: Int[Array, ""]  # the current stage; all earlier ones have been passed
+    tick: Int[Array, ""]  # ticks since the stage began
+    walked_cm: Float[Array, ""]  # the distance walked ahead in this stage
     knock: Knock
     key: PRNGKeyArray
 

@@ -21,13 +21,13 @@ LAST_STROKE = Term("last_stroke", STROKE_SIZE, lambda state, _: state.stroke)
 
 
 def coarse_and_fine(error: Array, coarse: float, fine: float) -> Array:
-    """An error at two scales, each shortened to a length below 2 with its direction kept."""
+    """An error vector at two scales, each squashed to a length below 2 with its direction kept."""
     error = jnp.atleast_1d(error)
     return jnp.hstack([error / jnp.sqrt(scale**2 + error @ error / 4) for scale in (coarse, fine)])
 
 
 def velocity_miss(wanted: Callable[[MotorState, Feedback], Float[Array, "3"]]) -> Term:
-    """How far the velocity is from one that is `wanted` in the world's frame."""
+    """An observation of the velocity's error. `wanted` gives a velocity in the world's frame."""
 
     def read(state: MotorState, feedback: Feedback) -> Array:
         miss_cm_s = wanted(state, feedback) @ feedback.rotation - feedback.velocity_cm_s

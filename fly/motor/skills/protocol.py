@@ -14,16 +14,19 @@ from fly.motor.state import MotorState
 
 
 class Score(NamedTuple):
-    """One line of results: the share of trials for a boolean column, else the median."""
+    """One line of results: the fraction of trials for a boolean column, or else the median."""
 
-    name: str  # in summary.json
-    label: str  # in the printed table
-    column: str | None = None  # if not `name`
+    name: str  # its key in summary.json
+    label: str  # its text in the printed table
+    column: str | None = None  # the column that is scored, if that is not `name`
     among: Callable[[Columns], NDArray] | None = None  # the trials that count, if not all
 
 
 class SkillProtocol(NamedTuple):
-    """`trial(pilot, key, active)` gives one row of results, with `success` among them."""
+    """A test of a skill, made of a trial and the scores that sum up many trials.
+
+    `trial(pilot, key, active)` gives one row of results, which must include `success`.
+    """
 
     name: str
     trial: Callable[[Pilot, PRNGKeyArray, Array], dict[str, Array]]
@@ -34,7 +37,10 @@ DIVERGED = Score("diverged", "diverged")
 
 
 def is_standing(state: MotorState, motion: Motion) -> Bool[Array, ""]:
-    """Upright and still on three feet or more, with the wings folded and nothing else down."""
+    """Whether the fly is upright and still on three feet or more, with its wings folded.
+
+    Nothing but its feet may touch the floor.
+    """
     supported = (motion.feet_down.sum(axis=1) >= 3).all() & ~motion.body_contact.any()
     still = jnp.linalg.norm(motion.velocity_cm_s) < 1
     return supported & still & (state.body.rotation[2, 2] > 0.8) & ~state.wings_open

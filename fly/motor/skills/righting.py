@@ -1,4 +1,7 @@
-"""Righting: the legs can't reach the floor from the back, so a wing pushes, again and again."""
+"""The righting skill, which gets a fallen fly back on its feet.
+
+The legs can't reach the floor when the fly is on its back, so a wing pushes again and again.
+"""
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,14 +18,15 @@ from fly.motor.state import MotorState
 from fly.motor.wingbeat import FOLDED_RAD
 from fly.trees import choose
 
-UPRIGHT = 0.8  # the vertical part of the thorax's z axis
-SETTLE_BEATS = 12  # upright, before the fly counts as standing
+UPRIGHT = 0.8  # A fly is upright when the vertical part of its thorax's z axis reaches this.
+SETTLE_BEATS = 12  # the ticks for which a fly must stay upright to count as standing
 WING_TRIM_RAD, LEG_RAD = 0.7, 1.0
-EASING = 0.4  # of the way to a new trim, or to the standing pose, each tick
-MAX_CHANGE_RAD = 0.6  # of a target in a tick
+EASING = 0.4  # the fraction of the way to a new trim, or to the standing pose, in each tick
+MAX_CHANGE_RAD = 0.6  # the most that a target may change in one tick
 _STANDING_RAD = np.pad(FOLDED_RAD, (0, len(LEG_JOINTS)))
 
-# A push when the left side is the higher: the beat, then each wing's yaw, roll and pitch.
+# These are the keyframes of a push when the left side is the higher. Each row has the tick, then
+# each wing's yaw, roll and pitch.
 PUSH = np.array(
     [
         [0, *FOLDED_RAD],
@@ -36,8 +40,10 @@ _WINGS_RAD = np.transpose([np.interp(np.arange(PUSH_BEATS) + 1, PUSH[:, 0], x) f
 
 
 class Push(struct.PyTreeNode):
+    """The righting skill's memory. `beat` counts the ticks since the current push began."""
+
     beat: Int[Array, ""]
-    mirrored: Bool[Array, ""]  # the right side was the higher when the push began
+    mirrored: Bool[Array, ""]  # whether the right side was the higher when the push began
     upright_beats: Int[Array, ""]
     trim: Float[Array, " action"]  # the recent actions, smoothed
 
@@ -48,9 +54,10 @@ def _progress(state: MotorState, _: Feedback) -> Float[Array, "4"]:
 
 
 class Righting(Skill):
-    """A policy trims the wings' push and moves the legs. Once upright, the fly folds and stands.
+    """A policy adjusts (trims) the wings' scripted push, and moves the legs.
 
-    The policy knows one side only, and is mirrored for the other.
+    Once upright, the fly folds its wings and stands. The policy is trained for one side only, and
+    is mirrored for the other.
     """
 
     name = "righting"
@@ -80,9 +87,9 @@ class Righting(Skill):
         pushing = jnp.hstack(choose(push.mirrored, [sides_swapped(x) for x in parts], parts))
         easing = EASING * (_STANDING_RAD - state.targets_rad)
         change = jnp.where(upright, easing, pushing - state.targets_rad)
-        share = np.arange(1, clock.STEPS_PER_TICK + 1)[:, None] / clock.STEPS_PER_TICK
+        fraction = np.arange(1, clock.STEPS_PER_TICK + 1)[:, None] / clock.STEPS_PER_TICK
         change = jnp.clip(change, -MAX_CHANGE_RAD, MAX_CHANGE_RAD)
-        targets = state.targets_rad[None] + share * change[None]
+        targets = state.targets_rad[None] + fraction * change[None]
 
         beat = (push.beat + 1) % PUSH_BEATS * ~upright
         mirrored = jnp.where(beat == 0, state.sensed.up[1] < 0, push.mirrored)

@@ -12,11 +12,16 @@ from fly.motor.starts import draw_load, fallen
 
 LIMIT_TICKS = int(1.0 / clock.TICK_S)
 HOLD_TICKS = clock.ticks_covering(0.1)
-ON_BACK = -0.707  # the vertical part of the thorax's z axis: within 45 degrees of upside down
+# A fly is on its back when the vertical part of its thorax's z axis is below this, which is within
+# 45 degrees of upside down.
+ON_BACK = -0.707
 
 
 def trial(pilot: Pilot, key: PRNGKeyArray, active: Array) -> dict[str, Array]:
-    """A success is 0.1 s of standing that begins within 1 s. The fly must have been down."""
+    """Run one trial. It succeeds if the fly stands for 0.1 s, beginning within 1 s.
+
+    The scores count only the trials in which the fly was down at the start.
+    """
     load_key, start_key, noise_key = jax.random.split(key, 3)
     start = fallen(pilot.motor, start_key, draw_load(load_key), active)
 

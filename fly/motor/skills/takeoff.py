@@ -1,4 +1,4 @@
-"""Takeoff: the legs jump, then the wings open and carry the fly along the goal's heading."""
+"""The takeoff skill. The legs jump, then the wings carry the fly along the goal's heading."""
 
 import jax
 import jax.numpy as jnp
@@ -14,18 +14,20 @@ from fly.motor.state import Goal, MotorState
 from fly.motor.wingbeat import STROKE_SIZE
 from fly.trees import choose
 
-# With 24 independent leg targets, exploration seldom finds a jump.
+# Leg actions have a part common to both sides and an opposite part, because exploration seldom
+# finds a jump with 24 independent leg targets.
 LEG_COMMON_RAD = 1.1
 LEG_OPPOSITE_RAD = 0.25
-UNFOLD_HEIGHT_CM = 0.2  # wings that beat on a standing fly strike the floor
+# The wings open above this height. On a standing fly they would hit the floor.
+UNFOLD_HEIGHT_CM = 0.2
 
 CALM_CRUISE_CM_S, URGENT_CRUISE_CM_S = 20.0, 35.0
-CLIMB_RATE_PER_S = 15.0  # wanted climb for each cm below the cruise height
+CLIMB_RATE_PER_S = 15.0  # the wanted climb, in cm/s, for each cm below the cruise height
 MAX_CLIMB_CM_S = 20.0
 
 
 def flapping(state: MotorState) -> Bool[Array, ""]:
-    """Whether the coming tick is a wingbeat. Until then the policy has the legs."""
+    """Whether the wings beat in the coming tick. Until they do, the policy controls the legs."""
     return state.wings_open | (state.sensed.height_cm > UNFOLD_HEIGHT_CM)
 
 
@@ -34,7 +36,7 @@ def cruise_cm_s(urgency: Array) -> Array:
 
 
 def wanted_velocity_cm_s(state: MotorState, feedback: Feedback) -> Float[Array, "3"]:
-    """In the world's frame: along the course, and up or down to the cruise height."""
+    """The wanted velocity in the world's frame: along the course, and towards the cruise height."""
     climb = CLIMB_RATE_PER_S * (CRUISE_HEIGHT_CM - feedback.height_cm)
     climb = jnp.clip(climb, -MAX_CLIMB_CM_S, MAX_CLIMB_CM_S)
     speed = cruise_cm_s(state.goal.urgency)
@@ -42,7 +44,7 @@ def wanted_velocity_cm_s(state: MotorState, feedback: Feedback) -> Float[Array, 
 
 
 def _mirrored(action: Array) -> Array:
-    """Of a common part, then an opposite part."""
+    """Mirror an action, whose first half is common to both sides and whose second is opposite."""
     return action * np.repeat([1, -1], len(action) // 2)
 
 
@@ -51,9 +53,9 @@ def _on_legs(term: Term) -> Term:
 
 
 class Takeoff(Skill):
-    """The goal's heading is the way to leave in; the fly need not face it.
+    """The goal's heading is the direction in which to leave, and the fly need not face it.
 
-    The policy knows takeoffs to the left only. The skill remembers whether to mirror it.
+    The policy is trained for takeoffs to the left only. The skill remembers whether to mirror it.
     """
 
     name = "takeoff"

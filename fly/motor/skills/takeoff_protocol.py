@@ -25,17 +25,17 @@ MAX_TILT_RAD = math.radians(30)
 REACH_TICKS = int(0.28 / clock.TICK_S)
 HOLD_TICKS = clock.ticks_covering(1.0)
 
-SPEED_STEPS = 20  # lift-off speed is the mean over the first 2 ms in the air
-AIM_STEP = 1000  # direction is that of the displacement at 100 ms
+SPEED_STEPS = 20  # The lift-off speed is the mean over the first 2 ms in the air.
+AIM_STEP = 1000  # A takeoff's direction is that of the fly's displacement at 100 ms.
 FAST_LIFT_OFF_MS = 10.0
 FAST_SPEED_CM_S = 40.0
 MAX_AIM_ERROR_DEG = 30.0
 
 
 class Liftoff(struct.PyTreeNode):
-    """The centre of mass at the moments that the protocol names, kept as the ticks go by."""
+    """A record of the centre of mass at a takeoff's key moments, which is updated at each tick."""
 
-    steps: Int[Array, ""]  # since the command
+    steps: Int[Array, ""]  # steps since the command
     lift_off_step: Int[Array, ""]  # the step after the last touch of the floor, so far
     marks_cm: Float[Array, "4 3"]  # at the command, at lift-off, 2 ms later, and at 100 ms
     body_contact: Bool[Array, ""]
@@ -55,7 +55,7 @@ class Liftoff(struct.PyTreeNode):
 
     @property
     def airborne(self) -> Bool[Array, ""]:
-        """In the air for long enough to have a lift-off speed."""
+        """Whether the fly has been in the air for long enough to have a lift-off speed."""
         return self.steps > self.lift_off_step + SPEED_STEPS
 
     @property
@@ -76,7 +76,7 @@ class Liftoff(struct.PyTreeNode):
         }
 
     def aim_error_rad(self, course: Float[Array, "3"], at_cm: Float[Array, "3"]) -> Array:
-        """The angle between `course` and the horizontal way from the start to `at_cm`."""
+        """The angle between `course` and the horizontal displacement from the start to `at_cm`."""
         x, y, _ = at_cm - self.marks_cm[0]
         return jnp.abs(jnp.arctan2(course[0] * y - course[1] * x, course[0] * x + course[1] * y))
 
@@ -87,13 +87,19 @@ def in_flight_pose(body: BodyState) -> Bool[Array, ""]:
 
 
 def reached_and_held(in_pose: Bool[Array, " tick"]) -> Bool[Array, ""]:
-    """Whether a second in the flight pose begins by 0.28 s. `in_pose` is at each tick's end."""
+    """Whether the fly reaches the flight pose by 0.28 s and then holds it for one second.
+
+    `in_pose` is sampled at the end of each tick.
+    """
     lapses = jnp.append(0, jnp.cumsum(~in_pose))
     return (lapses[HOLD_TICKS + 1 :][:REACH_TICKS] == lapses[:REACH_TICKS]).any()
 
 
 def commanded(state: MotorState, key: PRNGKeyArray) -> Intent:
-    """Any direction. Half of the commands are urgent; the rest have any lesser urgency."""
+    """A command to take off in a random direction.
+
+    Half of the commands are fully urgent, and the rest have a random lesser urgency.
+    """
     turn, urgency = jax.random.uniform(key, (2,))
     urgency = jnp.minimum(2 * urgency, 1.0)
     heading_rad = state.body.heading_rad + jnp.pi * (2 * turn - 1)
@@ -101,7 +107,7 @@ def commanded(state: MotorState, key: PRNGKeyArray) -> Intent:
 
 
 def trial(pilot: Pilot, key: PRNGKeyArray, active: Array) -> dict[str, Array]:
-    """Stand a fly, command a takeoff, and leave it to that one skill for 1.28 s."""
+    """Command a standing fly to take off, and run the takeoff skill alone for 1.28 s."""
     stance_key, command_key, noise_key = jax.random.split(key, 3)
     start = standing(pilot.motor, stance_key, active=active)
     intent = commanded(start, command_key)

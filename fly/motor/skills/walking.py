@@ -1,4 +1,7 @@
-"""Walking: a policy trims the tripod gait. With no speed and no turn asked for, the fly stands."""
+"""The walking skill, in which a policy adjusts (trims) the tripod gait.
+
+When neither a speed nor a turn is asked for, the fly stands.
+"""
 
 import jax.numpy as jnp
 from flax import struct
@@ -14,24 +17,27 @@ from fly.motor.state import Goal, MotorState
 
 MAX_SPEED_CM_S = 3.0
 MAX_TURN_RAD_S = 4.0
-POSE_SPREAD_RAD = 0.08  # a standing fly keeps any pose this near the plain one
+POSE_SPREAD_RAD = 0.08  # A standing fly keeps any pose that is this near the standing pose.
 FOOT_TRIM_CM = 0.008
-EASING = 0.25  # of the way to a new drive, each tick
-PACE_MEMORY = 0.06  # each tick's weight in the mean pace: it spans about a stride
-# The turn that the fly still owes is added to its gait's, or it would drift in long curves.
+EASING = 0.25  # the fraction of the way to a new drive that is covered in each tick
+PACE_MEMORY = 0.06  # each tick's weight in the mean pace, which then spans about a stride
+# The accumulated error of turning is added to the gait's turn. Otherwise the fly would drift in
+# long curves.
 STEERING_PER_S, MAX_LAG_RAD = 6.0, 0.15
 
 
 class Stride(struct.PyTreeNode):
+    """The walking skill's memory."""
+
     phase: Float[Array, ""]
     drive: Float[Array, "10"]  # see `Gait.targets`
-    pace: Float[Array, "3"]  # as sensed, averaged
-    lag_rad: Float[Array, ""]  # the sum of the turn's misses
-    pose_rad: Float[Array, "24"]  # that the steps are added to
+    pace: Float[Array, "3"]  # a running mean of the sensed pace
+    lag_rad: Float[Array, ""]  # the error of the turn rate, integrated over time
+    pose_rad: Float[Array, "24"]  # the pose that the steps are added to
 
 
 def pace(feedback: Feedback) -> Float[Array, "3"]:
-    """Speed ahead and to the left in cm/s, and turn in rad/s, all in the floor's plane."""
+    """The speeds ahead and to the left in cm/s, and the turn in rad/s, all in the floor's plane."""
     x, y, _ = feedback.rotation @ feedback.velocity_cm_s
     c, s = jnp.cos(feedback.heading_rad), jnp.sin(feedback.heading_rad)
     return jnp.array([c * x + s * y, c * y - s * x, feedback.up @ feedback.spin_rad_s])
@@ -50,7 +56,7 @@ def _phase(state: MotorState, _: Feedback) -> Array:
 
 
 class Walking(Skill):
-    """Follows the goal's speed and turn."""
+    """The fly walks at the goal's speed and rate of turn."""
 
     name = "walking"
     observations = (

@@ -1,4 +1,7 @@
-"""The walking protocol: a new speed and turn each second, with stops between."""
+"""The walking protocol: a new speed and turn each second, with stops between.
+
+Each second is one "leg" of the trial, as of a journey.
+"""
 
 import functools
 from typing import Any
@@ -19,12 +22,13 @@ from fly.motor.state import Goal, MotorState
 LEG_TICKS = clock.ticks_covering(1.0)
 MEASURED_TICKS = 163  # twelve strides, at the end of a leg
 TOLERANCE = 0.15
-# A share of nothing is no tolerance, so errors are shares of no less than this speed and turn.
+# Errors are fractions of the commanded speed and turn, or of these if the command is smaller.
+# Otherwise a command of zero would have no tolerance.
 LEAST_SPEED_CM_S, LEAST_TURN_RAD_S = 0.5, 2.0
 
 
 def draw_goal(key: PRNGKeyArray) -> Goal:
-    """A third go straight, a third turn at the full rate, and a third at any lesser one."""
+    """A random goal. A third go straight, a third turn at the full rate, and a third turn less."""
     speed, kind, turn = jax.random.uniform(key, (3,))
     turn = 2 * turn - 1
     turn = jnp.select([kind < 1 / 3, kind < 2 / 3], [0.0, jnp.sign(turn)], turn)
@@ -32,7 +36,7 @@ def draw_goal(key: PRNGKeyArray) -> Goal:
 
 
 def afoot(pilot: Pilot, state: MotorState, key: PRNGKeyArray, active: Array) -> MotorState:
-    """A standing fly after it has walked for one to two strides."""
+    """The state of a standing fly after it has walked for one to two strides."""
     goal_key, length_key, noise_key = jax.random.split(key, 3)
     ticks = jax.random.randint(length_key, (), 14, 28)
 
@@ -44,7 +48,10 @@ def afoot(pilot: Pilot, state: MotorState, key: PRNGKeyArray, active: Array) -> 
 
 
 def trial(pilot: Pilot, key: PRNGKeyArray, active: Array, legs: int) -> dict[str, Array]:
-    """The second leg is a stop, and so is every fifth after it. A trial reports its worst leg."""
+    """Walk one trial, and report the errors of its worst leg.
+
+    The second leg is a stop, and so is every fifth leg after it.
+    """
     load_key, start_key, goal_key, noise_key = jax.random.split(key, 4)
     load, stops = draw_load(load_key), np.arange(legs) % 5 == 1
     goals = jax.vmap(draw_goal)(jax.random.split(goal_key, legs))
