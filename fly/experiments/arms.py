@@ -1,4 +1,7 @@
-"""Each arm of a sweep against `intact`. Arms share their random draws, so trials are paired."""
+"""Compares each arm of a sweep with the arm `intact`.
+
+All arms use the same random draws, so their trials are compared in pairs.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,7 +20,11 @@ OUTCOMES = "hit", "diverged", "crashed", "escaped"
 
 
 def columns_of(trials: Columns, measures: Sequence[str]) -> dict[str, NDArray]:
-    """A measure is a column or an outcome. A column of words gives a measure for each word."""
+    """The values of each measure in every trial.
+
+    A measure names a column or an outcome. A column of strings gives one boolean measure for each
+    string that occurs in it.
+    """
     found, outcomes = {}, np.asarray(trials.get("outcome", ()))
     for name in measures:
         if name not in trials and outcomes.dtype.kind == "U" and name in {*OUTCOMES, *outcomes}:
@@ -37,9 +44,10 @@ def columns_of(trials: Columns, measures: Sequence[str]) -> dict[str, NDArray]:
 def compare(
     trials: Columns, conditions: Sequence[Condition], measures: Sequence[str], varies: bool = True
 ) -> Row:
-    """By arm and measure: its value and its change from `intact`, pooled and by stimulus.
+    """For each arm and measure, its value and its change from `intact`.
 
-    A change in a share is in percentage points. Unless a trial `varies`, there are no intervals.
+    The change is given both pooled and for each stimulus. A change in a fraction is in percentage
+    points. If `varies` is false, a condition's trials are all alike and there are no intervals.
     """
     intact, columns = _by_stimulus(conditions, "intact"), columns_of(trials, measures)
     found: Row = {}
@@ -49,43 +57,52 @@ def compare(
         found[arm] = {"trials": int((trials["arm"] == arm).sum())}
         graphs = _graphs(trials, len(conditions), own) if arm == "rewired" else None
         for measure, column in columns.items():
-            values, share = column.reshape(len(conditions), -1), column.dtype == bool
+            values, boolean = column.reshape(len(conditions), -1), column.dtype == bool
             changes = {x: values[own[x]].astype(float) - values[intact[x]] for x in paired}
             result = found[arm][measure] = value_of(values[[*own.values()]], varies, graphs)
             if changes:
-                result["change"] = _change(np.array([*changes.values()]), share, varies, graphs)
+                result["change"] = _change(np.array([*changes.values()]), boolean, varies, graphs)
                 result["change_by_stimulus"] = {
-                    name: _change(x, share, varies, graphs) for name, x in changes.items()
+                    name: _change(x, boolean, varies, graphs) for name, x in changes.items()
                 }
     return found
 
 
 def _graphs(trials: Columns, conditions: int, own: dict[str, int]) -> NDArray | None:
-    """If there are several rewirings, that of each trial. It is the same in every condition."""
+    """The rewired graph that each trial used, or None unless there are several rewirings.
+
+    A given trial uses the same graph in every condition.
+    """
     if "rewiring" not in trials:
         return None
     return np.asarray(trials["rewiring"].reshape(conditions, -1)[next(iter(own.values()))])
 
 
 def _by_stimulus(conditions: Sequence[Condition], arm: str) -> dict[str, int]:
-    """The places of an arm's conditions. Those that share a stimulus are numbered, in order."""
+    """The index of each of an arm's conditions, by the name of its stimulus.
+
+    If several conditions have the same stimulus, the later ones are numbered in order.
+    """
     found, seen = {}, Counter[str]()
-    for place, each in enumerate(conditions):
+    for index, each in enumerate(conditions):
         if each.arm == arm:
             seen[name := each.stimulus()] += 1
-            found[name if seen[name] == 1 else f"{name} #{seen[name]}"] = place
+            found[name if seen[name] == 1 else f"{name} #{seen[name]}"] = index
     return found
 
 
 def _mean(values: NDArray) -> Row:
-    """Of the trials that have a value."""
+    """The mean and its interval, over the trials that have a finite value."""
     known = values[np.isfinite(values)].astype(float)
     mean = Mean.of(known)._asdict() if known.size else dict.fromkeys(Mean._fields)
     return {**mean, "trials": known.size}
 
 
 def value_of(values: NDArray, varies: bool = True, graphs: NDArray | None = None) -> Row:
-    """The share of booleans, or the mean of numbers. The last axis is the trial."""
+    """The fraction of booleans that are true, or the mean of numbers, with its interval.
+
+    The last axis of `values` is the trial. `graphs` says which rewired graph each trial used.
+    """
     if values.dtype == bool:
         row = _over_graphs(Proportion.of(values)._asdict(), values, graphs, 0, 1)
     else:
@@ -106,7 +123,11 @@ def _change(changes: NDArray, share: bool, varies: bool, graphs: NDArray | None)
 def _over_graphs(
     row: Row, values: NDArray, graphs: NDArray | None, least: float, most: float
 ) -> Row:
-    """Widen an interval over trials to Student's over the rewirings' means, within a range."""
+    """Widen an interval over trials so that it covers the spread between rewired graphs.
+
+    That spread is Student's interval over the graphs' means. With or without several graphs, the
+    result is clipped to the range from `least` to `most`.
+    """
     if row["low"] is None:
         return row
     if graphs is not None:

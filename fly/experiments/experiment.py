@@ -42,9 +42,11 @@ class Experiment(BrainSettings, MotorSettings, Traceable):
     """
 
     measures: ClassVar[Sequence[str]] = ()  # Each arm is compared with intact in these columns.
-    own_arms: ClassVar[Sequence[str]] = ()  # It allows these arms besides the control arms.
+    own_arms: ClassVar[Sequence[str]] = ()  # These arms are allowed besides the control arms.
     files: ClassVar[Sequence[str]] = ()  # `report` may write these files.
-    native_chunk: ClassVar[int | None] = None  # Set it if the usual chunk is too wide.
+    # This is the number of flies in a chunk on the native backend. Set it if the default is too
+    # many.
+    native_chunk: ClassVar[int | None] = None
 
     arms: Levels[str] = field(default_factory=lambda: ["intact"])
     eye: EyeConfig | None = None
@@ -89,7 +91,7 @@ class Experiment(BrainSettings, MotorSettings, Traceable):
         return {}
 
     def execute(self, run: Run) -> None:
-        """This is the whole of the experiment's command."""
+        """Run the experiment's command: check the settings, run the trials and report on them."""
         self.check(run)
         trials = run_sweep(self, run)
         finish_sweep(self, run, trials, self.report(run, trials))
@@ -122,13 +124,13 @@ class Experiment(BrainSettings, MotorSettings, Traceable):
 
 
 def wiring_of(loop: Loop, link: str) -> dict[str, str]:
-    """The labels of the connectome's `link`, and of the interventions on it."""
+    """The evidence labels of the connectome's `link`, and of any interventions on it."""
     wiring = {f"{link} (the connectome's wiring)": loop.variants.connectome.evidence}
     return wiring | label_of(loop.variants.compiled.variants)
 
 
 def evidence_of(loop: Loop) -> dict[str, str]:
-    """Every link but the connectome's is labelled as engineered."""
+    """The evidence label of each link of the loop. All but the connectome's are engineered."""
     looming = isinstance(loop.senses, Eye)
     source, cells = ("object and pose", "looming") if looming else ("scene and pose", "sensory")
     other_body = {f"command -> motion ({type(loop.controller).__name__})": "engineered"}
@@ -146,7 +148,7 @@ def start_run(run: Run, sweep: Sweep, evidence: dict[str, str]) -> None:
 
 
 def run_sweep(settings: Experiment, run: Run) -> dict[str, NDArray]:
-    """Start a command's run, sweep, and save the trials and their traces."""
+    """Start a command's run, run every trial, and save the trials and any traces."""
     conditions = settings.conditions()
     for each in conditions:
         require_choice("An arm", each.arm, [*CONTROLS, *settings.own_arms])
@@ -184,7 +186,7 @@ def finish_sweep(
 ) -> None:
     """Compare the arms and finish the run. It fails if a replay gave other spikes.
 
-    If the command has printed no table or drawn no figure, it gets one of its measures.
+    If the command has printed no table or drawn no figure, a default one of the measures is added.
     """
     conditions, varies, results = settings.conditions(), settings.is_random(), results or {}
     if not (run.has_table and {*run.figures} - {"space"}):

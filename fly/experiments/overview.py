@@ -1,4 +1,4 @@
-"""A table and a figure of an experiment's measures by condition, if it has none of its own."""
+"""The default table and figure of measures by condition, for an experiment that has none."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ _OURS = "trial", "variant", "rewiring", "duration_ms", "spikes_as_recorded"
 
 
 def every_measure(trials: Columns, conditions: Sequence[Condition]) -> list[str]:
-    """The columns with one value for each trial that the trial itself gave."""
+    """The names of the columns that the trial itself returned, with one value for each trial."""
     others = {*_OURS, *vars(conditions[0])}
     return [name for name, x in trials.items() if name not in others and np.ndim(x) == 1]
 
@@ -24,7 +24,7 @@ def every_measure(trials: Columns, conditions: Sequence[Condition]) -> list[str]
 def by_condition(
     trials: Columns, conditions: Sequence[Condition], measures: Columns, varies: bool
 ) -> list[Row]:
-    """Each condition's labels, and the share or mean of each measure."""
+    """A row for each condition, with its labels and the fraction or mean of each measure."""
     rows = []
     for own in np.arange(len(trials["trial"])).reshape(len(conditions), -1):
         labels = {name: trials[name][own[:1]].tolist()[0] for name in vars(conditions[0])}
@@ -46,12 +46,12 @@ def figure(rows: Sequence[Row]) -> Figure:
     across = min(len(measures), 3)
     down = -(-len(measures) // across)
     fig = Figure((3 + 3.5 * across, down * (1.6 + 0.25 * len(rows))), layout="constrained")
-    for place, measure in enumerate(measures):
+    for index, measure in enumerate(measures):
         values = [row["measures"][measure] for row in rows]
-        share = "rate" in values[0]
-        means = [Mean(x["rate" if share else "mean"], x["low"], x["high"]) for x in values]
-        label = f"{'Fraction of trials' if share else 'Mean'}, with 95 % intervals"
-        axes = fig.add_subplot(down, across, place + 1)
+        boolean = "rate" in values[0]
+        means = [Mean(x["rate" if boolean else "mean"], x["low"], x["high"]) for x in values]
+        label = f"{'Fraction of trials' if boolean else 'Mean'}, with 95 % intervals"
+        axes = fig.add_subplot(down, across, index + 1)
         draw_bars(axes, measure, label, names, means)
-        axes.tick_params(labelleft=place % across == 0)
+        axes.tick_params(labelleft=index % across == 0)
     return fig

@@ -1,4 +1,4 @@
-"""Whether the brain of a closed loop runs away under the input that its trials gave it."""
+"""Checks whether a closed loop's brain runs away, that is, keeps firing after its input ends."""
 
 import dataclasses
 import logging
@@ -18,7 +18,11 @@ INPUT_MS = 500
 
 
 def warn_if_it_runs_away(loop: Loop, strongest_input: NDArray, settings: BrainSettings) -> None:
-    """A loop watches few neurons, so one more brain is given that input and then left alone."""
+    """Warn if the brain keeps firing after the strongest input that the trials gave it.
+
+    A loop watches too few neurons to tell. So a separate brain with no body is given that input for
+    `INPUT_MS`, and is then left without input. Only LIF brains are checked.
+    """
     if not isinstance(loop.neuron, LIF):
         return
     connectome, neurons = loop.variants.connectome, np.asarray(loop.senses.neurons)

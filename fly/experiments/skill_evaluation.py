@@ -1,4 +1,4 @@
-"""Batches of a protocol, and their scores, for training and evaluation alike."""
+"""Runs and scores batches of a skill's test protocol, both in training and in evaluation."""
 
 import abc
 from collections.abc import Callable, Iterator, Sequence
@@ -31,7 +31,7 @@ EVIDENCE = {
 class SkillTest(MotorSettings, Traceable):
     """The settings of a command that tests skills. A subclass names the protocol."""
 
-    files: ClassVar[Sequence[str]] = ()  # It lists the figure, which has the protocol's name.
+    files: ClassVar[Sequence[str]] = ()  # A subclass lists its figure, named after the protocol.
 
     flybody: str | None
 
@@ -42,7 +42,7 @@ class SkillTest(MotorSettings, Traceable):
         return None
 
     def execute(self, run: Run) -> None:
-        """This is the whole of the test's command."""
+        """Run the test's command: run the trials, then save and report their scores."""
         self.check_rows("traces", self.traces)
         pilot, protocol = self.pilot(self.flybody), self.protocol()
         evaluation = SkillEvaluation(protocol, self, protocol.name)
@@ -65,7 +65,10 @@ class SkillTest(MotorSettings, Traceable):
 
 
 class SkillEvaluation:
-    """The same trials for any policies. Another `stream_name` gives others at the same seed."""
+    """Runs the same trials of a protocol with whichever policies a pilot has.
+
+    A different `stream_name` gives different trials at the same seed.
+    """
 
     def __init__(self, protocol: SkillProtocol, settings: RunSettings, stream_name: str) -> None:
         def trial(shared: tuple[Pilot, Array], number: Array, active: Array) -> dict[str, Array]:
@@ -94,6 +97,7 @@ class SkillEvaluation:
 
 
 def score(protocol: SkillProtocol, trials: Columns) -> dict[str, Any]:
+    """The summary's entries: a fraction for each boolean score, and a median for each other."""
     scores: dict[str, Any] = {"trials": len(trials["success"])}
     for line, result in _results(protocol, trials):
         if trials[line.column or line.name].dtype != bool:

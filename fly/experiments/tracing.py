@@ -1,4 +1,4 @@
-"""Traces as a part of a command's run."""
+"""Saves traces, the detailed records of chosen trials, as a part of a command's run."""
 
 import abc
 import logging
@@ -28,14 +28,14 @@ Traces = Iterator[tuple[int, "Dataset"]]
 class Traceable(abc.ABC):
     """The settings of a command that can run any of its trials again."""
 
-    traces: ListOf[int] = field(default_factory=list)  # rows of trials.parquet
+    traces: ListOf[int] = field(default_factory=list)  # These rows of trials.parquet are traced.
 
     @abc.abstractmethod
     def fly_count(self) -> int: ...
 
     @abc.abstractmethod
     def retrace(self, wanted: Sequence[int]) -> tuple[dict[str, str], Traces]:
-        """The hashes of the inputs as they are now, and these rows' traces, yet to be run."""
+        """The current hashes of the inputs, and an iterator that runs and traces these rows."""
 
     def check_rows(self, name: str, wanted: Sequence[int]) -> None:
         require_range(f"The number of {name}", len(wanted), 0, MAX_TRACES)
@@ -44,7 +44,10 @@ class Traceable(abc.ABC):
 
 
 def warn_if_unlike(row: int, trace: "Dataset", trials: Mapping[str, Any]) -> None:
-    """Another program or processor may round floats differently, and contact amplifies that."""
+    """Warn if a trial ended differently when it was run again for its trace.
+
+    Another compiled program or processor may round floats differently, and contact amplifies that.
+    """
     for name in {"outcome", "success", "duration_ms"} & {*trace.attrs} & {*trials}:
         if (first := trials[name][row]) != (again := trace.attrs[name]):
             log.warning("Run again, row %d has the %s %s, not %s.", row, name, again, first)
@@ -53,16 +56,16 @@ def warn_if_unlike(row: int, trace: "Dataset", trials: Mapping[str, Any]) -> Non
 def save_traces(
     run: Run, traces: Traces, trials: Mapping[str, Any], connectome: Connectome | None = None
 ) -> None:
-    """If the neurons have positions, the first trace's activity is drawn in space."""
-    places = None if connectome is None else positions_of(connectome)
+    """Save each trace. If the neurons have positions, draw the first one's activity in space."""
+    points = None if connectome is None else positions_of(connectome)
     with progress("tracing", len(run.settings.traces), "flies") as done:  # type: ignore[attr-defined]
         for row, trace in traces:
             warn_if_unlike(row, trace, trials)
             run.save_trace(row, trace)
-            if connectome is not None and places is not None and "spike" in trace.dims:
+            if connectome is not None and points is not None and "spike" in trace.dims:
                 neurons = connectome.index.find(trace["spike_neuron_id"].values)
                 duration_s = trace.sizes["tick_us"] * clock.TICK_S
                 rates_hz = np.bincount(neurons, minlength=connectome.size) / duration_s
-                run.save_figure("space", charts.in_space(f"Row {row}", places, rates_hz))
-                places = None
+                run.save_figure("space", charts.in_space(f"Row {row}", points, rates_hz))
+                points = None
             done(1)

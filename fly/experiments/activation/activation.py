@@ -1,4 +1,4 @@
-"""Driving a brain with no body."""
+"""Drives a brain with no body, and counts its spikes."""
 
 import dataclasses
 import functools
@@ -30,12 +30,15 @@ from fly.runs import BrainSettings, Run, progress
 
 log = logging.getLogger(__name__)
 
-# Steps advanced at a time, so that memory doesn't grow with the duration. Rasters and schedules
-# take memory for each step, so with them the pieces are shorter.
+# A trial advances in pieces of this many steps, so that memory doesn't grow with its duration.
+# Rasters and schedules take memory for each step, so with them the pieces are shorter.
 PLAIN_PIECE_STEPS, PIECE_STEPS = 5000, 500
-# A brain has run away if it still fires in the last of these pieces, with no input in any.
+# To test for runaway activity, a brain runs for this many more pieces with no input. It has run
+# away if it still fires in the last one.
 REST_PIECES, REST_PIECE_STEPS = 5, 1000
-SENTINELS = 1000  # the neurons with most inputs, which are watched for that if not all are
+# If not all neurons are watched, this many of those with the most input synapses are watched for
+# runaway activity.
+SENTINELS = 1000
 RUNAWAY_ADVICE = "eval.calm names the cells that sustain it, and preset=calm may stop them."
 
 Counts: TypeAlias = scipy.sparse.csr_array  # [trial, watched]
@@ -43,19 +46,21 @@ OnSpikes = Callable[[NDArray, NDArray, NDArray, NDArray], None]  # variant, tria
 
 
 class Response(NamedTuple):
-    """The trials of one variant. The first axis is the period, and all else is spike counts."""
+    """The spike counts of one variant's trials. Each array's first axis is the trial's period."""
 
-    total: NDArray[np.float64]  # [period, watched], over the trials
-    squares: NDArray[np.float64]  # the same, of the counts' squares
+    total: NDArray[np.float64]  # [period, watched]: counts summed over the trials
+    squares: NDArray[np.float64]  # [period, watched]: squared counts summed over the trials
     spikes: NDArray[np.int64]  # [period, trial]
-    active: NDArray[np.int64]  # [period, trial]: neurons that fired
-    heard: NDArray[np.float64]  # [period, trial, readout]: a cell's mean, a silenced one's being 0
+    active: NDArray[np.int64]  # [period, trial]: the number of neurons that fired
+    # [period, trial, readout]: the mean count of a readout's cells. A silenced cell counts as 0.
+    heard: NDArray[np.float64]
 
 
 class Activation:
-    """A brain with no body, under each of some treatments. Trial k has the same draws in all.
+    """Runs a brain with no body under each variant of the compiled interventions.
 
-    `readouts` are groups of positions. Only they are watched, unless `watch_all`.
+    Trial k has the same random draws in every variant. Each of `readouts` is an array of neuron
+    indices. Unless `watch_all` is set, only their spikes are reported.
     """
 
     def __init__(
@@ -80,22 +85,29 @@ class Activation:
         brain = compiled.make_brain(self._watched, settings.neuron, settings.brain_kernel)
         self._brain, self._journal = on_every_device(brain), Journal()
         self._size: int | None = None
-        self.restless: dict[int, int] = {}  # by variant: the watched neurons that did not stop
+        # For each variant that ran away, this is the number of watched neurons that kept firing.
+        self.restless: dict[int, int] = {}
 
     def evidence(self) -> dict[str, str]:
-        """The stimulus is the experiment, and no link of the model."""
+        """The model's evidence labels. The stimulus is no part of the model, so it has none."""
         wiring = {"neuron -> neuron (the connectome's wiring)": self.compiled.connectome.evidence}
         changes = [dataclasses.replace(each, activate=()) for each in self.compiled.variants]
         return wiring | label_of([self._settings.interventions(), *changes])
 
     def varies(self, variant: int) -> bool:
-        """Whether two of its trials can differ. At the top rate every step has an event."""
+        """Whether two trials of this variant can differ.
+
+        Input at the maximum rate is not random, since every step then has an event.
+        """
         rates_hz = np.asarray(self.compiled[variant].rates_hz)
         drawn = (rates_hz > 0) & (rates_hz < MAX_RATE_HZ)
         return self._schedule.trials is not None or bool(drawn.any())
 
     def start(self, run: Run, periods: int = 1, rasters: bool = False) -> None:
-        """For `responses` with so many periods, and with or without every spike."""
+        """Start the run, and choose the chunk size for a later call of `responses`.
+
+        That call is to have this many `periods`, and to record every spike if `rasters` is set.
+        """
         self._size = self._chunk_size(periods, rasters)
         corrections = ["trial_events"] * (self._schedule.trials is not None)
         run.start(self.evidence(), self.compiled.connectome, None, self._size, corrections)
@@ -118,12 +130,14 @@ class Activation:
         quietly: bool = False,
         then_rest: bool = False,
     ) -> Iterator[Response]:
-        """For each variant in turn. `periods` are the lengths, in steps, of a trial's parts.
+        """Run all trials, and yield the response of each variant in turn.
 
-        With `then_rest`, each variant's first trial goes on with no input, which fills `restless`.
+        `periods` are the lengths, in steps, of a trial's parts. With `then_rest`, each variant's
+        first trial continues with no input, and the variants that keep firing are noted in
+        `restless`.
         """
         size = self._size or self._chunk_size(len(periods), bool(on_spikes))
-        journal = None if on_spikes else self._journal  # It does not keep single spikes.
+        journal = None if on_spikes else self._journal  # A journal keeps no single spikes.
 
         def parts() -> Iterator[tuple[int, list[Counts]]]:
             with progress("activating", self.flies * sum(periods), "steps", quietly) as done:
@@ -145,7 +159,7 @@ class Activation:
     def _by_variant(
         self, kept: dict[str, NDArray], numbers: NDArray, periods: int, rows: int
     ) -> Iterator[tuple[int, list[Counts]]]:
-        """The counts of a chunk with so many rows, for each variant in it and each period."""
+        """Split the counts of a chunk of `rows` flies by variant, and then by period."""
         shape, variants = (periods * rows, len(self._tallied)), numbers // self._trials
         counts = Counts((kept["counts"], np.divmod(kept["places"], shape[1])), shape, np.int64)
         for variant in np.unique(variants).tolist():
@@ -163,7 +177,7 @@ class Activation:
             )
 
     def raster(self, variant: int, steps: int, neurons: NDArray) -> tuple[NDArray, NDArray]:
-        """Trial 0 again: each spike of these neurons, as its neuron and its step."""
+        """Run trial 0 again, and return the neuron and the step of each spike of `neurons`."""
         found = []
 
         def keep(_variant: NDArray, _trial: NDArray, neuron: NDArray, step: NDArray) -> None:
@@ -182,9 +196,11 @@ class Activation:
         done: Callable[[int], None],
         then_rest: bool = False,
     ) -> dict[str, NDArray]:
-        """The `counts` that are not 0, and their flat `places` in [period, trial, tallied].
+        """Run one chunk of flies, and return its spike counts in sparse form.
 
-        Few neurons fire, so an array of all of them would take longer than a quiet trial does.
+        The result has the `counts` that are not 0, and as `places` their flat indices in an array
+        of shape [period, trial, tallied]. Few neurons fire, so a dense array of all of them would
+        take longer than a quiet trial does.
         """
         numbers, active = span.rows(size)
         variants, trials = np.divmod(numbers, self._trials)
@@ -218,27 +234,31 @@ class Activation:
         return kept
 
     def _tally(self, variant: int, parts: Iterator[list[Counts]]) -> Response:
-        """Each part has the counts of some trials, for each period."""
+        """Combine a variant's parts into its response. A part has some trials' counts by period."""
         audible = ~np.asarray(self.compiled[variant].traits.silenced)[self._tallied]
         sums, by_trial = np.zeros((2, 1, 1)), []
         for part in parts:
             sums = sums + np.array([[x.power(n).sum(axis=0) for x in part] for n in (1, 2)])
             heard = np.zeros((len(part), part[0].shape[0], len(self._readouts)))
-            for place, group in enumerate(self._readouts):
-                heard[..., place] = [x[:, group] @ audible[group] / len(group) for x in part]
+            for index, group in enumerate(self._readouts):
+                heard[..., index] = [x[:, group] @ audible[group] / len(group) for x in part]
             spikes, active = [x.sum(axis=1) for x in part], [np.diff(x.indptr) for x in part]
             by_trial.append([np.array(spikes), np.array(active, np.int64), heard])
         return Response(*sums, *(np.concatenate(x, axis=1) for x in zip(*by_trial, strict=True)))
 
 
 def _sparse(counts: NDArray[np.int32]) -> Counts:
-    places = np.flatnonzero(counts != 0)  # several times as fast on booleans
-    return Counts((counts.flat[places], np.divmod(places, counts.shape[1])), counts.shape)
+    indices = np.flatnonzero(counts != 0)  # This is several times as fast on booleans.
+    return Counts((counts.flat[indices], np.divmod(indices, counts.shape[1])), counts.shape)
 
 
 @functools.lru_cache(KEPT_PROGRAMS)
 def _compiled(_structure: Any) -> tuple[Callable, Callable]:
-    """`jit` keeps a program for as long as its function lives, hence new ones."""
+    """Compiled `_init` and `_advance` for one structure of brain.
+
+    `jit` keeps a program for as long as its function lives. Each cache entry therefore wraps the
+    functions anew, so that its programs are freed when it is dropped.
+    """
     init, advance = functools.partial(_init), functools.partial(_advance)
     return jax.jit(init), jax.jit(advance, static_argnums=(5, 6), donate_argnums=1)
 

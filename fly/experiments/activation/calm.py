@@ -1,4 +1,4 @@
-"""Whether a brain returns to rest after a stimulus, under each of several settings."""
+"""Tests whether a brain returns to rest after a stimulus, under each of several settings."""
 
 import itertools
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from fly.runs import BrainSettings, Mean, Proportion, Run, print_table, say
 from fly.text import literal
 
 PLAIN, CHOSEN = "plain", "yours"
-DURING, AFTER = 0, 2  # periods
+DURING, AFTER = 0, 2  # These index a trial's three periods: stimulus, wait and watch.
 NAMED_TYPES, SAVED_TYPES = 4, 50
 
 
@@ -43,7 +43,7 @@ class CalmSettings(BrainSettings):
     compare: Comparison
 
     def models(self) -> dict[str, Interventions]:
-        """All on one graph, so a shuffle is shared."""
+        """The interventions to compare, by name. All use one graph, so they share any shuffle."""
         chosen = self.interventions()
         plain = Interventions(shuffle=chosen.shuffle)
         others = {name: plain + each for name, each in self.compare.settings.items()}
@@ -53,7 +53,10 @@ class CalmSettings(BrainSettings):
 
 
 def available(connectome: Connectome, stimuli: dict[str, Stimulus | None]) -> dict[str, Stimulus]:
-    """A role that this connectome lacks drops only the stimulus or the readout that needs it."""
+    """The stimuli that this connectome supports.
+
+    If it lacks a role, only the stimulus or the readout that needs that role is dropped.
+    """
     found = {}
     for name, each in stimuli.items():
         if each and can_select(connectome, each.neurons, f"The stimulus {name}"):
@@ -66,6 +69,7 @@ def available(connectome: Connectome, stimuli: dict[str, Stimulus | None]) -> di
 
 
 def check_calm(settings: CalmSettings, run: Run) -> None:
+    """Give each stimulus under each setting, and report which settings return to rest."""
     periods = [steps_of(x, getattr(settings, x)) for x in ("duration_ms", "wait_ms", "watch_ms")]
     connectome, models = settings.connectome.load(), settings.models()
     stimuli = available(connectome, settings.stimuli)
@@ -105,8 +109,8 @@ def check_calm(settings: CalmSettings, run: Run) -> None:
         for readout in terms_of(stimuli[name].readout):
             mean = Mean.of(heard_hz[readout]).within(0).if_it_varies(activation.varies(index))
             usual_hz = plain_hz.setdefault((name, readout), mean.mean)
-            share = {"of_plain_percent": 100 * (mean.mean / usual_hz) if usual_hz else None}
-            responses.append(label | {"readout": readout, **mean.fields("rate", "hz"), **share})
+            percent = {"of_plain_percent": 100 * (mean.mean / usual_hz) if usual_hz else None}
+            responses.append(label | {"readout": readout, **mean.fields("rate", "hz"), **percent})
         for trial, (during, after) in enumerate(zip(response.spikes[DURING], late, strict=True)):
             rates = {f"{readout} rate_hz": x[trial] for readout, x in heard_hz.items()}
             trials.append(label | {"trial": trial, "spikes": during, "late_spikes": after, **rates})
@@ -146,9 +150,9 @@ def figure(rest: list[Row], responses: list[Row], wait_ms: float) -> Figure:
     panels = (left, rest, "spikes_per_s"), (right, responses, "of_plain_percent")
     for axes, rows, measure in panels:
         count = len(rows) // len(models)
-        for place, first in enumerate(rows[:count]):
-            values = np.array([row[measure] for row in rows[place::count]], float)
-            heights = np.arange(len(models)) + 0.6 * ((place + 0.5) / count - 0.5)
+        for index, first in enumerate(rows[:count]):
+            values = np.array([row[measure] for row in rows[index::count]], float)
+            heights = np.arange(len(models)) + 0.6 * ((index + 0.5) / count - 0.5)
             name = f"{first['stimulus']} {first.get('readout', '')}"
             axes.plot(values, heights, "o", label=literal(name))
         if rows:

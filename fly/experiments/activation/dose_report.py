@@ -15,12 +15,17 @@ from fly.experiments.activation.activation import Activation
 from fly.runs import Mean, Run, print_table, say
 from fly.viz import charts
 
-SHOWN, FOLLOWED = 15, 3  # neurons of the strongest condition; of them, in the dose-response
+# The report shows this many neurons of the strongest condition, and follows this many of them
+# through the dose-response curve.
+SHOWN, FOLLOWED = 15, 3
 RASTER_DRIVEN, RASTER_OTHERS, RASTER_STEPS = 8, 32, 20_000
 
 
 def report_neurons(run: Run, activation: Activation, rates: Row, steps: int) -> NDArray:
-    """Of the condition with most spikes. Returns the undriven neurons that fire most."""
+    """Print and draw the neurons' rates in the condition with the most spikes.
+
+    Returns the undriven neurons that fire most.
+    """
     order = np.argsort(-rates["rate_hz"], kind="stable")[: np.count_nonzero(rates["rate_hz"])]
     driven, others = order[rates["driven"][order]], order[~rates["driven"][order]]
     title = rates["stimulus"] + (f" at {rates['stimulus_hz']:g} Hz" if rates["stimulus_hz"] else "")
@@ -38,8 +43,8 @@ def report_neurons(run: Run, activation: Activation, rates: Row, steps: int) -> 
     print_table([*columns, "Hz (95 % interval)"], cells)
     xlabel = "Rate (Hz), with 95 % intervals"
     run.save_figure("rates", charts.bars(heading, xlabel, names_of(connectome, top), means))
-    if (places := positions_of(connectome)) is not None:
-        run.save_figure("space", charts.in_space(title, places, rates["rate_hz"]))
+    if (positions := positions_of(connectome)) is not None:
+        run.save_figure("space", charts.in_space(title, positions, rates["rate_hz"]))
 
     shown = np.append(driven[:RASTER_DRIVEN], others[:RASTER_OTHERS])
     neuron, step = activation.raster(rates["condition"], steps, shown)
@@ -50,16 +55,16 @@ def report_neurons(run: Run, activation: Activation, rates: Row, steps: int) -> 
 
 
 def followed(run: Run, connectome: Connectome, neurons: NDArray) -> list[Row]:
-    """The rates in every condition of the first few of these neurons that differ in type."""
+    """The rates, in every condition, of the first few of `neurons` that differ in type."""
     types = connectome.annotation("type")[neurons].tolist()
-    firsts = [not name or name not in types[:place] for place, name in enumerate(types)]
+    firsts = [not name or name not in types[:index] for index, name in enumerate(types)]
     neurons = neurons[np.array(firsts, bool)][:FOLLOWED]
     names = dict(zip(connectome.ids[neurons].tolist(), names_of(connectome, neurons), strict=True))
     kept = ["condition", "stimulus", "stimulus_hz", "rate_hz", "rate_low_hz", "rate_high_hz"]
     wanted = [("neuron_id", "in", pa.array(names, pa.int64()))]
     saved = pyarrow.parquet.read_table(run.folder / "rates.parquet", filters=wanted).to_pylist()
     return [
-        {name: None if row[name] != row[name] else row[name] for name in kept}  # NaN is no JSON
+        {name: None if row[name] != row[name] else row[name] for name in kept}  # JSON has no NaN
         | {"readout": names[row["neuron_id"]], "published_hz": None}
         for row in saved
     ]

@@ -92,7 +92,7 @@ def activate(settings: ActivateSettings, run: Run) -> None:
 
 
 def available(connectome: Connectome, doses: Sequence[Dose]) -> list[Dose]:
-    """The rows of a published table that need no role that this connectome lacks."""
+    """The rows of a published table for which this connectome has every role they need."""
     kept = []
     for dose in doses:
         needed = [*(rule.neurons for rule in dose.interventions.activate), *dose.readouts]
@@ -106,6 +106,7 @@ def available(connectome: Connectome, doses: Sequence[Dose]) -> list[Dose]:
 def rates_of(
     response: Response, activation: Activation, index: int, settings: ActivateSettings
 ) -> Row:
+    """The columns of rates.parquet for one condition, with a value for each neuron."""
     compiled, trials = activation.compiled, settings.trials
     connectome, arrays = compiled.connectome, compiled[index]
     stimulated = np.asarray(arrays.traits.stimulated)

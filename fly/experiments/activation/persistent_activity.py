@@ -1,4 +1,4 @@
-"""Which cells keep a brain firing after its input has ended."""
+"""Finds the cells that keep a brain firing after its input has ended."""
 
 from typing import Any
 
@@ -17,20 +17,21 @@ ITERATIONS = 300
 def sustaining_types(
     compiled: CompiledInterventions, variant: int, rates_hz: NDArray[np.floating], neuron: LIF
 ) -> list[dict[str, Any]]:
-    """The types that still fire, by their share in the strongest loop of excitation among them.
+    """The cell types that still fire, ranked by their part in the strongest excitatory loop.
 
-    Many cells only follow, so rates can't tell. A cell's share is that of the loop's gain (the
-    leading eigenvalue of the excitatory weights) that a weakening of its output would take away:
-    the product of its entries in the left and right eigenvectors.
+    Many cells only follow the loop, so their rates can't tell which cells sustain it. The loop's
+    gain is the leading eigenvalue of the excitatory weights among the firing cells. A cell's part
+    is the fraction of that gain which weakening its output would take away. It is the product of
+    the cell's entries in the left and right eigenvectors.
     """
     connectome, firing = compiled.connectome, np.flatnonzero(rates_hz)
     loops = _excitation_mv(compiled, variant, firing, neuron)
     _, parts = scipy.sparse.csgraph.connected_components(loops, connection="strong")
-    loops.data[parts[loops.row] != parts[loops.col]] = 0  # these are in no loop
-    shares = _leading(loops) * _leading(loops.T)
+    loops.data[parts[loops.row] != parts[loops.col]] = 0  # These edges are in no loop.
+    scores = _leading(loops) * _leading(loops.T)
     types, ids = connectome.annotation("type")[firing], connectome.ids[firing].astype(str)
     names = np.where(types == "", ids, types)
-    cells = {"type": names, "rate_hz": rates_hz[firing], "share": shares / (shares.sum() or 1)}
+    cells = {"type": names, "rate_hz": rates_hz[firing], "share": scores / (scores.sum() or 1)}
     rows = []
     for label, own in groups(cells, ["type"]):
         row = {"firing_neurons": len(own["share"]), "rate_hz": float(own["rate_hz"].mean())}
@@ -41,7 +42,7 @@ def sustaining_types(
 def _excitation_mv(
     compiled: CompiledInterventions, variant: int, firing: NDArray, neuron: LIF
 ) -> scipy.sparse.coo_array:
-    """How far a spike of each of these cells raises the v of each, by synapses and junctions."""
+    """How far a spike of each firing cell raises each one's voltage, by synapses and junctions."""
     (silenced, _, group), strengths, *_ = compiled[variant]
     graph, group = compiled.connectome.synapses, np.asarray(group)[firing]
     edges = graph[firing][:, firing].tocoo()
@@ -56,7 +57,10 @@ def _excitation_mv(
 
 
 def _leading(matrix: scipy.sparse.sparray) -> NDArray[np.float64]:
-    """By power iteration. Keeping half of the old vector stops it from circling round a ring."""
+    """The leading eigenvector, found by power iteration.
+
+    Each step keeps half of the old vector, or the iteration could circle round a ring for ever.
+    """
     vector = np.ones(matrix.shape[0])
     for _ in range(ITERATIONS):
         moved = matrix @ vector

@@ -23,7 +23,7 @@ class Schedule(NamedTuple):
 
     steps: NDArray[np.int64]
     neurons: NDArray[np.intp]
-    trials: NDArray[np.int64] | None = None  # with None, every trial gets every event
+    trials: NDArray[np.int64] | None = None  # If it is None, every trial gets every event.
 
     @classmethod
     def empty(cls) -> "Schedule":
@@ -31,7 +31,10 @@ class Schedule(NamedTuple):
 
     @classmethod
     def read(cls, path: Path, connectome: Connectome, trials: int) -> "Schedule":
-        """From a table of `neuron_id`, `time_ms` and perhaps `trial`, for a run of so many."""
+        """Read a table with the columns `neuron_id`, `time_ms` and optionally `trial`.
+
+        Times may instead be in `time_us` or `time_s`. `trials` is the run's number of trials.
+        """
         table = read_table(path)
         inputs.note(path)
         column = id_column(connectome, table, "Keep one of them.")
@@ -45,7 +48,7 @@ class Schedule(NamedTuple):
         steps = table.numbers(time) / STEP_IN[unit]
         table.refuse(np.isnan(steps), time, "is blank")
         table.refuse((steps < 0) | (steps > 2**31), time, "is not from 0 to 59 hours")
-        off_step = np.abs(steps - steps.round()) > 0.01  # allows times that were float32
+        off_step = np.abs(steps - steps.round()) > 0.01  # This allows for float32 times.
         table.refuse(off_step, time, f"is not a multiple of the {clock.STEP_MS} ms step")
         order = np.argsort(steps)
         own = _trials_of(table, trials)[order] if table.named("trial") else None
@@ -54,20 +57,20 @@ class Schedule(NamedTuple):
     def events(
         self, driven: NDArray, first_step: int, steps: int, trials: NDArray
     ) -> NDArray[np.int32] | None:
-        """The count for each step and each of `driven`, which is sorted.
+        """The number of events for each step and each neuron of `driven`, which must be sorted.
 
         If trials have events of their own, a first axis has a row for each of these `trials`.
         """
         if not len(self.steps):
             return None
         piece = slice(*np.searchsorted(self.steps, [first_step, first_step + steps]))
-        places = self.steps[piece] - first_step, np.searchsorted(driven, self.neurons[piece])
+        indices = self.steps[piece] - first_step, np.searchsorted(driven, self.neurons[piece])
         if self.trials is None:
-            np.add.at(counts := np.zeros((steps, len(driven)), np.int32), places, 1)
+            np.add.at(counts := np.zeros((steps, len(driven)), np.int32), indices, 1)
             return counts
         wanted, rows = np.unique(trials, return_inverse=True)
         kept = np.isin(self.trials[piece], wanted)
-        own = np.searchsorted(wanted, self.trials[piece][kept]), *(x[kept] for x in places)
+        own = np.searchsorted(wanted, self.trials[piece][kept]), *(x[kept] for x in indices)
         np.add.at(by_trial := np.zeros((len(wanted), steps, len(driven)), np.int32), own, 1)
         return by_trial[rows]
 

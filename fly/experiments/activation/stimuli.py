@@ -1,4 +1,4 @@
-"""What is driven and what is read, in a brain with no body."""
+"""The settings that say which neurons are driven and read in a brain with no body."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,10 @@ MAX_NAMED = 4
 
 @dataclass(frozen=True)
 class Dose:
-    """One condition: neurons at a rate, and the readouts with any published rate of each."""
+    """One condition: neurons that are driven at one rate, and the readouts to report.
+
+    `readouts` maps each readout to its published rate in Hz, or to None if it has none.
+    """
 
     stimulus: str
     rate_hz: float
@@ -26,13 +29,13 @@ class Dose:
 
 @dataclass(frozen=True)
 class Series(Checked):
-    """Neurons driven at each of some rates, on top of any `steady` input."""
+    """Neurons that are driven at each of several rates, on top of any `steady` input."""
 
     neurons: Any
     rates_hz: Annotated[Sequence[float], Range(0, MAX_RATE_HZ)]
     steady: Activate | None = None
     published_hz: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by readout
-    mix: Any = None  # more neurons, at the same rates
+    mix: Any = None  # These further neurons are driven at the same rates.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -44,8 +47,8 @@ class Series(Checked):
         name += "" if self.mix is None else f" + {name_of(self.mix)}"
         name += "".join(f" (with {name_of(x.neurons)} at {x.rate_hz:g} Hz)" for x in steady)
         doses = []
-        for place, rate_hz in enumerate(self.rates_hz):
-            published = {readout: rates[place] for readout, rates in self.published_hz.items()}
+        for index, rate_hz in enumerate(self.rates_hz):
+            published = {readout: rates[index] for readout, rates in self.published_hz.items()}
             drive = Interventions(activate=[Activate([self.neurons, self.mix], rate_hz), *steady])
             doses.append(Dose(name, rate_hz, drive, dict.fromkeys(readouts) | published))
         return doses

@@ -15,7 +15,7 @@ from fly.motor import Active, Controller, Decoder, Moved, Rates, Readout
 
 @dataclass(frozen=True)
 class Motors(Checked, group="motors"):
-    """Selectors, and the activity at which each takes effect."""
+    """The selectors of the three motor populations, and the activity at which each takes effect."""
 
     jump: Any = "role:jump"
     power: Any = "role:wing_power"
@@ -29,7 +29,11 @@ class Motors(Checked, group="motors"):
 
 
 class ThrustDecoder(Decoder[object, Thrust, tuple]):
-    """More activity on the right turns the point to the left. Its moves are commands to jump."""
+    """Turns the rates of the jump, power and turn populations into a thrust.
+
+    More activity on the right turns the point to the left. Each new command to jump counts as one
+    of the decoder's moves.
+    """
 
     scales: tuple[float, float, float]
 

@@ -1,4 +1,4 @@
-"""The arena's eye: an object's rate of expansion drives LC4, and LPLC2 too once it is large."""
+"""The arena's eye. An object's rate of expansion drives LC4, and also LPLC2 once it is large."""
 
 import jax.numpy as jnp
 

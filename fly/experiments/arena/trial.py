@@ -1,4 +1,7 @@
-"""The arena: a circuit of populations flies a point while a sphere passes. Nothing is random."""
+"""One trial of the arena, in which a circuit flies a point while a sphere passes.
+
+Nothing in the trial is random.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated

@@ -1,6 +1,6 @@
 """A point that flies in a box, and a sphere that passes it. Lengths are in arbitrary units.
 
-The figures are those of the MaleCNS demonstration "Fly in an arena". None is fitted to a fly.
+The values are those of the MaleCNS demonstration "Fly in an arena". None is fitted to a fly.
 """
 
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ STEP_S = 0.02
 FLOOR, CEILING, WALL = 0.45, 10.0, 14.0
 LAUNCH_SPEED, LAUNCH_PAUSE_STEPS = 4.2, 50
 TARGET_RADIUS = 1.25
-# Each target's first place, and its speed along x.
+# These are each target's starting position and its velocity along x.
 TARGETS = {
     "frontal": ((12, 0, 1.1), -2.4),
     "left": ((12, 2, 1.1), -2.4),
@@ -24,7 +24,7 @@ TARGETS = {
 
 
 class Target(World["Target"]):
-    """It is its own scene, with the `position` that it has at that time."""
+    """The sphere that passes. Its scene is a copy of it, with its `position` at that time."""
 
     position: Float[ArrayLike, "3"]
     velocity: Float[ArrayLike, "3"]
@@ -41,7 +41,7 @@ class Target(World["Target"]):
 
 class Thrust(struct.PyTreeNode):
     power: Float[ArrayLike, ""] = np.float32(0)
-    yaw: Float[ArrayLike, ""] = np.float32(0)  # to the left
+    yaw: Float[ArrayLike, ""] = np.float32(0)  # A positive value turns to the left.
     jump: Bool[ArrayLike, ""] = np.False_
 
 
@@ -50,14 +50,14 @@ class PointState(struct.PyTreeNode):
     velocity: Float[Array, "3"]
     yaw_rad: Float[Array, ""]
     yaw_rad_s: Float[Array, ""]
-    pause: Int[Array, ""]  # steps until it can jump again
+    pause: Int[Array, ""]  # It can jump again after this many steps.
     jumps: Int[Array, ""]
     lift_gain: Float[Array, ""]
 
     @classmethod
     def at_rest(cls, lift_gain: ArrayLike = 1.0) -> "PointState":
-        zero, none, place = jnp.float32(0), jnp.int32(0), jnp.array([0, 0, FLOOR])
-        return cls(place, jnp.zeros(3), zero, zero, none, none, jnp.float32(lift_gain))
+        zero, none, position = jnp.float32(0), jnp.int32(0), jnp.array([0, 0, FLOOR])
+        return cls(position, jnp.zeros(3), zero, zero, none, none, jnp.float32(lift_gain))
 
     @property
     def body(self) -> "PointState":
@@ -68,7 +68,7 @@ class PointState(struct.PyTreeNode):
         return self.position[2] <= FLOOR
 
     def after(self, thrust: Thrust) -> "PointState":
-        """Velocities are updated first, then positions, then contacts."""
+        """The state one step later. Velocities are updated first, then positions, then contacts."""
         power, launches = thrust.power, self.grounded & (self.pause == 0) & thrust.jump
         velocity = self.velocity.at[2].set(jnp.where(launches, LAUNCH_SPEED, self.velocity[2]))
         yaw_rad_s = self.yaw_rad_s + STEP_S * (6 * power * thrust.yaw - 3 * self.yaw_rad_s)

@@ -32,7 +32,10 @@ class CordCondition(Condition):
 
 @dataclass(frozen=True)
 class CordTrial(Trial[Array, Array, Motion]):
-    """The fly is on foot, or on a tether for the wings. Results are means over the second half."""
+    """One trial of steady drive. The fly walks freely, or is tethered if `limbs` is wings.
+
+    The results are means over the second half of the trial.
+    """
 
     limbs: str
     ticks: int
@@ -63,5 +66,5 @@ def _pace(fly: FlyState, motion: Motion) -> Array:
 
 
 def _strokes_deg(fly: FlyState, motion: Motion) -> Array:
-    """From end to end."""
+    """Each wing's peak-to-peak stroke angle in this tick."""
     return jnp.degrees(jnp.ptp(motion.probes[:, :2], axis=0))

@@ -1,4 +1,4 @@
-"""The jump from muscles alone: its settings, its table and its figure."""
+"""The experiment on a jump from muscles alone: its settings, its table and its figure."""
 
 import itertools
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from fly.motor import Direct
 from fly.runs import Levels, Run, print_rows, say
 from fly.senses import Channels
 
-REAL_RANGE_MM = 28.6  # of a wingless jump (Zumstein et al. 2004)
+REAL_RANGE_MM = 28.6  # A fly with no wings jumps this far (Zumstein et al. 2004).
 SHOWN = (
     *("arm", "side", "junction", "posture", "left_spikes", "right_spikes", "lift_off_ms"),
     *("speed_cm_s", "elevation_deg", "azimuth_deg", "spin_rad_s", "foot_un", "range_mm"),
@@ -91,9 +91,9 @@ def figure(trials: Columns) -> Figure:
     force, height, reach = fig.subplots(1, 3)
     rows = np.flatnonzero((trials["trial"] == 0) & (trials["arm"] == trials["arm"][0]))
     time_ms = clock.STEP_MS * np.arange(trials["heights_cm"].shape[1])
-    for place, row in enumerate(rows):
+    for index, row in enumerate(rows):
         junction = "" if trials["junction"][row] else ", no junction"
-        label, colour = f"{trials['side'][row]}, {trials['posture'][row]}{junction}", f"C{place}"
+        label, colour = f"{trials['side'][row]}, {trials['posture'][row]}{junction}", f"C{index}"
         force.plot(time_ms, trials["foot_forces_un"][row], colour)
         height.plot(time_ms, 10 * trials["heights_cm"][row], colour)
         reach.barh(label, np.nan_to_num(trials["range_mm"][row]), color=colour)

@@ -1,4 +1,7 @@
-"""A jump from muscles: one spike in the giant fiber, and no policy or wings. Nothing is random."""
+"""One trial of a jump from muscles alone, after a single spike in the giant fiber.
+
+No policy and no wings take part, and nothing is random.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, cast
@@ -23,14 +26,17 @@ from fly.motor.starts import DROP_HEIGHT_CM
 SIDES = "both", "left", "right"
 POSTURES = "plain", "crouch", "extensor", "crouch_extensor"
 SETTLING_TICKS, TICKS = 20, 12
-AIRBORNE_STEPS = 20  # with no contact: the fly has left, and its velocity is measured over these
+# After this many steps with no contact, the fly has left the ground. Its velocity is measured over
+# them.
+AIRBORNE_STEPS = 20
 
 
 @dataclass(frozen=True)
 class Help(Checked, group="help"):
-    """What a jump may have besides its muscles."""
+    """The aids that a jump may have besides its muscles: a crouch, and extension of the tibiae."""
 
-    # Coxa, coxa twist, femur and tibia of a front, a middle and a hind leg; both sides alike.
+    # These are the angles of the coxa, coxa twist, femur and tibia of a front, a middle and a hind
+    # leg. Both sides are alike.
     crouch_rad: Annotated[tuple[float, ...], Range(-4, 4)]
     extension_rad: Annotated[float, Range(-4, 4)]
 
@@ -44,7 +50,7 @@ class Help(Checked, group="help"):
 class JumpCondition(Condition):
     stimulus_name = "jump"
 
-    side: Annotated[str, OneOf(SIDES)]  # of the giant fibers that are driven
+    side: Annotated[str, OneOf(SIDES)]  # The giant fibers of this side are driven.
     junction: bool
     posture: Annotated[str, OneOf(POSTURES)] = "plain"
 
@@ -52,7 +58,7 @@ class JumpCondition(Condition):
         return "crouch" in self.posture, "extensor" in self.posture
 
     def interventions(self) -> Interventions:
-        """One event, in the first step."""
+        """Give the giant fibers one input event in the first step, and add any gap junction."""
         fibers = "role:giant_fiber" + ("" if self.side == "both" else f"@side:{self.side}")
         gap = [Gap("role:giant_fiber", "role:jump", same_side=True)] * self.junction
         return Interventions(activate=[Activate(fibers, MAX_RATE_HZ, 0, clock.STEP_MS)], gap=gap)
@@ -60,7 +66,10 @@ class JumpCondition(Condition):
 
 @dataclass(frozen=True)
 class JumpTrial(Trial[tuple, Motion, Motion]):
-    """Times count from the event that fires the giant fiber. The record is the whole motion."""
+    """One jump. Its record is the body's whole motion.
+
+    Times count from the event that fires the giant fiber.
+    """
 
     help: Help
 
@@ -92,7 +101,11 @@ class JumpTrial(Trial[tuple, Motion, Motion]):
 
 
 def measure(motion: Motion) -> dict[str, Array]:
-    """Of a fly that faces along x. The range is that to its height at lift-off, with no air."""
+    """The measures of a jump, from the motion of a fly that faces along x.
+
+    The range is the distance that it would cover, with no air, before it fell back to its height at
+    lift-off.
+    """
     clear = jnp.convolve(motion.grounded * 1.0, np.ones(AIRBORNE_STEPS + 1), "valid") == 0
     step, span_s = jnp.argmax(clear), AIRBORNE_STEPS * clock.STEP_S
     ahead, left, up = (motion.com_cm[step + AIRBORNE_STEPS] - motion.com_cm[step]) / span_s
@@ -107,7 +120,7 @@ def measure(motion: Motion) -> dict[str, Array]:
         "range_mm": 10 * 2 * level * up / GRAVITY_CM_S2,
     }
     forces_un = UN_PER_DYN * jnp.linalg.norm(motion.probes.reshape(-1, 2, 3), axis=2).max(axis=1)
-    forces_un *= ~jumped | (jnp.arange(len(forces_un)) < step)  # not those of its landing
+    forces_un *= ~jumped | (jnp.arange(len(forces_un)) < step)  # Leave out the landing.
     return {
         "jumped": jumped,
         **{name: jnp.where(jumped, x, jnp.nan) for name, x in at_lift_off.items()},

@@ -1,4 +1,4 @@
-"""Which muscle each motor neuron has, and which of the rig's joints that stands for.
+"""The muscle that each motor neuron drives, and the joint of the rig that it moves.
 
 Muscles have the names of MANC (Cheong et al. 2024). No source maps them to flybody's joints, so
 this table is engineered, from what the names say.
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fly.connectome import Connectome
 from fly.errors import InputError
 
-# Pairs of antagonists. The first of each moves the foot forward, or extends its joint.
+# These are pairs of antagonists. The first of each moves the foot forward or extends its joint.
 PAIRS = {
     "coxa": ("promotor", "remotor"),
     "femur": ("trochanter_extensor", "trochanter_flexor"),
@@ -31,7 +31,7 @@ _ACTIONS = {muscle: action for action, muscles in MUSCLES.items() for muscle in 
 
 
 def muscles_of(connectome: Connectome) -> NDArray[np.object_]:
-    """The annotation `muscle`. The type TTMn names its own."""
+    """Each neuron's annotation `muscle`. A TTMn that lacks one is given the muscle TTM."""
     named = connectome.annotation("muscle")
     return np.where((named == "") & (connectome.annotation("type") == "TTMn"), "TTM", named)
 
@@ -51,7 +51,7 @@ def require_action(connectome: Connectome, neurons: NDArray, action: str) -> Non
 
 
 def motor_neurons(connectome: Connectome) -> dict[str, Any]:
-    """A table of those that have a muscle or are marked as motor."""
+    """A table of the neurons that have a muscle, or whose superclass marks them as motor."""
     muscles, actions = muscles_of(connectome), actions_of(connectome)
     motor = (muscles != "") | ["motor" in x for x in connectome.annotation("superclass")]
     columns = {

@@ -24,13 +24,17 @@ from fly.motor.skills.walking import MAX_SPEED_CM_S, MAX_TURN_RAD_S
 from fly.motor.wingbeat import stroke_of, wing_targets
 
 FILTER_MS = 80.0
-LEAST_ACTIVATION = 0.05  # below this, legs stand and wings fold
+LEAST_ACTIVATION = 0.05  # Below this, the legs stand and the wings fold.
 MAX_AMPLITUDE_RAD = 1.3
 ACTIONS = tuple(action for pair in PAIRS.values() for action in pair)
 
 
 class _Pool(Decoder[object, IntentT, Array]):
-    """Its state says whether the pool was active. A move begins when it becomes active."""
+    """The base of the decoders that read one motor pool on each side.
+
+    Its state says whether the pool was active in the last tick. A move begins when it becomes
+    active.
+    """
 
     scale_hz: float
 
@@ -47,7 +51,7 @@ def _readout(connectome: Connectome, role: str) -> Readout:
 
 
 class LegPools(_Pool[Intent]):
-    """The two sides' mean sets the speed. A stronger right side turns the fly to the left."""
+    """The leg pools' mean activation sets the speed. A stronger right side turns the fly left."""
 
     @classmethod
     def build(cls, connectome: Connectome, scale_hz: float = 4.0) -> "LegPools":
@@ -79,20 +83,25 @@ class WingPools(_Pool[Targets]):
 
 @dataclass(frozen=True)
 class JointConfig(Checked, group="joints"):
-    """Selectors take the place of the annotations `neuromere` and `muscle`, where they are set."""
+    """The settings of `JointPools`.
 
-    # by T1, T2 and T3
+    Where `legs` or `pools` gives a selector, it replaces the annotation `neuromere` or `muscle`.
+    """
+
+    # This has a selector for any of the segments T1, T2 and T3.
     legs: Annotated[Mapping[str, Any], OneOf(PAIRS_OF_LEGS)] = field(default_factory=dict)
-    pools: Annotated[Mapping[str, Any], OneOf(ACTIONS)] = field(default_factory=dict)  # by action
+    # This has a selector for any of the `ACTIONS`.
+    pools: Annotated[Mapping[str, Any], OneOf(ACTIONS)] = field(default_factory=dict)
     scale_hz: Annotated[float, Range(0.001, 10_000)] = 40.0
-    # of a joint, when one of its two pools is fully active
+    # A joint turns this far when one of its two pools is fully active.
     reach_rad: Annotated[float, Range(0, 3)] = 0.5
 
 
 class JointPools(Decoder[object, Targets, tuple]):
     """Three pairs of antagonists set the angles of each leg, on a tether."""
 
-    angles_rad: Float[Array, "leg axis pair"]  # for a pair's difference in activation
+    # These are the joint angles for each unit of difference in a pair's activations.
+    angles_rad: Float[Array, "leg axis pair"]
     scale_hz: float
 
     @classmethod
@@ -126,5 +135,8 @@ class JointPools(Decoder[object, Targets, tuple]):
 
 
 def by_leg(rates_hz: Rates) -> Float[Array, "leg pair 2"]:
-    """The readout of `JointPools` has a group for each pair of legs and each action, in order."""
+    """Reshape the rates of the `JointPools` readout by leg, pair of antagonists and antagonist.
+
+    That readout has a group for each pair of legs and each action, in that order.
+    """
     return rates_hz.T.reshape(len(LEGS), len(PAIRS), 2)

@@ -66,7 +66,7 @@ class RhythmExperiment(Experiment):
 
 
 def rates_of(trials: Columns, row: int) -> NDArray:
-    """By leg, pair, antagonist and tick."""
+    """One trial's pool rates, as an array by leg, pair, antagonist and tick."""
     return np.array([trials[x][row] for x in POOLS], float).reshape(len(LEGS), len(PAIRS), 2, -1)
 
 

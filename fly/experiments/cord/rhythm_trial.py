@@ -1,4 +1,4 @@
-"""A steady input to descending neurons, and what the motor pools of a tethered fly's legs do."""
+"""One trial of steady input to descending neurons, which records a tethered fly's leg pools."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -16,7 +16,7 @@ from fly.loop import FlyState, Loop, Over, Result, Samples, Start, Steady, Trial
 from fly.motor import folded
 
 POOLS = tuple(f"{leg}_{action}_hz" for leg in LEGS for action in ACTIONS)
-SETTLING_S = 0.25  # left out of every measure
+SETTLING_S = 0.25  # This first part of a trial is left out of every measure.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class RhythmCondition(Condition):
 
 @dataclass(frozen=True)
 class RhythmTrial(Trial[Array, Samples, Motion]):
-    """It gives each pool's rate at every tick, and how far each foot swings."""
+    """A trial whose results are each pool's rate at every tick, and how far each foot swings."""
 
     ticks: int
 

@@ -1,4 +1,4 @@
-"""Whether a signal has a rhythm, and its frequency and phases."""
+"""Tests whether a signal has a rhythm, and measures its frequency and phases."""
 
 import math
 from typing import Any, NamedTuple
@@ -11,9 +11,11 @@ from fly import clock
 from fly.body import LEGS
 from fly.experiments.cord.muscles import PAIRS
 
-LEAST_SWING_HZ = 0.01  # the standard deviation below which a pool is steady
-SHUFFLES = 19  # a rhythm must beat them all, which chance does one time in twenty...
-LEAST_RHYTHMICITY = 0.5  # ...and reach this
+LEAST_SWING_HZ = 0.01  # A pool whose rate has a smaller standard deviation counts as steady.
+# A rhythm must score higher than all of this many shuffles of its signal. Chance does that one time
+# in twenty.
+SHUFFLES = 19
+LEAST_RHYTHMICITY = 0.5  # It must also score higher than this.
 
 
 class Rhythmicity(NamedTuple):
@@ -22,9 +24,11 @@ class Rhythmicity(NamedTuple):
 
 
 def rhythmicity_of(signal: NDArray) -> Rhythmicity:
-    """The highest peak of the autocorrelation after it has first turned negative, and its lag.
+    """The strength and the frequency of a signal's rhythm, from its autocorrelation.
 
-    Only lags up to a third of the signal count. The signal has a sample for each tick.
+    The strength is the height of the highest peak after the autocorrelation first turns negative,
+    and the frequency comes from that peak's lag. Only lags up to a third of the signal count. The
+    signal has a sample for each tick.
     """
     signal = scipy.signal.detrend(signal)
     if signal.std() < LEAST_SWING_HZ:
@@ -53,7 +57,8 @@ def lag_deg(first: NDArray, second: NDArray, frequency_hz: float) -> float:
 def legs_of(rates_hz: NDArray, random: np.random.RandomState) -> list[dict[str, Any]]:
     """A row for each leg, from one trial's rates by leg, pair, antagonist and tick.
 
-    A leg is judged by its pool that swings most. Legs are compared in that pool of the left front.
+    A leg's rhythm is judged by its pool whose rate varies most. The phase between legs is measured
+    against the left front leg, in the pool that varies most in that leg.
     """
     swings = scipy.signal.detrend(rates_hz).std(axis=-1).reshape(len(LEGS), -1)
     pools, strongest = rates_hz.reshape(*swings.shape, -1), swings.argmax(axis=1)
@@ -76,7 +81,7 @@ def legs_of(rates_hz: NDArray, random: np.random.RandomState) -> list[dict[str, 
 
 
 def mean_phase(phases_deg: NDArray) -> tuple[float | None, float | None]:
-    """The circular mean over the trials that have one, and how well they agree, from 0 to 1."""
+    """The circular mean of the phases that are not NaN, and how well they agree, from 0 to 1."""
     known = np.radians(phases_deg[~np.isnan(phases_deg)])
     if not known.size:
         return None, None

@@ -1,4 +1,4 @@
-"""The jump muscles: each spike of their motor neurons adds a twitch, from its own step on."""
+"""The jump muscles. Each spike of their motor neurons adds a twitch that begins in its step."""
 
 import math
 from dataclasses import dataclass
@@ -25,14 +25,18 @@ TIBIAE = np.array([JOINTS.index(f"tibia_T2_{side}") for side in SIDES])
 
 @dataclass(frozen=True)
 class TwitchConfig(Checked, group="twitch"):
-    """Zumstein et al. 2004, as measured at the foot. The shape, an alpha function, is assumed."""
+    """The peak force and the rise time of one twitch.
+
+    The values are those that Zumstein et al. 2004 measured at the foot. The twitch's shape, an
+    alpha function, is assumed.
+    """
 
     peak_un: Annotated[float, Range(0.001, 10_000)] = 101.0
     rise_ms: Annotated[float, Range(0.1, 1000)] = 8.2
 
 
 class Tension(struct.PyTreeNode):
-    """The state of the two muscles. Excitation and force are in peaks of one twitch."""
+    """The state of the two muscles. Excitation and force are in units of one twitch's peak."""
 
     excitation: Float[Array, "side=2"]
     force: Float[Array, "side=2"]
@@ -43,14 +47,17 @@ class Posture(struct.PyTreeNode):
     """The servos hold this posture at every joint but the two that the muscles turn."""
 
     legs_rad: Float[Array, "24"] | None = None
-    extension_rad: Scalar = np.float32(0)  # The middle tibiae extend so far at a twitch's peak.
+    extension_rad: Scalar = np.float32(0)  # The middle tibiae extend this far at a twitch's peak.
 
     def targets(self) -> Targets:
         return folded(self.legs_rad).at[:, FEMURS].set(0)
 
 
 class JumpMuscles(Decoder[object, Targets, Tension]):
-    """The torque is that which presses the foot down with the twitch's force in a plain stance."""
+    """Turns the spikes of the jump motor neurons into torques on the middle femurs.
+
+    The torque is the one that would press the foot down with the twitch's force in a plain stance.
+    """
 
     config: TwitchConfig = struct.field(pytree_node=False)
     lever_cm: float = struct.field(pytree_node=False)
@@ -69,7 +76,7 @@ class JumpMuscles(Decoder[object, Targets, Tension]):
     def decode(
         self, state: Tension, rates_hz: Array, feedback: object, intent: Targets
     ) -> tuple[Tension, Targets, Moved]:
-        """Its readout gives the spikes of each step, in place of rates."""
+        """Add this tick's twitches. Here `rates_hz` holds the spikes of each step, not rates."""
         spikes, step = rates_hz[:, 0], clock.STEP_MS / self.config.rise_ms
 
         def twitch(carry: tuple[Array, Array], fired: Array) -> tuple[tuple[Array, Array], Array]:

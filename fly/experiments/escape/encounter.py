@@ -17,7 +17,7 @@ CRUISE_HEIGHT_CM = 5.0
 
 
 class Move(struct.PyTreeNode):
-    """The first move that the decoder began: its time and place, and the heading it asked for."""
+    """The decoder's first move: its time and position, and the heading that it asked for."""
 
     time_s: Float[Array, ""]
     position_cm: Float[Array, "3"]
@@ -33,6 +33,7 @@ class Move(struct.PyTreeNode):
 
 
 def in_cruise(pilot: Pilot, key: PRNGKeyArray, active: Array) -> tuple[PilotState, Intent]:
+    """The pilot's state and the intent of a fly that starts in level flight at cruising speed."""
     height_cm, speed_cm_s = jnp.float32(CRUISE_HEIGHT_CM), jnp.float32(CRUISE_CM_S)
     state = cruising(pilot, key, height_cm, speed_cm_s, jnp.float32(0), active)
     intent = Intent(jnp.array(True), state.goal.heading_rad, speed_cm_s, height_cm=height_cm)
@@ -40,7 +41,7 @@ def in_cruise(pilot: Pilot, key: PRNGKeyArray, active: Array) -> tuple[PilotStat
 
 
 def course_change_deg(first_rad: Array, velocity_cm_s: Float[Array, "3"]) -> Float[Array, ""]:
-    """How far to the left of its first course a cruising fly now moves, as measured."""
+    """How far the fly's measured course has turned to the left of its first course."""
     course_rad = jnp.arctan2(velocity_cm_s[1], velocity_cm_s[0])
     return jnp.degrees(wrapped(course_rad - first_rad))
 

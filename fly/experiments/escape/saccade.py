@@ -74,9 +74,10 @@ def summarise(trials: Columns, *keys: str) -> list[Row]:
 
 
 def direction_tests(trials: Columns) -> list[Row]:
-    """Does intact beat random_side? Their trials share draws, so pair them: a one-sided sign test.
+    """Test for each side whether the arm `intact` does better than the arm `random_side`.
 
-    Hits alone can't tell when any move at all avoids the sphere, so clearance is tested too.
+    Their trials share random draws, so they are paired in a one-sided sign test. Hits alone can't
+    tell the arms apart when any move at all avoids the sphere, so clearance is tested too.
     """
     rows = []
     for label, group in groups(trials, ["side"]):
@@ -106,8 +107,8 @@ def figure(trials: Columns) -> Figure:
     rows = -(-len(panels) // columns)
     fig = Figure((max(3 * columns, 7), 3 * rows + 0.8), layout="constrained")
     lines = {}
-    for place, (label, group) in enumerate(panels):
-        axes = fig.add_subplot(rows, columns, place + 1)
+    for index, (label, group) in enumerate(panels):
+        axes = fig.add_subplot(rows, columns, index + 1)
         axes.set(aspect="equal", xlim=(-13, 13), ylim=(-8, 18))
         for colour, arm in enumerate(dict.fromkeys(trials["arm"])):
             shown = (group["arm"] == arm) & (group["trial"] < PATHS_SHOWN)

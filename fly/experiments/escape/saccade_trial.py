@@ -19,8 +19,8 @@ from fly.loop import CONTROLS, FlyState, Loop, Over, Result, Start, Trial
 from fly.motor import Goal, Steering
 from fly.scene import Point
 
-# What an arm does with the side that the readout picks. With 0 the brain says when, and a coin
-# which way.
+# These arms multiply the side that the readout picks by a sign. With 0, the brain decides when to
+# turn, and a coin toss decides which way.
 SIGNS = {"toward": -1.0, "random_side": 0.0}
 ARMS = *CONTROLS, *SIGNS
 SIDES = {"left": 1, "right": -1}
@@ -56,7 +56,10 @@ class SaccadeRecord(struct.PyTreeNode):
 
 
 class SaccadeTrial(Trial[Plan, SaccadeRecord, Motion]):
-    """It runs on through a hit, so that the clearance says how deep the hit was."""
+    """One approach of the sphere.
+
+    The trial continues through a hit, so that the clearance says how deep the hit was.
+    """
 
     def configure(self, loop: Loop, plan: Plan, key: PRNGKeyArray) -> Loop:
         steering, coin = plan[2], jax.random.rademacher(jax.random.split(key, 3)[1], ())

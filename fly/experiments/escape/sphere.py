@@ -14,13 +14,17 @@ FOLLOW_THROUGH_S = 0.4
 class Sphere(World[Scene]):
     start_cm: Point
     velocity_cm_s: Point
-    arrival_s: Float[Array, ""]  # when its centre meets a head that flies straight on
+    # At this time its centre meets the head of a fly that flies straight on.
+    arrival_s: Float[Array, ""]
 
     @classmethod
     def aimed_at(
         cls, head_cm: Point, cruise_cm_s: Point, azimuth_rad: Array, speed_cm_s: Array
     ) -> "Sphere":
-        """From the head's height, at a constant bearing. It must be faster than the fly."""
+        """A sphere that starts at the head's height and approaches it at a constant bearing.
+
+        The sphere must be faster than the fly.
+        """
         outward = jnp.array([jnp.cos(azimuth_rad), jnp.sin(azimuth_rad), 0.0])
         toward_cm_s = cruise_cm_s @ outward
         spare = speed_cm_s**2 - cruise_cm_s @ cruise_cm_s + toward_cm_s**2
@@ -41,7 +45,10 @@ class Sphere(World[Scene]):
     def clearance_cm(
         self, from_s: Float[Array, ""], from_cm: Point, to_s: Float[Array, ""], to_cm: Point
     ) -> Float[Array, ""]:
-        """The least distance to the surface of a point that goes straight between two moments."""
+        """The least distance between the sphere's surface and a point over an interval of time.
+
+        The point moves in a straight line. The distance is negative inside the sphere.
+        """
         first = from_cm - self.centre_cm(from_s)
         change = to_cm - self.centre_cm(to_s) - first
         nearest = jnp.clip(-(first @ change) / jnp.maximum(change @ change, 1e-18), 0, 1)

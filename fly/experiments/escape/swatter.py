@@ -31,7 +31,8 @@ class SwatterExperiment(Experiment):
         return SwatterTrial(flying=self.start == "flying")
 
     def conditions(self) -> list[SwatterCondition]:
-        # Neighbours run in one chunk, so keep equal speeds, which last equally long, together.
+        # Neighbouring conditions run in one chunk, so keep together those of equal speed, which
+        # last equally long.
         return SwatterCondition.grid(
             arm=self.arms, speed_cm_s=self.speeds_cm_s, direction=self.directions
         )
@@ -57,15 +58,15 @@ def summarise(trials: Columns, *keys: str) -> list[Row]:
         row = label | {"trials": len(group["outcome"]), "jumped": int(group["jumped"].sum())}
         row |= Proportion.of(group["jumped"]).fields("jumped")
         for outcome in OUTCOMES:
-            share = Proportion.of(group["outcome"] == outcome)
-            row |= {outcome: share.hits, **share.fields(outcome)}
+            fraction = Proportion.of(group["outcome"] == outcome)
+            row |= {outcome: fraction.hits, **fraction.fields(outcome)}
         row["urgent"] = int((group["urgency"] == 1).sum())
         rows.append(row | {f"median_{x}": median(group[x]) for x in ("lead_time_ms", "size_deg")})
     return rows
 
 
 def show(rows: list[Row], by_condition: list[Row], verb: str) -> None:
-    """Directions can differ, so beside their total each has a column of its own."""
+    """Print the table. Directions can differ, so each has its own column beside their total."""
     directions = [*dict.fromkeys(row["direction"] for row in by_condition)]
     own = {(x["arm"], x["speed_cm_s"], x["direction"]): x for x in by_condition}
     others = ["hit", "crashed", "diverged", "median_lead_time_ms", "median_size_deg"]
@@ -89,7 +90,8 @@ def figure(by_speed: list[Row], by_condition: list[Row], verb: str, noun: str) -
 
     def plot(axes: Any, rows: list[Row], name: str, **style: Any) -> None:
         rows = sorted(rows, key=lambda row: row["speed_cm_s"])
-        shift = 1.02 ** (len(axes.get_legend_handles_labels()[1]) - 1.5)  # or equal series hide
+        # Shift each series sideways a little, or equal series would hide each other.
+        shift = 1.02 ** (len(axes.get_legend_handles_labels()[1]) - 1.5)
         speeds = [shift * row["speed_cm_s"] for row in rows]
         if name.startswith("median"):
             axes.plot(speeds, np.array([row[name] for row in rows], float), "o-", **style)
@@ -104,7 +106,7 @@ def figure(by_speed: list[Row], by_condition: list[Row], verb: str, noun: str) -
         rows = [row for row in direct if row["direction"] == direction]
         for name, axes in measures.items():
             plot(axes, rows, name, label=f"intact, from {direction}", color=f"C{index}")
-    colours = {arm: f"C{place + 1}" for place, arm in enumerate(ARMS)}
+    colours = {arm: f"C{number + 1}" for number, arm in enumerate(ARMS)}
     colours |= {"intact": "k", "disconnected": "0.6", "passing": "tan", "rewired": "C7"}
     for arm in dict.fromkeys(row["arm"] for row in by_speed):
         rows = [row for row in by_speed if row["arm"] == arm]

@@ -20,7 +20,7 @@ from fly.motor.skills.takeoff_protocol import Liftoff
 from fly.scene import Point
 from fly.trees import choose
 
-PATHS = "receding", "passing"  # the arms in which the disc is not aimed at the fly
+PATHS = "receding", "passing"  # In these arms the disc is not aimed at the fly.
 ARMS = *CONTROLS, *PATHS
 
 
@@ -49,12 +49,12 @@ class SwatterRecord(struct.PyTreeNode):
 
 @dataclass(frozen=True)
 class SwatterTrial(Trial[Swing, SwatterRecord, Motion]):
-    """It ends at a hit, or a quarter of a second after the disc has reached its aim."""
+    """One swing, which ends at a hit or a quarter of a second after the disc reaches its aim."""
 
     flying: bool = False
 
     def configure(self, loop: Loop, plan: Swing, key: PRNGKeyArray) -> Loop:
-        """A fly that stands still and waits needs no physics."""
+        """Skip the physics of a fly while it stands still and waits, if the body allows that."""
         waits = loop.controller.motor.body.shortcuts and not self.flying
         return loop.replace(controller=loop.controller.sparing()) if waits else loop
 

@@ -10,13 +10,14 @@ from fly.loop import Time, World
 from fly.scene import Point, RoundObject, Scene
 
 RADIUS_CM = 3.0
-REACH_CM = 0.25  # a thorax this near the disc's plane is hit
+REACH_CM = 0.25  # A thorax this near to the disc's plane is hit.
 START_CM = 30.0
 RECEDING_START_CM = 5.0
 PASSING_MISS_CM = 10.0
 FOLLOW_THROUGH_S = 0.25
 
-# Azimuth to the left of the fly's heading, and angle from the vertical, in radians.
+# Each direction has an azimuth to the left of the fly's heading and an angle from the vertical,
+# both in radians.
 DIRECTIONS = {"above": (0.0, 0.0), "left": (1.2, 0.8), "right": (-1.2, 0.8)}
 PATHS = ("direct", "receding", "passing")
 
@@ -26,7 +27,7 @@ class Swing(World[Scene]):
 
     start_cm: Point
     velocity_cm_s: Point
-    arrival_s: Float[Array, ""]  # when it reaches its aim; NaN if it recedes
+    arrival_s: Float[Array, ""]  # The disc reaches its aim at this time. It is NaN if it recedes.
     duration_s: Float[Array, ""]
 
     @classmethod
@@ -44,7 +45,10 @@ class Swing(World[Scene]):
         return cls(*(np.float32(x) for x in parts))  # type: ignore[arg-type]
 
     def aimed_at(self, thorax_cm: Point, heading_rad: Float[Array, ""]) -> "Swing":
-        """The same swing in the world, at a fly that stands there. It never re-aims."""
+        """This swing in world coordinates, aimed at a fly with this position and heading.
+
+        The swing is never aimed again once it has begun.
+        """
         c, s = jnp.cos(heading_rad), jnp.sin(heading_rad)
         turn = jnp.array([[c, -s, 0], [s, c, 0], [0, 0, 1]])
         start_cm, velocity_cm_s = thorax_cm + turn @ self.start_cm, turn @ self.velocity_cm_s
@@ -66,7 +70,8 @@ class Swing(World[Scene]):
         depth, closing = first @ axis, change @ axis
         side, drift = first - depth * axis, change - closing * axis
 
-        # The part of the interval, from 0 to 1, spent within reach of the plane.
+        # Find the part of the interval, from 0 to 1, that the thorax spends within reach of the
+        # plane.
         closing = jnp.where(jnp.abs(closing) < 1e-9, 1e-9, closing)
         crossings = (jnp.array([-REACH_CM, REACH_CM]) - depth) / closing
         enter, leave = jnp.maximum(crossings.min(), 0), jnp.minimum(crossings.max(), 1)

@@ -85,7 +85,7 @@ class DayExperiment(TableSettings, Experiment):
 
     @contextlib.contextmanager
     def progress_bar(self, label: str) -> Iterator[Callable[[int], None]]:
-        """By the second, since a chunk takes minutes."""
+        """A progress bar that counts simulated seconds, since a chunk of flies takes minutes."""
         seconds = self.trial().ticks // DayTrial.heartbeat_ticks
         total = self.trials * sum(1 + (arm in PLAYBACK_ARMS) for arm in self.arms) * seconds
         with progress(label, total, "fly-s") as done, heartbeat.listening(done):
@@ -108,10 +108,10 @@ class DayExperiment(TableSettings, Experiment):
 
 
 def summarise(trials: Columns) -> dict[str, dict[str, Any]]:
-    """By arm: the shares of flies, then the means over them."""
+    """For each arm, the fractions of flies that met each criterion, and the means over flies."""
     found = {}
     for label, own in groups(trials, ["arm"]):
-        shares = {
+        criteria = {
             "ate": own["meals"] > 0,
             "flew_after_a_meal": own["flights_after_meal"] > 0,
             "down_under_5_percent": own["down_percent"] < 5,
@@ -122,7 +122,7 @@ def summarise(trials: Columns) -> dict[str, dict[str, Any]]:
             for name in MEANS
         }
         means["sweet_less_bitter_ul"] = Mean.of(own["sweet_ul"].astype(float) - own["bitter_ul"])
-        found[label["arm"]] = {name: Proportion.of(x) for name, x in shares.items()} | means
+        found[label["arm"]] = {name: Proportion.of(x) for name, x in criteria.items()} | means
     return found
 
 

@@ -1,4 +1,4 @@
-"""The pictures of a day."""
+"""The figures of the day experiment: an ethogram, and maps of the flies' paths."""
 
 import numpy as np
 from matplotlib.colors import ListedColormap
@@ -14,7 +14,7 @@ MAX_ROWS, MAX_MAPS = 64, 16
 
 
 def _spread(trials: Columns, most: int) -> np.ndarray:
-    """Rows from all over the table."""
+    """The indices of at most `most` trials, evenly spaced over all of them."""
     count = len(trials["trial"])
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
@@ -52,8 +52,8 @@ def paths(trials: Columns, table: Table) -> Figure:
     across = min(len(rows), 4)
     down = -(-len(rows) // across)
     fig = Figure((max(2.9 * across, 7), 2.1 * down + 1), layout="constrained")
-    for place, row in enumerate(rows):
-        axes = fig.add_subplot(down, across, place + 1, aspect="equal", xticks=[], yticks=[])
+    for index, row in enumerate(rows):
+        axes = fig.add_subplot(down, across, index + 1, aspect="equal", xticks=[], yticks=[])
         axes.add_patch(Rectangle(tuple(-half_cm), *2 * half_cm, color="#f5efe3"))
         x, y, doing = (trials[name][row] for name in ("path_x_cm", "path_y_cm", "behaviour"))
         axes.plot(x, y, color=COLOURS["flying"], lw=0.6)

@@ -1,4 +1,7 @@
-"""A day: one fly lives on a table for minutes. Nothing is reset, in its body or its brain."""
+"""One trial of a day, in which a fly lives on a table for minutes.
+
+Nothing is reset during the day, in either its body or its brain.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -21,11 +24,13 @@ from fly.scene.table import Table
 from fly.scene.volume import Volume, microlitres, units
 from fly.senses import antenna_weights
 
-BEHAVIOURS = "down", "flying", "feeding", "walking", "resting"  # the first that applies
+# Each tick counts towards the first of these behaviours that applies.
+BEHAVIOURS = "down", "flying", "feeding", "walking", "resting"
 EVENTS = "flights", "flights_after_meal", "meals", "escapes", "saccades", "falls", "rightings"
 SERIES = "behaviour", "path_x_cm", "path_y_cm", "hunger", "energy", "load", "fatigue"
 SAMPLES = 1500
-MEAL_UL, MEAL_PAUSE_S = 0.02, 2.0  # a meal is at least so much, with no longer pause
+# A meal is at least this volume, eaten without a pause of this length.
+MEAL_UL, MEAL_PAUSE_S = 0.02, 2.0
 
 
 @dataclass(frozen=True)
@@ -37,13 +42,15 @@ class DayCondition(Condition):
 
 
 class Diary(struct.PyTreeNode):
+    """The record of a day so far: counts of events, time in each behaviour, and time series."""
+
     events: Int[Array, " event"]
     ticks: Int[Array, " behaviour"]
-    ticks_astray: Int[Array, ""]
-    bout: Volume  # eaten since the last long pause
+    ticks_astray: Int[Array, ""]  # The fly has been off the table for this many ticks.
+    bout: Volume  # The fly has eaten this much since its last long pause.
     pause_ticks: Int[Array, ""]
     visits: Int[Array, " food"]
-    tasted: Bool[Array, " food"]  # in this spell of appetite
+    tasted: Bool[Array, " food"]  # The fly has touched these foods since its appetite last began.
     most_load: Float[Array, ""]
     series: Samples
 
@@ -87,7 +94,7 @@ class Diary(struct.PyTreeNode):
 
 @dataclass(frozen=True)
 class DayTrial(Trial[NDArray, Diary, Motion]):
-    """The fly starts at a random place. The day ends early only if its body diverges."""
+    """The fly starts at a random position. The day ends early only if its body diverges."""
 
     heartbeat_ticks: ClassVar = 217  # That is one second.
 

@@ -58,7 +58,7 @@ class ForageExperiment(TableSettings, Experiment):
         return self.labels(loop, self.steering)
 
     def check(self, run: Run) -> None:
-        """If the odour neurons are missing, this shows it before the trials."""
+        """Fail before the trials run if the fly is to steer by smell but has no odour neurons."""
         self.crossing_percent()
 
     def crossing_percent(self) -> float | None:
@@ -101,7 +101,7 @@ def summarise(trials: Columns) -> list[dict[str, Any]]:
 
 
 def crossing_percent(connectome: Connectome) -> float:
-    """The share of the odour neurons' synapses that end on the other side."""
+    """The percentage of the odour neurons' output synapses that end on the other side."""
     cells = sided(connectome, select(connectome, "role:food_odour"), "the role food_odour")
     edges, sides = connectome.synapses[cells].tocoo(), connectome.annotation("side")
     other = np.array(["right", "left"])[sides_of(connectome, cells, "the role food_odour")]

@@ -1,4 +1,4 @@
-"""Foraging: a hungry fly walks from a random start until its mouth touches food."""
+"""One trial of foraging: a hungry fly walks from a random start until its mouth touches food."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -21,7 +21,7 @@ from fly.senses import antenna_weights
 PATH_SAMPLES = 80
 
 Plan = tuple[NDArray, Any]  # It has the weights of the antennae, and an index into `GUIDES`.
-Record = tuple[Array, Samples]  # It has the first distance from the food, and the path.
+Record = tuple[Array, Samples]  # It has the starting distance from the food, and the path.
 
 
 @dataclass(frozen=True)

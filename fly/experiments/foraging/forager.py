@@ -1,4 +1,4 @@
-"""From descending and motor neurons to walking, steering, flying, feeding and fleeing."""
+"""The decoder that turns neurons' rates into walking, steering, flying, feeding and fleeing."""
 
 import math
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from fly.motor.skills import flight, walking
 from fly.trees import as_parameters, choose
 
 GUIDES = "told", "smell", "raw"
-# Each group's role, and its filter in ms.
+# These are each readout group's role, and the time constant of its filter in ms.
 GROUPS = {
     "walk": ("walk", 200.0),
     "proboscis": ("proboscis", 30.0),
@@ -27,30 +27,37 @@ GROUPS = {
     "flight": ("flight", 50.0),
     "pump": ("pump", 100.0),
 }
-EXTENDED = 0.3  # of the proboscis: above this the fly stands, and can swallow
-FLIGHT_TURN_RAD_S, SLOWING = 6.0, 0.8  # at a full turn
+EXTENDED = 0.3  # With its proboscis further out than this, the fly stands and can swallow.
+# At a full turn, a flying fly turns at this rate, and any fly loses this fraction of its speed.
+FLIGHT_TURN_RAD_S, SLOWING = 6.0, 0.8
 
 
 @as_parameters
 @dataclass(frozen=True)
 class ForagerConfig(Checked, group="forager"):
-    """The thresholds for walking and the proboscis are those of "A Fly's Day"."""
+    """The parameters of `Forager`.
 
-    # the role walk starts the walk above this...
+    The thresholds for walking and the proboscis are those of "A Fly's Day".
+    """
+
+    # The fly starts to walk when the neurons of the role `walk` fire above this rate.
     walk_hz: Annotated[float, Range(0.001, 10_000)] = 7.0
-    stand_hz: Annotated[float, Range(0.001, 10_000)] = 5.0  # ...and stops it below this
+    # It stops when they fire below this rate.
+    stand_hz: Annotated[float, Range(0.001, 10_000)] = 5.0
     walk_cm_s: Annotated[float, Range(0.001, 10_000), Range(0, walking.MAX_SPEED_CM_S)] = 2.0
-    # the role flight keeps the fly in the air above this
+    # The fly takes off when the neurons of the role `flight` fire above this rate. It stays in the
+    # air while they fire above half of it.
     fly_hz: Annotated[float, Range(0.001, 10_000)] = 40.0
     fly_cm_s: Annotated[float, Range(0.001, 10_000), Range(0, flight.MAX_SPEED_CM_S)] = 14.0
-    # a muscle's activation is 1 - exp(-rate / this)
+    # A muscle's activation is 1 - exp(-rate / muscle_hz).
     muscle_hz: Annotated[float, Range(0.001, 10_000)] = 40.0
-    # the difference between the sides for a full turn, when it is told...
+    # With the guide `told`, this difference between the two sides' rates gives a full turn.
     told_hz: Annotated[float, Range(0.001, 10_000)] = 150.0
-    raw_hz: Annotated[float, Range(0.001, 10_000)] = 30.0  # ...and when it is not
-    # of the projection neurons' (left - right) / (left + right)
+    raw_hz: Annotated[float, Range(0.001, 10_000)] = 30.0  # This is the same for the guide `raw`.
+    # With the guide `smell`, the turn is this gain times the projection neurons' (left - right) /
+    # (left + right).
     smell_gain: Annotated[float, Range(0.001, 10_000)] = 3.0
-    # an escape or a saccade overrules all else for so long
+    # An escape or a saccade overrules everything else for this long.
     flee_s: Annotated[float, Range(0.001, 10_000)] = 0.6
 
     def __post_init__(self) -> None:
@@ -59,7 +66,7 @@ class ForagerConfig(Checked, group="forager"):
 
 
 class Inside(struct.PyTreeNode):
-    """What the fly feels of itself."""
+    """What the fly senses of itself: its proprioception, its appetite and its vigour."""
 
     body: Feedback
     appetite: Bool[Array, ""]
@@ -68,12 +75,15 @@ class Inside(struct.PyTreeNode):
 
 class Memory(struct.PyTreeNode):
     walks: Bool[Array, ""]
-    fleeing: Int[Array, ""]  # ticks left
-    saccade: Int[Array, ""]
+    fleeing: Int[Array, ""]  # The fly keeps fleeing for this many more ticks.
+    saccade: Int[Array, ""]  # This is the state of the saccade decoder.
 
 
 class Forager(Decoder[Inside, Intent, Memory]):
-    """Its moves are escapes and saccades. Without those two decoders, it stays on the floor."""
+    """The decoder of a fly on the table. Only escapes and saccades count as its moves.
+
+    Without the `escape` and `saccade` decoders, the fly never leaves the ground.
+    """
 
     escape: Escape | None
     saccade: Saccade | None
@@ -90,7 +100,11 @@ class Forager(Decoder[Inside, Intent, Memory]):
         guides: tuple[str, ...] = ("told",),
         pumps: bool = False,
     ) -> "Forager":
-        """If it `pumps`, the pump's own motor neurons swallow."""
+        """Build the decoder, with a readout for each of the `guides` that may steer the fly.
+
+        With `pumps`, the pump's own motor neurons drive swallowing. Otherwise the pump follows the
+        proboscis.
+        """
         names = ["walk", "proboscis", *guides, *["pump"] * pumps, *["flight"] * bool(evasion)]
         parts = [each.readout for each in evasion or ()]
         for name in names:
@@ -139,7 +153,7 @@ class Forager(Decoder[Inside, Intent, Memory]):
         wait, aside, dodges = self.saccade.decode(
             state.saccade, next(own_hz), feedback.body, intent
         )
-        # It sees the same object as it leaves, and should not turn back for that.
+        # A fleeing fly still sees the same object, and should not turn back because of it.
         dodges &= state.fleeing == 0
         flees = jumps | dodges
         fleeing = jnp.where(flees, self.flee_ticks, state.fleeing)
@@ -148,7 +162,7 @@ class Forager(Decoder[Inside, Intent, Memory]):
         return state, choose(fleeing > 0, fled, calm), flees
 
     def _turn(self, hz: dict[str, Array]) -> Float[Array, ""]:
-        """From -1 to 1, which is to the left."""
+        """The turn that the fly's guide asks for, from -1 (fully right) to 1 (fully left)."""
         config = self.config
         told, smell, raw = (hz.get(name, jnp.zeros(2)) for name in GUIDES)
         scales_hz = config.told_hz, (smell.sum() + 0.1) * (1 / config.smell_gain), config.raw_hz

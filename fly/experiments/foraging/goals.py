@@ -14,17 +14,20 @@ from fly import clock
 from fly.errors import Checked, Range, require_range
 from fly.scene.table import Foods, Table
 
-ARRIVED_CM = 0.7  # from a random goal
+ARRIVED_CM = 0.7  # A fly this near to a random goal has arrived.
 
 
 class Destination(struct.PyTreeNode):
+    """The fly's current goal, and the state that the rules need to choose the next one."""
+
     goal_cm: Float[Array, "2"]
     going: Bool[Array, ""]
-    far: Bool[Array, ""]  # so it should fly
+    far: Bool[Array, ""]  # The goal is far, or the fly is off the table, so it should fly.
     roaming: Bool[Array, ""]
     boredom: Float[Array, ""]
-    refused: Bool[Array, " food"]  # since it last had no appetite
-    waited_s: Float[Array, ""]  # at a food, without eating
+    # The fly has given up on these foods since its appetite last began.
+    refused: Bool[Array, " food"]
+    waited_s: Float[Array, ""]  # It has waited this long at a food without eating.
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class GoalRules(Checked, group="errands"):
     bored_after_s: Annotated[float, Range(0.01, 1_000_000)] = 20.0
     fly_beyond_cm: Annotated[float, Range(0.01, 1_000_000)] = 6.0
     land_within_cm: float = 3.0
-    # then it gives up on a food that it doesn't eat
+    # After this long at a food that it doesn't eat, the fly gives up on that food.
     patience_s: Annotated[float, Range(0.01, 1_000_000)] = 1.5
 
     def __post_init__(self) -> None:

@@ -1,4 +1,7 @@
-"""Crop, gut, energy, hunger, satiety and fatigue. No figure here is fitted to a real fly."""
+"""A fly's crop, gut, energy, hunger, satiety and fatigue.
+
+No parameter here is fitted to a real fly.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -12,18 +15,22 @@ from fly.errors import Checked, OneOf, Range
 from fly.scene.volume import UNITS_PER_UL, Volume, microlitres, units
 
 SWALLOWING = "assisted", "neurons", "off"
-FLY_MG = 0.98462  # food weighs 1 mg for each uL
-MAX_LOAD = 0.37  # the most that the skills are tested with; a larger meal adds no more mass
+FLY_MG = 0.98462  # This is the fly's own mass. Food weighs 1 mg for each uL.
+# The skills are tested with loads up to this fraction of the fly's mass. A larger meal adds no more
+# mass.
+MAX_LOAD = 0.37
 FULL_ENERGY, ENERGY_PER_UL = 100.0, 900.0
-BASAL_PER_S, WALKING_PER_CM, FLIGHT_PER_S = 0.04, 0.06, 0.55  # of energy
-SATED, UNSATED = (0.94, 0.9), (0.6, 0.7)  # the shares of a full crop and of full energy
-SEEKS_ABOVE, STOPS_BELOW = 0.6, 0.05  # of hunger
-TIRING_S, RECOVERY_S, WALKING_EFFORT_PER_CM_S = 30.0, 20.0, 0.1  # flight is an effort of 1
+BASAL_PER_S, WALKING_PER_CM, FLIGHT_PER_S = 0.04, 0.06, 0.55  # These are costs in energy.
+# Each pair has a fraction of a full crop and one of full energy. A fly becomes sated when either
+# reaches `SATED`, and stays so until both are below `UNSATED`.
+SATED, UNSATED = (0.94, 0.9), (0.6, 0.7)
+SEEKS_ABOVE, STOPS_BELOW = 0.6, 0.05  # These are levels of hunger.
+TIRING_S, RECOVERY_S, WALKING_EFFORT_PER_CM_S = 30.0, 20.0, 0.1  # Flight is an effort of 1.
 LOW_ENERGY, LEAST_VIGOUR = 10.0, 0.5
 
 
 class Gut(struct.PyTreeNode):
-    """Energy is counted as the volume of food that yields it."""
+    """A fly's internal state. Energy is counted as the volume of food that yields it."""
 
     crop: Volume
     gut: Volume
@@ -31,7 +38,7 @@ class Gut(struct.PyTreeNode):
     absorbed: Volume
     reserve: Volume
     spent: Volume
-    owed: Float[Array, ""]  # the part of a unit that is yet to be spent
+    owed: Float[Array, ""]  # This fraction of a unit of volume is yet to be spent.
     hunger: Float[Array, ""]
     hungry: Bool[Array, ""]
     sated: Bool[Array, ""]
@@ -52,13 +59,18 @@ def energy_of(volume: Volume) -> Array:
 
 @dataclass(frozen=True)
 class Physiology(Checked, group="physiology"):
-    """Volumes, flows and costs are those of a MaleCNS demonstration; hunger, of "A Fly's Day"."""
+    """The parameters and rules of eating, digestion, hunger and fatigue.
 
-    # the pump follows the proboscis; or its own motor neurons
+    Volumes, flows and costs are those of a MaleCNS demonstration. The parameters of hunger are
+    those of "A Fly's Day".
+    """
+
+    # With `assisted` the pump follows the proboscis. With `neurons` it follows its own motor
+    # neurons.
     swallowing: Annotated[str, OneOf(SWALLOWING)] = "assisted"
     digestion: bool = True
-    energy: bool = True  # off, nothing costs any
-    hunger: bool = True  # off, the fly is always as hungry as can be
+    energy: bool = True  # If it is off, nothing costs any energy.
+    hunger: bool = True  # If it is off, the fly is always as hungry as can be.
     satiety: bool = True
     fatigue: bool = True
     mass: bool = True
@@ -70,8 +82,10 @@ class Physiology(Checked, group="physiology"):
     first_energy: Annotated[float, Range(0, FULL_ENERGY)] = 35.0
     first_hunger: Annotated[float, Range(0, 1)] = 0.4
     hunger_per_s: Annotated[float, Range(0, 1000)] = 1 / 45
-    relief_per_s: Annotated[float, Range(0, 1000)] = 0.2  # of hunger, at the pump's full rate
-    cost_scale: Annotated[float, Range(0, 1000)] = 15.0  # at 1, a meal would outlast the day
+    # Hunger falls by this much each second at the pump's full rate.
+    relief_per_s: Annotated[float, Range(0, 1000)] = 0.2
+    # This multiplies every cost in energy. At 1, a meal would outlast the day.
+    cost_scale: Annotated[float, Range(0, 1000)] = 15.0
 
     def most_eaten_ul(self, duration_s: float) -> float:
         return self.crop_ul + self.gut_ul + self.absorption_ul_s * duration_s
@@ -86,7 +100,7 @@ class Physiology(Checked, group="physiology"):
     def step(
         self, was: Gut, offered: Volume, pump: Array, walking_cm_s: Array, flying: Array
     ) -> tuple[Gut, Volume]:
-        """A tick, and what is swallowed in it of the food `offered` at the mouth."""
+        """The state a tick later, and how much of the food `offered` at the mouth is swallowed."""
         tick_s, full = clock.TICK_S, units(FULL_ENERGY / ENERGY_PER_UL)
         crop_size, gut_size = units(self.crop_ul), units(self.gut_ul)
         taken = _least(units(pump * self.pump_ul_s * tick_s), offered, crop_size - was.crop)
@@ -124,11 +138,11 @@ class Physiology(Checked, group="physiology"):
         return now, taken
 
     def load(self, gut: Gut) -> Float[Array, ""]:
-        """As a share of the fly's own mass."""
+        """The mass of the food in the crop and gut, as a fraction of the fly's own mass."""
         return self.mass * jnp.minimum(microlitres(gut.crop + gut.gut) / FLY_MG, MAX_LOAD)
 
     def vigour(self, gut: Gut) -> Float[Array, ""]:
-        """The share of its speed that a tired or starved fly has left."""
+        """The fraction of its speed that a tired or starved fly has left."""
         fuel = jnp.minimum(gut.energy / LOW_ENERGY, 1) if self.energy else 1
         return LEAST_VIGOUR + (1 - LEAST_VIGOUR) * fuel * (1 - gut.fatigue)
 

@@ -1,4 +1,4 @@
-"""What the commands with a fly on a table share."""
+"""The settings and evidence labels that the experiments with a fly on a table share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,8 +32,9 @@ class TableSettings(MotorSettings):
     physiology: Physiology
     senses: SenseConfig
     forager: ForagerConfig
-    spare_rest: bool
-    # as in runs that were stored without it: no load wakes a fly
+    spare_rest: bool  # If it is set, no physics is computed for a fly at rest.
+    # The physics of a resting fly resumes when its load changes by more than this. At the default
+    # no load does that, which matches stored runs that lack this setting.
     wake_load: Annotated[float, Range(0, 1)] = 1.0
 
     def make_controller(self) -> Pilot:

@@ -21,7 +21,7 @@ from fly.scene import RoundObject
 from fly.scene.table import Foods, Table, TableScene
 from fly.scene.volume import Volume
 
-STILL_CM_S = 1.0  # a faster fly can't swallow
+STILL_CM_S = 1.0  # A fly that moves faster than this can't swallow.
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Tabletop(World[TableScene]):
         )
 
     def act_on(self, controller: Any) -> PilotState:
-        """What the fly has eaten adds to its mass."""
+        """Add the food that the fly has eaten to its mass."""
         body = controller.body.replace(load=self.rules.physiology.load(self.gut))
         return controller.replace(motor=controller.motor.replace(body=body))
 

@@ -1,4 +1,4 @@
-"""A swatter that comes at random times, from a random one of its directions."""
+"""A swatter that swings at random times, each time from a randomly chosen direction."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -17,15 +17,15 @@ from fly.trees import choose
 
 class Threat(struct.PyTreeNode):
     swing: Swing
-    ticks: Int[Array, ""]  # since it began
+    ticks: Int[Array, ""]  # The swing began this many ticks ago.
     coming: Bool[Array, ""]
-    last_cm: Point  # the fly's
+    last_cm: Point  # The fly was here in the last tick.
     swats: Int[Array, ""]
-    hits: Int[Array, ""]  # a hit ends the swing, and does the fly no harm
+    hits: Int[Array, ""]  # A hit ends the swing, and does the fly no harm.
 
     @property
     def disc(self) -> RoundObject:
-        """Between swings it has no size, and waits where the last one began."""
+        """The swatter's disc. Between swings it has no size, and waits where the last one began."""
         moved_cm = self.swing.centre_cm(self.ticks * clock.TICK_S)
         centre_cm = choose(self.coming, moved_cm, self.swing.start_cm)
         return RoundObject(centre_cm, RADIUS_CM * self.coming + 1e-9, is_disc=True)
@@ -33,7 +33,7 @@ class Threat(struct.PyTreeNode):
 
 @dataclass(frozen=True)
 class Threats(Checked, group="swatter"):
-    # the mean pause between swings; None for no swatter
+    # This is the mean pause between swings. With None there is no swatter.
     every_s: Annotated[float | None, Range(0.01, 1_000_000)] = None
     speed_cm_s: Annotated[float, Range(1, 100_000)] = 60.0
 
@@ -44,7 +44,11 @@ class Threats(Checked, group="swatter"):
     def step(
         self, was: Threat, position_cm: Point, heading_rad: Float[Array, ""], key: PRNGKeyArray
     ) -> Threat:
-        """A swing is aimed where the fly's course over the table will have taken it."""
+        """The swatter one tick later.
+
+        A new swing is aimed where the fly will be on its arrival, if the fly keeps its horizontal
+        velocity.
+        """
         if self.every_s is None:
             return was
         from_s, to_s = was.ticks * clock.TICK_S, (was.ticks + 1) * clock.TICK_S

@@ -1,4 +1,7 @@
-"""From the shares of neurons that fire to a robot's command, by the equations of microfly."""
+"""Decoders from the fractions of neurons that fire to a robot's command.
+
+The equations are those of the robot demonstration microfly.
+"""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +16,7 @@ from fly.experiments.robot.servos import TICK_MS, RobotCommand
 from fly.motor import Decoder, Moved, Rates, Readout
 from fly.trees import as_parameters
 
-FILTER_MS = -TICK_MS / math.log(1 - 0.3)  # each tick has a weight of 0.3
+FILTER_MS = -TICK_MS / math.log(1 - 0.3)  # The newest tick has a weight of 0.3.
 FORWARD_M_S, TURN_RAD_S = 0.24, 0.7
 POOL_GAIN = 80.0
 
@@ -21,11 +24,15 @@ POOL_GAIN = 80.0
 @as_parameters
 @dataclass(frozen=True)
 class DecoderConfig(Checked, group="decoder"):
-    """In shares of the neurons that fire, summed over the two sides."""
+    """The parameters of `LobeDecoder`.
 
-    least_odour: Annotated[float, Range(1e-9, 2)] = 0.008  # of projection neurons, for any drive...
-    odour_span: Annotated[float, Range(1e-9, 2)] = 0.04  # ...and so much more for all of it
-    weak_odour: Annotated[float, Range(1e-9, 2)] = 0.02  # below this, the turn fades
+    Each is an activity: the fraction of a group's neurons that fire, summed over the two sides.
+    """
+
+    # The projection neurons need this much activity for the robot to move at all.
+    least_odour: Annotated[float, Range(1e-9, 2)] = 0.008
+    odour_span: Annotated[float, Range(1e-9, 2)] = 0.04  # They need this much more for full speed.
+    weak_odour: Annotated[float, Range(1e-9, 2)] = 0.02  # Below this, the turn fades.
     full_descending: Annotated[float, Range(1e-9, 2)] = 0.0006
 
 
@@ -60,7 +67,10 @@ class LobeDecoder(Decoder[object, RobotCommand, tuple]):
 
 
 class PoolDecoder(Decoder[object, RobotCommand, tuple]):
-    """Descending neurons are dealt into two opposed pools for each servo. It means nothing more."""
+    """Deals the descending neurons into two opposed pools for each servo.
+
+    The pools are arbitrary, and have no biological meaning.
+    """
 
     gain_rad: float
 
@@ -69,7 +79,7 @@ class PoolDecoder(Decoder[object, RobotCommand, tuple]):
         neurons, count = _sided(connectome, "descending"), 2 * servos
         if len(neurons) < count:
             raise InputError(f"The servos need {count} descending neurons, not {len(neurons)}.")
-        pools = {f"pool {place}": neurons[place::count] for place in range(count)}
+        pools = {f"pool {index}": neurons[index::count] for index in range(count)}
         return cls(Readout.of(connectome, pools, FILTER_MS), gain_rad)
 
     def decode(

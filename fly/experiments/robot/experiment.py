@@ -36,7 +36,7 @@ class RobotExperiment(Experiment):
     files: ClassVar = ("paths.png",)
     measures: ClassVar = ("bananas",)
     own_arms: ClassVar = ANTENNA_ARMS
-    native_chunk: ClassVar = 4  # every neuron is stepped, even in a chunk's idle rows
+    native_chunk: ClassVar = 4  # Every neuron is stepped, even in a chunk's idle rows.
     neuron: Annotated[Discrete, only_model("discrete")]  # type: ignore[assignment]
     robot: RobotConfig
     room: Room
@@ -89,7 +89,7 @@ class RobotExperiment(Experiment):
 
 
 def figure(trials: Columns) -> Figure:
-    """Of the first scene."""
+    """The robot's paths in the first scene, with a panel for each arm."""
     own = {name: x[trials["scene"] == trials["scene"][0]] for name, x in trials.items()}
     arms = [*groups(own, ["arm"])]
     fig = Figure((max(3 * len(arms), 7), 3.8), layout="constrained")

@@ -13,7 +13,10 @@ from fly.errors import InputError
 
 
 class OnnxPolicy:
-    """From a batch of float32 observations to one of actions. The batch may be fixed at 1."""
+    """An ONNX model that maps a batch of float32 observations to a batch of actions.
+
+    It is given one observation at a time, so its batch size may be fixed at 1.
+    """
 
     def __init__(self, file: Path) -> None:
         try:
@@ -24,7 +27,7 @@ class OnnxPolicy:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         try:
             self._session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
-        except Exception as error:  # its errors have no common class
+        except Exception as error:  # Its errors have no common base class.
             raise InputError(f"{file} can't be read as ONNX: {error}") from None
         given, made = self._session.get_inputs(), self._session.get_outputs()[0]
         plain = [x.type == "tensor(float)" and len(x.shape) == 2 for x in (*given, made)]

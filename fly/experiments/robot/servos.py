@@ -1,4 +1,4 @@
-"""A robot as the loop's controller: through its walking policy, or servo by servo."""
+"""The loop's controller for a robot, which drives its walking policy or each servo directly."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,19 +18,20 @@ from fly.experiments.robot.onnx_policy import OnnxPolicy
 from fly.motor import Active, Controller
 
 TICK_MS = 100
-MAX_CHANGE_RAD = 0.035  # of a target in a control step, with no policy
+MAX_CHANGE_RAD = 0.035  # With no policy, a target moves at most this far in a control step.
 
 
 @dataclass(frozen=True)
 class RobotConfig(Checked, group="robot"):
     mjcf: str | None
     policy: str | None
-    pose: Annotated[tuple[float, ...], Range(-1000, 1000)]  # of each actuator's joint, standing
+    # This is the position of each actuator's joint when the robot stands.
+    pose: Annotated[tuple[float, ...], Range(-1000, 1000)]
     height_m: Annotated[float, Range(0, 100)]
     step_ms: float = 5.0
     control_ms: float = 20.0
     action_scale: Annotated[float, Range(0, 1000)] = 1.0
-    # a slower command to go ahead is raised to this
+    # A forward command that is above 0 but slower than this is raised to this speed.
     least_m_s: Annotated[float, Range(0, 1000)] = 0.0
 
     def __post_init__(self) -> None:
@@ -51,17 +52,23 @@ class RobotConfig(Checked, group="robot"):
 class RobotCommand(struct.PyTreeNode):
     forward_m_s: Float[Array, ""]
     turn_rad_s: Float[Array, ""]
-    offsets_rad: Float[Array, " actuator"]  # from the standing pose; used with no policy
+    # These are offsets from the standing pose. They are used only when there is no policy.
+    offsets_rad: Float[Array, " actuator"]
 
 
 class ServoState(struct.PyTreeNode):
     body: RobotState
-    action: Float[Array, " actuator"]  # the last; with no policy, the offsets reached
+    # This is the policy's last action or, with no policy, the offsets that the targets have
+    # reached.
+    action: Float[Array, " actuator"]
 
 
 class Servos(Controller[ServoState, RobotState, RobotCommand]):
-    """The policy observes the trunk's spin and gravity in its own frame, the joints' offsets and
-    speeds, its last action, then the command: ahead, 0, turn, and zeros to fill its input.
+    """Sets the robot's servo targets from a command, through its policy if it has one.
+
+    The policy observes, in order: the trunk's angular velocity and the direction of gravity in the
+    trunk's frame, the joints' offsets and speeds, and its last action. Then comes the command
+    (forward speed, 0, turn rate), and zeros fill the rest of its input.
     """
 
     tick_steps: ClassVar[int] = round(TICK_MS / clock.STEP_MS)

@@ -17,13 +17,15 @@ from fly.experiments.robot.world import Bananas, Room, ticks_of
 from fly.loop import FlyState, Loop, Over, Result, Samples, Start, Trial
 from fly.senses import antenna_weights
 
-# Each scene has its own bearing of the first banana, where NaN is a random place.
+# Each scene sets the bearing of the first banana in radians. NaN means a random position.
 SCENES = {"bananas": math.nan, "left": math.pi / 2, "right": -math.pi / 2}
 PATHS, PATH_SAMPLES = ("path_x_m", "path_y_m", "banana_x_m", "banana_y_m"), 200
 COMMANDS = "forward_m_s", "turn_rad_s", "offset_rad"
 
-Plan = tuple[NDArray, Any]  # It has the weights of the antennae, and that bearing.
-Record = tuple[Array, Array, Samples]  # It has the trial's length in ticks, sums, and the paths.
+Plan = tuple[NDArray, Any]  # It has the weights of the antennae, and the first banana's bearing.
+# It has the trial's length in ticks, the running sums of the commands, turn and distance, and the
+# paths.
+Record = tuple[Array, Array, Samples]
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class RobotCondition(Condition):
 
 @dataclass(frozen=True)
 class RobotTrial(Trial[Plan, Record, None]):
-    """A fall ends the trial early."""
+    """One trial of the robot. It ends early if the robot falls or its physics diverges."""
 
     room: Room
 

@@ -24,8 +24,10 @@ SENSES = {"odour": "role:odour", "light": "role:visual", "touch": "role:wind"}
 
 @dataclass(frozen=True)
 class Room(Checked, group="room"):
-    duration_s: Annotated[float, Range(TICK_MS / 1000, 36_000)] = 40.0  # of the scene bananas
-    probe_s: Annotated[float, Range(TICK_MS / 1000, 36_000)] = 2.0  # of the others
+    # This is the length of a trial in the scene `bananas`.
+    duration_s: Annotated[float, Range(TICK_MS / 1000, 36_000)] = 40.0
+    # This is the length of a trial in the scenes `left` and `right`.
+    probe_s: Annotated[float, Range(TICK_MS / 1000, 36_000)] = 2.0
     light: Annotated[float, Range(0, 1)] = 0.65
     puff_at_s: Annotated[float | None, Range(0, 36_000)] = None
 
@@ -35,12 +37,15 @@ def ticks_of(time_s: float) -> int:
 
 
 class Bananas(World["Bananas"]):
-    """It is its own scene. A banana that has been collected comes back at another place."""
+    """A room with one banana, which comes back elsewhere after it has been collected.
+
+    This world serves as its own scene.
+    """
 
     room: Room = struct.field(pytree_node=False)
     key: PRNGKeyArray
     place_m: Float[Array, "2"]
-    wait: Int[Array, ""]  # The next banana appears after so many ticks.
+    wait: Int[Array, ""]  # The next banana appears after this many ticks.
     collected: Int[Array, ""]
     tick: Int[Array, ""]
 
@@ -68,7 +73,11 @@ class Bananas(World["Bananas"]):
 
 
 def _anywhere(body: RobotState, key: PRNGKeyArray, number: Array) -> Float[Array, "2"]:
-    """The first of some draws that is far enough. Under a fifth of the floor is too near."""
+    """A random position that is at least `LEAST_DISTANCE_M` from the robot.
+
+    It is the first of 16 draws that is far enough. Less than a fifth of the floor is too near, so
+    one almost always is.
+    """
     draws = jax.random.uniform(jax.random.fold_in(key, number), (16, 2), minval=-1)
     places_m = (HALF_SIZE_M - MARGIN_M) * draws
     distances_m = jnp.linalg.norm(places_m - body.place_m[None], axis=1)

@@ -20,7 +20,10 @@ Candidates = dict[str, NDArray[np.intp]]
 
 
 def candidates_among(connectome: Connectome, neurons: NDArray[np.intp], by: str) -> Candidates:
-    """Grouped by an annotation, or one by one (`id`). Neurons that lack it are left out."""
+    """Group neurons into candidates by an annotation, or take them one by one if `by` is `id`.
+
+    Neurons that lack the annotation are left out.
+    """
     by = connectome.annotation_name(by.lower())
     if by != "id" and by not in connectome.annotations:
         raise InputError(
@@ -39,7 +42,10 @@ def candidates_among(connectome: Connectome, neurons: NDArray[np.intp], by: str)
 
 
 def that_fire(candidates: Candidates, fired: NDArray[np.bool_]) -> Candidates:
-    """Silencing any other could change nothing, since the trials are paired."""
+    """The candidates that have a neuron that fired.
+
+    Silencing any other could change nothing, since paired trials have the same random draws.
+    """
     firing = {name: neurons for name, neurons in candidates.items() if fired[neurons].any()}
     if not firing:
         raise InputError("None of the neurons to screen fires in intact trials.")
@@ -60,18 +66,24 @@ def rate_test(changes: NDArray[np.floating], step: float) -> tuple[Mean, float]:
 
 
 def sign_test(changes: NDArray) -> float:
-    """Exact and two-sided, without the ties. On outcomes of 0 or 1 it is McNemar's test."""
+    """The p of an exact, two-sided sign test that leaves out ties.
+
+    On outcomes of 0 or 1 it is McNemar's test.
+    """
     ups, downs = (changes > 0).sum(), (changes < 0).sum()
     return min(float(2 * scipy.stats.binom.cdf(min(ups, downs), ups + downs, 0.5)), 1.0)
 
 
 def mark_discoveries(rows: Sequence[dict[str, Any]], measure: str, fdr: float) -> None:
-    """Add Benjamini and Hochberg's q to each row's `<measure>_p`, and mark the discoveries."""
+    """Add to each row the Benjamini-Hochberg q of its `<measure>_p`, and mark the discoveries."""
     q_values = scipy.stats.false_discovery_control([row[f"{measure}_p"] for row in rows])
     for row, q in zip(rows, q_values.tolist(), strict=True):
         row |= {f"{measure}_q": q, f"{measure}_discovery": q <= fdr}
 
 
 def pairs_needed(candidates: int, fdr: float) -> int:
-    """The fewest pairs, all changed one way, with which a sign test finds a lone effect."""
+    """The fewest pairs of trials with which a sign test can discover one lone effect.
+
+    It assumes that every pair changes in the same direction.
+    """
     return math.ceil(math.log2(2 * candidates / fdr))

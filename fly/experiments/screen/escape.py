@@ -1,4 +1,4 @@
-"""Which cell types, silenced, cost a fly its escape from the swatter, or delay it?"""
+"""A screen for the cell types whose silencing prevents or delays escape from the swatter."""
 
 import logging
 import math
@@ -24,7 +24,7 @@ from fly.runs import Mean, Proportion, Run, change_percent, progress, say
 
 log = logging.getLogger(__name__)
 
-TELLING = (0.3, 0.8)  # shares of escapes at which both a loss and a gain can show
+TELLING = (0.3, 0.8)  # Between these fractions of escapes, both a loss and a gain can show.
 AIM, NEAR = 0.55, 0.1
 SEARCHED_CM_S, PROBES, PROBE_FLIES = (20.0, 1000.0), 9, 60
 
@@ -32,6 +32,7 @@ SEARCHED_CM_S, PROBES, PROBE_FLIES = (20.0, 1000.0), 9, 60
 def of_escape(
     settings: ScreenSettings, run: Run, connectome: Connectome, candidates: Candidates
 ) -> tuple[Candidates, list[Row], Row]:
+    """Run the screen. Returns the candidates that fired, a row for each, and summary entries."""
     directions, decoder = settings.directions, Escape.build(connectome, settings.escape)
     pairs, speed_cm_s = len(directions) * settings.trials, settings.speed_cm_s
     require_range("trials x directions", pairs, 1, 10_000)
@@ -68,19 +69,22 @@ def swings(directions: Sequence[str], speed_cm_s: float) -> list[SwatterConditio
 
 
 def telling_speed(sweep: Sweep, directions: Sequence[str], seed: int) -> float:
-    """Bisect for a speed at which about half escape, on other draws than the screen's."""
-    (slow, fast), shares = SEARCHED_CM_S, {}
+    """Find by bisection a swatter speed at which about half of the flies escape.
+
+    The search uses different random draws from those of the screen itself.
+    """
+    (slow, fast), fractions = SEARCHED_CM_S, {}
     for _ in range(PROBES):
         speed_cm_s = round(math.sqrt(slow * fast), 1)
         trials = PROBE_FLIES // len(directions)
         probe = sweep.run(swings(directions, speed_cm_s), trials, seed ^ 2**31)
         escaped = Proportion.of(probe["outcome"] == "escaped")
         say(f"At {speed_cm_s:g} cm/s, {escaped} escape.")
-        shares[speed_cm_s] = escaped.rate
+        fractions[speed_cm_s] = escaped.rate
         if abs(escaped.rate - AIM) <= NEAR:
             break
         slow, fast = (speed_cm_s, fast) if escaped.rate > AIM else (slow, speed_cm_s)
-    return min(shares, key=lambda speed: abs(shares[speed] - AIM))
+    return min(fractions, key=lambda speed: abs(fractions[speed] - AIM))
 
 
 def warn_if_weak(escaped: Proportion, candidates: int, fdr: float, directions: int) -> None:
@@ -96,7 +100,10 @@ def warn_if_weak(escaped: Proportion, candidates: int, fdr: float, directions: i
 
 
 def effects(trials: Columns, variants: int) -> list[dict[str, Any]]:
-    """Of each variant after the first, against the first. A delay needs both flies to jump."""
+    """A row for each variant after the first, with its effects relative to the first.
+
+    A pair of trials counts towards the delay only if both flies jumped.
+    """
     escaped: NDArray = (trials["outcome"] == "escaped").reshape(variants, -1).astype(float)
     jumped, takeoff_ms = (trials[name].reshape(variants, -1) for name in ("jumped", "takeoff_ms"))
     rows = []

@@ -1,4 +1,4 @@
-"""Which cell types change the rate of a readout, in a brain with no body?"""
+"""A screen for the cell types that change the rate of a readout, in a brain with no body."""
 
 import logging
 
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 def of_readout(
     settings: ScreenSettings, run: Run, connectome: Connectome, candidates: Candidates
 ) -> tuple[Candidates, list[Row], Row]:
+    """Run the screen. Returns the candidates tested, a row for each, and summary entries."""
     steps = steps_of("duration_ms", settings.duration_ms)
     readout = required(connectome, settings.readout, "readout")
     warn_of_unlike_twins(connectome, readout)

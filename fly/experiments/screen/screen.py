@@ -18,6 +18,8 @@ SHOWN = 20
 
 
 class Measure(NamedTuple):
+    """An effect that the screen tests: the names of its entries in a row, and its label."""
+
     name: str
     change: str
     unit: str

@@ -44,7 +44,7 @@ class ScreenSettings(BrainSettings, MotorSettings):
         return self.interventions() + Interventions(activate=stimuli)
 
     def variants(self, connectome: Connectome, candidates: Candidates) -> list[Interventions]:
-        """The baseline, then each candidate."""
+        """The interventions of the baseline, then the same with each candidate's change added."""
         baseline, changes = self.baseline(), [Interventions()]
         for ids in (connectome.ids[neurons].tolist() for neurons in candidates.values()):
             active = Interventions(activate=[Activate(ids, self.rate_hz)])
