@@ -1,4 +1,5 @@
-# What every command with a brain has. The interventions are all off; docs/brain.md explains them.
+# The settings of every command that has a brain. The interventions are all off by default, and
+# docs/brain.md explains them.
 defaults:
   - connectome: synthetic
   - neuron: shiu
@@ -12,4 +13,4 @@ sign: {neurons: null, value: null}
 gap: {pre: null, post: null, same_side: null, rise_mv: null, delay_ms: null}
 adaptation: {rise_mv: null, neurons: null, decay_ms: null}
 cut: false
-shuffle: null  # a seed; null or false is off
+shuffle: null  # A seed with which to rewire the connectome. null or false leaves it as it is.

@@ -29,11 +29,14 @@ from fly.text import printable
 
 
 class Command(NamedTuple):
-    """A command's module has one, named `COMMAND`, where a job on any machine can find it."""
+    """A command: its class of settings, its main function and the files that it writes.
+
+    A command's module defines one named `COMMAND`, so that a job on any machine can find it.
+    """
 
     settings: type
-    main: Callable[[Any, Any], None]  # takes the settings and the `Run`
-    # What it may write besides the usual files. If one is in the way, it is refused at the start.
+    main: Callable[[Any, Any], None]  # It takes the settings and the `Run`.
+    # It may write these besides the usual files. If one already exists, the run is refused at once.
     files: Sequence[str] = ()
 
     @classmethod
@@ -91,7 +94,11 @@ def _config_beside(name: str) -> Any:
 
 
 def _run_name(now: str) -> str:
-    """Under Slurm, a name that the same command finds again when its job is requeued."""
+    """The default name of a run's folder, which is the time `now` unless it is a Slurm job.
+
+    Under Slurm the name comes from the job and the command, so that a requeued job finds its folder
+    again.
+    """
     if (job := os.environ.get("SLURM_JOB_ID")) is None:
         return now
     task = os.environ.get("SLURM_PROCID", "")
@@ -127,7 +134,8 @@ def _job(name: str, config: DictConfig) -> None:
     if hydra_config.mode == RunMode.RUN:
         with _exit_at_a_mistake():
             return run_job(name, config, line)
-    # A sweep's job raises its mistakes, as Ray takes an exit for a crash. It may start anywhere.
+    # A sweep's job raises its errors instead of exiting, because Ray takes an exit for a crash. It
+    # may also start in any directory, so it changes to the one that the sweep was launched in.
     process.advice = f"out={hydra_config.sweep.dir} resume=true finishes the sweep."
     config.out = str(Path(hydra_config.sweep.dir, hydra_config.sweep.subdir))
     with contextlib.chdir(hydra_config.runtime.cwd):

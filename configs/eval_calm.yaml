@@ -1,14 +1,14 @@
 defaults:
   - run
   - brain
-  - compare: calm  # or none; or tried: the settings that were tried on the way to it
+  - compare: calm  # Or none, or tried, which adds the other settings that were tried.
   - _self_
 
 trials: 10
-duration_ms: 1000  # of each stimulus
-wait_ms: 500  # after it, by when the brain should be silent
-watch_ms: 500  # after that, in which any spike counts as unrest
-stimuli:  # null drops one
+duration_ms: 1000  # The length of each stimulus.
+wait_ms: 500  # The brain should be silent this long after the stimulus ends.
+watch_ms: 500  # Any spike in this further period counts as persistent activity.
+stimuli:  # Set a stimulus to null to leave it out.
   odour: {neurons: "role:odour", rate_hz: 30, readout: ["role:odour_projection"]}
   looming: {neurons: "role:looming", rate_hz: 100, readout: ["role:giant_fiber", "role:escape", "role:saccade"]}
   sugar: {neurons: "role:sugar", rate_hz: 150, readout: ["role:feeding"]}

@@ -6,7 +6,7 @@ defaults:
 
 trials: 4  # for each arm, side and rate
 arms: [intact, no_transmission]
-sides: [both]  # or left or right: of the neurons that are driven
+sides: [both]  # The side whose neurons are driven: both, left or right.
 duration_s: 1
 controls:
   silence: ${limbs.neurons}

@@ -3,11 +3,12 @@ defaults:
   - connectome: synthetic
   - _self_
 
-# In their order: parity, brains, bodies, loop, training, sanitizer. Each has a step for each of its
-# kernels, such as brains_cuda, which may be named alone.
+# The checks run in this order: parity, brains, bodies, loop, training, sanitizer. Each has a step
+# for each of its kernels, such as brains_cuda, and a step may be named alone.
 steps: all
-budget_min: 25  # for all the steps; those that it leaves no time for are listed
-step_min: 8  # for any one of them
-trials: 2  # of each timing; the median is reported
-duration_ms: 1000  # of a brain's trial
-flies: null  # in a batch; null is 1,024 on an accelerator, and 4 for a rehearsal on a CPU
+budget_min: 25  # The minutes allowed for all steps. Steps that get no time are listed.
+step_min: 8  # The minutes allowed for any one step.
+trials: 2  # Each timing is repeated this often, and the median is reported.
+duration_ms: 1000  # The length of a brain's trial.
+# The size of a batch. null means 1,024 on an accelerator, and 4 for a rehearsal on a CPU.
+flies: null

@@ -3,6 +3,6 @@ defaults:
   - _self_
 
 runs: ???  # the out= of a sweep, a run folder, or a list of either
-file: trials  # or another that the runs have, such as rates
+file: trials  # The table to merge. It can be any that the runs have, such as rates.
 skip_unfinished: false
 trials: 1  # not used

@@ -4,5 +4,5 @@ defaults:
   - _self_
 
 select: LC4
-top: 12  # rows in each printed table; the saved ones are whole
+top: 12  # The number of rows in each printed table. The saved tables are complete.
 trials: 1  # not used

@@ -4,18 +4,19 @@ defaults:
   - _self_
 
 trials: 10  # for each type; against the swatter, also for each direction
-behaviour: null  # swatter screens the escape; null, the readout of a brain with no body
-mode: null  # activate or silence; null is activate, or silence for a behaviour
-types: null  # a selector; null activates the descending types, or silences all that fire
-by: type  # the annotation that groups them
+behaviour: null  # swatter screens the escape. null screens the readout of a brain with no body.
+mode: null  # activate or silence. null means silence with a behaviour, and otherwise activate.
+types: null  # A selector. null activates the descending types, or silences all types that fire.
+by: type  # The annotation that groups the selected neurons into types.
 fdr: 0.05  # the false-discovery rate
 
-# With no body.
+# These apply to a brain with no body.
 readout: role:walk
 rate_hz: 100  # for the activated type
 duration_ms: 1000
-stimulus: {neurons: null, rate_hz: null}  # in every trial; a silencing screen needs one
+# A stimulus that is given in every trial. A silencing screen needs one.
+stimulus: {neurons: null, rate_hz: null}
 
-# Against the swatter.
-speed_cm_s: null  # null finds one at which about half escape
+# These apply with behaviour=swatter.
+speed_cm_s: null  # null finds a speed at which about half of the flies escape.
 directions: [above, left, right]

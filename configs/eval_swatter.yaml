@@ -5,7 +5,7 @@ defaults:
   - _self_
 
 trials: 10  # for each arm, direction and speed
-start: standing  # or flying, when the saccade reflex takes the place of the escape
+start: standing  # Or flying, in which case the saccade decoder replaces the escape decoder.
 arms: [intact, disconnected, receding, passing]
 directions: [above, left, right]
 speeds_cm_s: [30, 40, 60, 90, 150, 375]

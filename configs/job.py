@@ -42,6 +42,7 @@ def command_of(name: str) -> Command:
 def perform(
     name: str, command: Command, settings: Any, line: str, sweep: str | None = None
 ) -> None:
+    """Run a command with its checked settings, unless its folder already holds the finished run."""
     with contextlib.closing(Run(name, settings, line, sweep, command.files)) as run:
         if is_finished(run.folder):
             say(f"{run.folder} is finished already.")
@@ -59,7 +60,7 @@ def perform(
 
 @contextlib.contextmanager
 def as_recorded(record: Record, **changes: Any) -> Iterator[tuple[Command, Any]]:
-    """A stored run's command and settings, in the directory that its paths are relative to."""
+    """Yield a stored run's command and settings, from the directory that the run was made in."""
     command, directory = command_of(record["experiment"]), Path(record["directory"])
     with contextlib.chdir(directory if directory.is_dir() else Path.cwd()):
         chunk = {"chunk": recorded_chunk(record) or record["config"]["chunk"]}
@@ -72,10 +73,12 @@ def parse(schema: type[Settings], config: DictConfig) -> Settings:
 
 
 def checked(schema: type[Settings], values: Mapping[str, Any]) -> Settings:
-    """Check every setting's type and range."""
-    lenient = pydantic.ConfigDict(coerce_numbers_to_str=True, extra="forbid")  # out=2025
+    """Build the settings from plain values, checking the type and the range of each."""
+    # Numbers are accepted as text, so that out=2025 names a folder.
+    lenient = pydantic.ConfigDict(coerce_numbers_to_str=True, extra="forbid")
     adapter = pydantic.TypeAdapter(list[schema], config=lenient)  # type: ignore[valid-type]
-    # Pydantic would take a boolean for 0 or 1. As a word it passes where a boolean is wanted only.
+    # Pydantic would accept a boolean as the number 0 or 1. So a first pass turns booleans into
+    # words, which fail wherever a number is wanted.
     try:
         adapter.validate_python([_booleans_as_words(values)])
     except pydantic.ValidationError as error:

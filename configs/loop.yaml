@@ -1,4 +1,4 @@
-# What every command with a closed loop has.
+# The settings of every command that has a closed loop.
 defaults:
   - run
   - motor
@@ -6,7 +6,7 @@ defaults:
   - eye: day2
   - _self_
 
-# In multiples of 100 us.
+# Both delays must be multiples of 100 us.
 latency:
   sensory_us: 0  # from the eye to the looming neurons
   motor_us: 0  # from a spike to the readout

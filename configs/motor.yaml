@@ -1,11 +1,12 @@
-# What every command with a body has: for each skill, a training run or a checkpoint of one.
-# null is the shipped policy.
+# The settings of every command that has a body.
+# Each skill's policy is a training run or a checkpoint of one. null means the shipped policy.
 policy:
   takeoff: null
   flight: null
   landing: null
   walking: null
   righting: null
-skills: []  # your own, as package.module.Class; each needs +policy.<name>=DIR
-physics_step_us: 100  # or a divisor of it, to check convergence; the brain keeps its 100 us
-shortcuts: true  # false steps every fly in C MuJoCo at every tick; docs/models.md explains them
+skills: []  # Your own skills, as package.module.Class. Each needs +policy.<name>=DIR.
+physics_step_us: 100  # Use a divisor of 100 to check convergence. The brain keeps its 100 us.
+# With false, C MuJoCo steps every fly at every tick. docs/models.md explains the shortcuts.
+shortcuts: true

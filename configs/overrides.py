@@ -1,4 +1,4 @@
-"""The command line as people type it, and Hydra's complaints about it in one plain message."""
+"""Quoting overrides as Hydra needs, and turning its errors into one plain message."""
 
 import re
 
@@ -7,11 +7,15 @@ from hydra.errors import HydraException, MissingConfigException
 
 from fly.errors import InputError
 
-_MEMBER = re.compile(r"(?:\([^()]*\)|[^,\[\]])+")  # of a list, or of the values of a sweep
+# It matches one member of a list, or one of the values of a sweep.
+_MEMBER = re.compile(r"(?:\([^()]*\)|[^,\[\]])+")
 
 
 def quoted_where_needed(argument: str) -> str:
-    """Hydra's grammar takes `MBON14(a3)` for a call, and has no letters beyond ASCII."""
+    """Add quotes to the values in an override that Hydra could not otherwise parse.
+
+    Hydra's grammar takes `MBON14(a3)` for a function call, and has no letters beyond ASCII.
+    """
     key, equals, value = argument.partition("=")
     if key.startswith("-") or not equals or _parses(argument):
         return argument

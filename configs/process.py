@@ -1,4 +1,4 @@
-"""What a command needs of the process that it runs in."""
+"""Setting up the process that a command runs in, so that Ctrl-C and --help act at once."""
 
 import argparse
 import contextlib
@@ -12,16 +12,17 @@ from pathlib import Path
 from unittest import mock
 
 INTERRUPTED = 128 + signal.SIGINT  # the exit status that shells use for it
-advice = ""  # what to say after an interruption; the current job sets it
+advice = ""  # This is printed after an interruption. The current job sets it.
 _until_exit = contextlib.ExitStack()
 
 
 def begin(package: str) -> None:
-    """Call it from the package of commands, which `python -m` imports before the command itself.
+    """Handle Ctrl-C and --help before a command's slow imports begin.
 
-    The imports that follow take seconds. Ctrl-C among them would give a traceback, or be lost.
+    Call it from the package of commands, which `python -m` imports before the command itself. The
+    imports that follow take seconds, and a Ctrl-C during them would give a traceback or be lost.
     """
-    if sys.argv[0] != "-m":  # as it is until the module is found
+    if sys.argv[0] != "-m":  # Python keeps "-m" there until it has found the module.
         return
     name = sys.orig_argv[-len(sys.argv)]
     if name.startswith(f"{package}."):
@@ -33,7 +34,7 @@ def begin(package: str) -> None:
 
 @contextlib.contextmanager
 def lazy_help_allowed() -> Iterator[None]:
-    """Python 3.14 checks each help text as it is added, and fails on one of Hydra 1.3's."""
+    """Turn off Python 3.14's check of argparse help texts, which one of Hydra 1.3's fails."""
     with mock.patch.object(argparse.ArgumentParser, "_check_help", create=True):
         yield
 
@@ -46,7 +47,7 @@ def is_the_program(name: str) -> bool:
 
 @contextlib.contextmanager
 def stopping_at_once() -> Iterator[None]:
-    """Ctrl-C ends the process without waiting for a chunk or a compilation, as a kill would.
+    """Make Ctrl-C end the process as a kill would, without waiting for a chunk or a compilation.
 
     A run can be resumed after a kill at any moment. Python runs a handler only once the main
     thread has come back from compiled code, so another thread waits for the signal.

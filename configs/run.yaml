@@ -1,4 +1,4 @@
-# What every command has.
+# The settings of every command.
 defaults:
   - logger: none
   - _self_
@@ -6,13 +6,15 @@ defaults:
   - override hydra/hydra_logging: none
 
 seed: 0
-backend: auto  # native or xla sets both of the next two, unless they are set themselves
+backend: auto  # native or xla sets both brain_kernel and physics, unless they are set themselves.
 brain_kernel: auto  # native, xla, cuda or cuda_on_host; auto is native on a CPU and cuda on a GPU
 physics: auto  # mujoco, mjx or warp; auto is mujoco on a CPU, and on a GPU warp if it is installed
-chunk: null  # flies run at once on a device; null fits them to cores and memory
+chunk: null  # The number of flies run at once on a device. null fits it to cores and memory.
 out: outputs/${flyloop_run:${now:%Y-%m-%d_%H-%M-%S_%f}}  # under Slurm, named after the job
-resume: null  # true finishes a stopped run in out; null does so in a job that Slurm has requeued
-require_evidence: null  # measured or engineered: refuse a run that leans on a weaker link
+# true finishes the stopped run in `out`. null does so only in a job that Slurm has requeued.
+resume: null
+# With measured or engineered, a run is refused if any of its links has a weaker label.
+require_evidence: null
 
 hydra:
   job:

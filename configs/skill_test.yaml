@@ -1,4 +1,4 @@
-# What every test of skills has.
+# The settings of every command that tests skills.
 defaults:
   - run
   - motor

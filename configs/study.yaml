@@ -1,17 +1,20 @@
-# What the closed-loop commands with other senses or bodies have. Their arms= may list these
-# controls: intact, disconnected, open_loop, time_shuffled, rewired, silenced, replay, no_transmission.
+# The settings of the closed-loop commands that have other senses or bodies than the usual fly's.
+# Their arms= may list these controls: intact, disconnected, open_loop, time_shuffled, rewired,
+# silenced, replay, no_transmission.
 defaults:
   - run
   - brain
   - _self_
 
 connectome:
-  extended: true  # if it is the synthetic one
+  extended: true  # The synthetic connectome gets steering, more senses and a nerve cord.
 latency:  # in multiples of 100 us
   sensory_us: 0
   motor_us: 0
 controls:
-  silence: ???  # in the arm silenced
-  rewiring: 0  # the seed of the arm rewired
-  rewirings: 1  # its trials take turns among so many graphs, and its intervals cover their spread
+  silence: ???  # The neurons that the arm `silenced` silences.
+  rewiring: 0  # The seed of the first graph of the arm `rewired`.
+  # The rewired trials take turns among this many graphs, and that arm's confidence intervals cover
+  # the spread among them.
+  rewirings: 1
 traces: []  # rows of trials.parquet to record in full

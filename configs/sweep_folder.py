@@ -1,4 +1,4 @@
-"""Keeping Hydra from writing a sweep's files over others."""
+"""Keeping Hydra from writing a sweep's files over those of an earlier run or sweep."""
 
 import os
 import sys
@@ -12,13 +12,19 @@ from fly.text import printable
 
 
 class GuardSweepFolder(Callback):
-    """Before any job can look at its folder, Hydra writes multirun.yaml above it."""
+    """A Hydra callback that checks a sweep's folder before anything is written there.
+
+    The jobs can't do this themselves, because Hydra writes multirun.yaml before any of them starts.
+    """
 
     def __init__(self) -> None:
         self._earlier: tuple[Path, bytes] | None = None
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
-        """It exits, because Hydra would turn an exception into a warning and go on."""
+        """Refuse a folder that holds a run, or that holds a sweep which is not being resumed.
+
+        It exits rather than raises, because Hydra would turn an exception into a warning and go on.
+        """
         folder = Path(config.hydra.sweep.dir).absolute()
         file, requeued = folder / "multirun.yaml", os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
         if (folder / "config.yaml").exists() or (folder / "summary.json").exists():
@@ -31,6 +37,6 @@ class GuardSweepFolder(Callback):
         self._earlier = file, file.read_bytes()
 
     def on_job_start(self, config: DictConfig, **_: Any) -> None:
-        """The record of a resumed sweep stays that of the command that began it."""
+        """Restore multirun.yaml, so that a resumed sweep keeps the record of its first command."""
         if self._earlier is not None:
             self._earlier[0].write_bytes(self._earlier[1])

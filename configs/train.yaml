@@ -1,13 +1,13 @@
-# What every training has.
+# The settings of every training command.
 defaults:
   - run
   - motor
   - ppo: default
   - _self_
 
-checkpoints: 4  # each is also a point of the success curve
-trials: 64  # of the skill's protocol, at each checkpoint
+checkpoints: 4  # Each checkpoint is also a point of the success curve.
+trials: 64  # The number of trials that test the skill at each checkpoint.
 
 task:
-  starts: 256  # states that episodes begin from
+  starts: 256  # The number of states that episodes begin from.
   stroke_error: 0.05  # standard deviation of a hidden error in each stroke action

@@ -11,7 +11,9 @@ task:
   min_beats: 100
   max_beats: 250
   stroke_error: 0.03
-  jolt_cm_s: 2.0  # standard deviations of a jolt that comes with each kick
+  # This and the next are standard deviations of the jolt that comes with each kick (a sudden
+  # rotation of the body).
+  jolt_cm_s: 2.0
   jolt_rad_s: 10.0
   reward:
     velocity: 0.8  # near the commanded velocity

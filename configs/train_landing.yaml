@@ -11,7 +11,7 @@ task:
   min_beats: 70
   max_beats: 90
   stroke_error: 0.03
-  jolt_cm_s: 1.0  # standard deviations of a jolt at the start
+  jolt_cm_s: 1.0  # This and the next are standard deviations of a jolt at the start.
   jolt_rad_s: 5.0
   reward:
     velocity: 0.5  # near the wanted velocity

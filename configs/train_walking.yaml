@@ -13,7 +13,7 @@ task:
   starts: 128
   min_beats: 100
   max_beats: 300
-  jolt_cm_s: 1.0  # standard deviations of a jolt that comes with each new command
+  jolt_cm_s: 1.0  # This and the next are standard deviations of a jolt at each new command.
   jolt_rad_s: 5.0
   reward:
     speed: 1.2  # near the commanded speed, over a stride

@@ -11,7 +11,7 @@ _install_aliases()
 
 
 def __getattr__(name: str) -> Any:
-    """On first use, so that importing a small part of `fly` stays quick."""
+    """Import `load_run` on first use, so that importing a small part of `fly` stays quick."""
     if name == "load_run":
         return importlib.import_module("fly.runs.stored").load_run
     raise AttributeError(f"module 'fly' has no attribute {name!r}")

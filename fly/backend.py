@@ -1,4 +1,4 @@
-"""Which kernels advance the brain and the body."""
+"""Choosing the kernels that advance the brain and the body, and sharing cores among them."""
 
 import contextlib
 import functools
@@ -22,15 +22,15 @@ F = TypeVar("F", bound=Callable)
 Backend = Literal["native", "xla"]
 BRAIN_KERNELS = "native", "xla", "cuda", "cuda_on_host"
 PHYSICS = "mujoco", "mjx", "warp"
-BATCH_AXIS = "flies"  # the name of the `vmap` that makes a batch of trials
+BATCH_AXIS = "flies"  # This is the axis name of the `vmap` that makes a batch of trials.
 _thread_limits: list[int] = []
-_batches_running: set[int] = set()  # by the threads that began them
+_batches_running: set[int] = set()  # It holds the ids of the threads that are running a batch.
 
 
 def _keep_the_cpu() -> None:
-    """Add it to a choice such as JAX_PLATFORMS=cuda, in the last place so that it is no default.
+    """Add the CPU to a choice such as JAX_PLATFORMS=cuda, last, so that it is not the default.
 
-    JAX needs it for every call to the host: heartbeats, traces and the native kernels.
+    JAX needs the CPU for every call to the host: heartbeats, traces and the native kernels.
     """
     chosen = jax.config.values["jax_platforms"]
     if chosen and "cpu" not in chosen.split(","):
@@ -38,9 +38,10 @@ def _keep_the_cpu() -> None:
 
 
 def _avoid_triton_norms() -> None:
-    """XLA takes v / |v| for a softmax and gives it to Triton, which then fails on the closed loop.
+    """Turn off the XLA pass that hands softmaxes to Triton, if a CUDA plugin is installed.
 
-    Seen with JAX 0.10.2, compiling for an H100. XLA reads its flags when JAX first computes.
+    XLA mistakes v / |v| for a softmax, and Triton then fails on the closed loop. This was seen with
+    JAX 0.10.2, compiling for an H100. XLA reads its flags when JAX first computes.
     """
     flags, option = os.environ.get("XLA_FLAGS", ""), "--xla_disable_hlo_passes"
     has_cuda = any(importlib.util.find_spec(f"jax_cuda{version}_plugin") for version in (12, 13))
@@ -53,7 +54,10 @@ _avoid_triton_norms()
 
 
 def full_precision(function: F) -> F:
-    """Trace its matrix products in float32. A GPU's default keeps only 10 bits of each factor."""
+    """Make a function compute its matrix products in full float32.
+
+    By default a GPU keeps only 10 bits of each factor.
+    """
 
     @functools.wraps(function)
     def precise(*arguments: Any, **options: Any) -> Any:
@@ -64,7 +68,7 @@ def full_precision(function: F) -> F:
 
 
 def platform() -> str:
-    """Where JAX computes: `jax.default_device` can put a block of code on the CPU."""
+    """The platform that JAX computes on now, which `jax.default_device` can change for a block."""
     device = jax.config.values["jax_default_device"] or jax.default_backend()
     return device if isinstance(device, str) else device.platform
 
@@ -87,7 +91,7 @@ def resolve_backend(name: str) -> Backend:
 
 
 def resolve_physics(name: str) -> str:
-    """One of `PHYSICS`, from that, `auto`, or the name of a backend."""
+    """Turn `auto` or a backend's name into one of `PHYSICS`, and check that it can run here."""
     if name in ("native", "xla"):
         return "mujoco" if resolve_backend(name) == "native" else "mjx"
     require_choice("physics", name, ("auto", *PHYSICS))
@@ -102,9 +106,9 @@ def resolve_physics(name: str) -> str:
 
 
 def backend_of(kernel: str) -> Backend:
-    """How flies are batched for a brain kernel or a physics, once it is resolved.
+    """The backend that decides how flies are batched, for a resolved brain kernel or physics.
 
-    A native one runs on the host and skips idle flies, so each core takes a small batch.
+    A native kernel runs on the host and skips idle flies, so each core takes a small batch.
     """
     return "native" if kernel in ("native", "cuda_on_host", "mujoco") else "xla"
 
@@ -137,7 +141,10 @@ def require_32_bits() -> None:
 
 
 def thread_count() -> int:
-    """A native kernel's threads. Devices and batches that run at the same time share the cores."""
+    """The number of threads that a native kernel may use.
+
+    Devices and batches that run at the same time share the cores.
+    """
     cores = _thread_limits[-1] if _thread_limits else core_count() // jax.local_device_count()
     return max(cores // max(len(_batches_running), 1), 1)
 
@@ -167,7 +174,7 @@ def _threads() -> ThreadPoolExecutor:
 
 
 def in_threads(run: Callable[[NDArray], None], flies: NDArray) -> int:
-    """Share these rows of a batch among a native kernel's threads. Gives how many it took."""
+    """Divide these rows of a batch among a native kernel's threads, and return how many it used."""
     workers = min(thread_count(), len(flies)) if len(flies) > 1 else 1
     jobs = [_threads().submit(run, flies[x::workers].copy()) for x in range(1, workers)]
     run(flies[::workers].copy())
@@ -177,17 +184,18 @@ def in_threads(run: Callable[[NDArray], None], flies: NDArray) -> int:
 
 
 def source_stamp(module_file: str, *called: str) -> NDArray:
-    """An argument for a cached Numba function, whose type is named after these files' contents.
+    """A dummy argument that makes Numba recompile a cached function when the `called` files change.
 
-    Numba renews its cache when the function's own file changes, but not when those that it calls
-    into do, which lie beside it.
+    Numba renews its cache when the function's own file changes, but not when the files that it
+    calls into do. The argument's type is therefore named after a checksum of those files, which lie
+    beside `module_file`.
     """
     contents = b"".join(Path(module_file).with_name(name).read_bytes() for name in called)
     return np.zeros(0, [(f"crc{zlib.crc32(contents)}", "u1")])
 
 
 class Stopwatch:
-    """Adds up the time that a native kernel spends in compiled code, times its threads."""
+    """Adds up a native kernel's core-seconds: its time in compiled code, times its threads."""
 
     core_s = 0.0
 

@@ -5,7 +5,7 @@ import math
 from fly.errors import InputError
 
 STEP_US = 100
-STEPS_PER_TICK = 46  # a tick is one wingbeat, 217 Hz
+STEPS_PER_TICK = 46  # A tick is one wingbeat at 217 Hz.
 TICK_US = STEP_US * STEPS_PER_TICK
 
 STEP_MS = STEP_US / 1e3
@@ -15,7 +15,7 @@ TICK_S = TICK_US / 1e6
 
 
 def whole_steps(name: str, time_ms: float) -> int:
-    """`time_ms` as a number of steps. A time between two steps is refused, never rounded."""
+    """Convert `time_ms` to steps. A time between two steps is refused, never rounded."""
     steps = time_ms / STEP_MS
     if not math.isfinite(steps) or abs(steps - round(steps)) > 1e-6:
         raise InputError(f"{name} must be a multiple of the {STEP_MS} ms step, not {time_ms}.")
@@ -28,7 +28,7 @@ def ticks_covering(time_s: float, tick_s: float = TICK_S) -> int:
 
 
 def substeps(physics_step_us: int) -> int:
-    """The body's steps in one of the clock's."""
+    """The number of physics steps in one step of the clock."""
     if physics_step_us not in (fitting := [x for x in range(1, STEP_US + 1) if not STEP_US % x]):
         raise InputError(
             f"physics_step_us={physics_step_us} does not fit the clock's step of {STEP_US} us:"

@@ -1,4 +1,4 @@
-"""Numba functions that are kept on disk where that works, and compiled again where it does not."""
+"""Numba functions that are cached on disk if possible, and otherwise compiled again."""
 
 import contextlib
 from collections.abc import Callable
@@ -9,7 +9,10 @@ from numba.core.caching import FunctionCache
 
 
 class _ForgivingCache(FunctionCache):
-    """Numba's own raises at a damaged file, such as a crash or a full disk leaves."""
+    """A Numba cache that ignores damaged files and failed writes.
+
+    Numba's own cache raises an error at a damaged file, such as a crash or a full disk leaves.
+    """
 
     def load_overload(self, *arguments: Any) -> Any:
         try:
@@ -25,7 +28,7 @@ class _ForgivingCache(FunctionCache):
 
 
 def cached_njit(**options: Any) -> Callable[[Callable], Any]:
-    """`numba.njit(cache=True)`. It releases the GIL, so that other threads can run meanwhile."""
+    """Like `numba.njit(cache=True)`, but it survives a damaged cache and releases the GIL."""
 
     def decorate(function: Callable) -> Any:
         compiled: Any = numba.njit(nogil=True, **options)(function)

@@ -34,7 +34,7 @@ def require_choice(name: str, value: str, choices: Iterable[str]) -> None:
 
 
 def distinct(name: str, values: Collection) -> None:
-    """The limit of a list that needs at least one value, and may not repeat any."""
+    """Refuse a list that is empty or repeats a value. It can annotate a field of a `Checked`."""
     if not values or len(set(values)) < len(values):
         raise InputError(f"{name} must list one value or more, each once.")
 
@@ -56,7 +56,7 @@ class Range:
 
 
 class OneOf:
-    """The words that a setting may be, or that each entry or key in it may be."""
+    """The allowed values of a setting, or of each entry or key if it is a list or a mapping."""
 
     def __init__(self, choices: Iterable[str]) -> None:
         self.choices = [*choices]

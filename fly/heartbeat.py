@@ -1,4 +1,4 @@
-"""Progress from inside a long trial, and a way to stop one."""
+"""Heartbeats, by which a long compiled trial reports its progress and can be stopped."""
 
 import contextlib
 import threading
@@ -8,13 +8,18 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-stopping = threading.Event()  # once it is set, trials with a pulse end, and their results are void
+# Once this is set, trials that have a heartbeat end early, and their results are invalid.
+stopping = threading.Event()
 _listeners: list[Callable[[int], None]] = []
 
 
 @contextlib.contextmanager
 def listening(listener: Callable[[int], None]) -> Iterator[None]:
-    """At each beat of a batch, `listener` gets how many of its flies began that span."""
+    """Call `listener` at each heartbeat of a batch.
+
+    It gets the number of flies that were active when the interval since the last heartbeat began,
+    or 0 if the batch finished before that interval was complete.
+    """
     _listeners.append(listener)
     try:
         yield
@@ -23,7 +28,10 @@ def listening(listener: Callable[[int], None]) -> Iterator[None]:
 
 
 def beat(flies: Int[Array, ""]) -> Bool[Array, ""]:
-    """Whether to go on. `flies` must be the same for the whole batch."""
+    """Send a heartbeat to the host, and return whether the batch should go on.
+
+    `flies` is the count that the listeners get. It must be the same for the whole batch.
+    """
     return jax.pure_callback(_tell, jax.ShapeDtypeStruct((), bool), flies)
 
 

@@ -10,7 +10,7 @@ _listeners: list[Callable[[str, str], None]] = []
 
 @contextlib.contextmanager
 def listening(listener: Callable[[str, str], None]) -> Iterator[None]:
-    """`listener` gets the name and the SHA-256 of each file that is noted."""
+    """Call `listener` with the name and the SHA-256 of each file that is noted."""
     _listeners.append(listener)
     try:
         yield
@@ -19,7 +19,7 @@ def listening(listener: Callable[[str, str], None]) -> Iterator[None]:
 
 
 def note(path: Path, name: str | None = None) -> None:
-    """Call it on reading a file that a result depends on."""
+    """Tell the listeners that a result depends on this file. Call it whenever one is read."""
     for listener in _listeners:
         listener(f"file {name or path}", sha256_of(path))
 

@@ -1,4 +1,4 @@
-"""A way to watch a few trials from the host, whatever loops their protocol has."""
+"""A way to record a few trials on the host, from inside any compiled loop."""
 
 import functools
 from collections import defaultdict
@@ -12,13 +12,13 @@ from fly.backend import BATCH_AXIS
 
 
 class Recorder:
-    """Copies values out of a batch at every tick. A program with no tap never calls the host."""
+    """Copies values out of a batch at every tick. A program without one is spared these calls."""
 
     def __init__(self) -> None:
         self._records: defaultdict[tuple[str, int], list] = defaultdict(list)
 
     def __call__(self, name: str, active: Bool[ArrayLike, ""], values: Any) -> None:
-        """Call it under `vmap(axis_name=BATCH_AXIS)`."""
+        """Record an active fly's `values`. Call it under `vmap(axis_name=BATCH_AXIS)`."""
         batch = jax.lax.all_gather((active, values), BATCH_AXIS)  # one call for all the flies
         jax.debug.callback(functools.partial(self._keep, name), *batch, ordered=True)
 
@@ -32,6 +32,6 @@ class Recorder:
         self._records.clear()
 
     def take(self, name: str, row: int) -> Any:
-        """What one fly gave while it was active, stacked in order."""
+        """Remove and return what one fly recorded under `name`, stacked in order of time."""
         jax.effects_barrier()
         return jax.tree.map(lambda *each: np.stack(each), *self._records.pop((name, row)))

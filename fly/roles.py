@@ -6,7 +6,7 @@
 from collections.abc import Mapping, Sequence
 
 Selector = str | int | Sequence["Selector"]
-Roles = Mapping[str, Selector | None]  # None: no such neurons, or none known
+Roles = Mapping[str, Selector | None]  # None means that no such neurons exist or are known.
 
 CORD_ROLES = "jump", "wing_power", "wing_steering", "wing_turn", "leg_motor"
 FLYWIRE: Roles = {

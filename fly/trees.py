@@ -21,7 +21,7 @@ def choose(condition: Bool[Array, ""], if_true: T, if_false: T) -> T:
 
 
 def as_parameters(config: type[T]) -> type[T]:
-    """Make a config a pytree, so that each fly may have its own numbers and none is compiled in.
+    """Make a config class a pytree, so that its values are not compiled in and can vary by fly.
 
     A config checks its values when a user makes it, and not when JAX puts it together again.
     """
@@ -36,9 +36,10 @@ def as_parameters(config: type[T]) -> type[T]:
 
 
 def for_one_fly(of_batch: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """Make one fly's function from `of_batch(shared, flies)`, which has a row for each fly.
+    """Turn `of_batch(shared, flies)`, a function of a whole batch, into a function of one fly.
 
-    However often that is vmapped, `of_batch` is called once, with all the flies on its one axis.
+    `flies` has a row for each fly. However often the new function is vmapped, `of_batch` is called
+    once, with all the flies on one axis.
     """
     pooled = jax.custom_batching.custom_vmap(of_batch)
 
@@ -64,11 +65,12 @@ def for_one_fly(of_batch: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any
 def while_any(
     step: Callable[[T, Array], tuple[T, Array]], carry: T, active: Array, heartbeat_ticks: int = 0
 ) -> T:
-    """Repeat `step(carry, active)`, which also says if this fly is done, until the batch is.
+    """Repeat `step(carry, active)` until every fly of the batch is done.
 
-    Call it under `vmap(axis_name=BATCH_AXIS)`. The batch shares one stopping test, because a test
-    for each fly would make `vmap` copy every brain at every tick. It reports its progress
-    every `heartbeat_ticks` steps.
+    `step` returns the new carry and whether this fly is done. Call this under
+    `vmap(axis_name=BATCH_AXIS)`. The batch shares one stopping test, because a test for each fly
+    would make `vmap` copy every brain at every tick. Unless `heartbeat_ticks` is 0, it sends a
+    heartbeat after every that many steps.
     """
 
     def count(active: Array) -> Array:

@@ -5,7 +5,7 @@ defaults:
 
 source: tables
 path: null
-columns:  # the one to use for each, if a table has several or calls it something unusual
+columns:  # Name a column here if a table has several candidates or an unusual name for it.
   id: null
   type: null
   side: null

@@ -1,4 +1,5 @@
-# On the partial FlyWire, most bananas are too far for microfly's thresholds, and the robot stands.
+# Lower thresholds. On the partial FlyWire, most bananas are too far away to reach microfly's, and
+# the robot stands still.
 defaults:
   - microfly
   - _self_

@@ -1,4 +1,5 @@
-# The mildest change found that stops odour from igniting the brain. docs/results.md has its cost.
+# The mildest change found that stops odour from setting off runaway activity. docs/results.md
+# describes its cost.
 defaults:
   - plain
   - _self_

@@ -1,5 +1,6 @@
 # @package _global_
-# Shiu et al.'s taste and grooming experiments, as "A Fly's Day" ran them on the complete FlyWire 783.
+# Shiu et al.'s taste and grooming experiments, as "A Fly's Day" ran them on the complete FlyWire
+# 783.
 trials: 20
 duration_ms: 1000
 table:

@@ -14,48 +14,51 @@ from fly.backend import thread_count
 from fly.batch.journal import Journal
 from fly.errors import InputError
 
-MAX_TRIALS = 10_000_000  # in a run; their results are held in memory
-BODY_BYTES = 2_000_000  # a generous share for one fly's physics
-DEVICE_BODY_BYTES = 500_000  # likewise, on an accelerator
+MAX_TRIALS = 10_000_000  # This limits a run, because the results of its trials are held in memory.
+BODY_BYTES = 2_000_000  # This is a generous allowance for one fly's physics.
+DEVICE_BODY_BYTES = 500_000  # This is the same allowance on an accelerator.
 LEAST_BODY_BYTES = 50_000
-DEVICE_SHARE = 0.9  # of the memory that JAX has set aside there and not yet used
+# Chunks may fill this fraction of the memory that JAX has reserved on a device and not yet used.
+DEVICE_SHARE = 0.9
 MAX_HOST_BYTES = 4 * 2**30  # a container's limit may be far below the host's free memory
 NATIVE_CHUNK = 32
 MAX_XLA_CHUNK = {"cpu": 64, "accelerator": 16_384}
 
 
 def stream(name: str) -> np.uint32:
-    """A number for a stimulus condition that depends on its name alone."""
+    """The number that selects a stimulus's random stream. It depends on the name alone."""
     return np.uint32(zlib.crc32(name.encode()))
 
 
 def trial_key(seed: ArrayLike, condition: ArrayLike, trial: ArrayLike) -> PRNGKeyArray:
-    """The root of all of a trial's random draws. `condition` comes from `stream`."""
+    """The key from which all of a trial's random draws derive. `condition` comes from `stream`."""
     root = jax.random.key(jax.numpy.uint32(seed))
     return jax.random.fold_in(jax.random.fold_in(root, condition), trial)
 
 
 def chunk_size(backend: str, trials: int, bytes_per_fly: int = 0, wanted: int | None = None) -> int:
-    """How many flies to run at once, on all devices together. `wanted` is for one device.
+    """The number of flies to run at once, on all devices together.
 
-    On `native` idle rows cost next to nothing, so up to the usual size it ignores `trials`. Every
-    run then compiles the same program, and a trial's rounding doesn't depend on the others' number.
+    `wanted` is the user's choice for one device. On `native`, idle rows cost next to nothing, so a
+    chunk of up to `NATIVE_CHUNK` is not shrunk to fit `trials`. Every run then compiles the same
+    program, and a trial's rounding doesn't depend on how many other trials there are.
     """
     devices = jax.local_devices()
-    share = -(-trials // len(devices))
+    per_device = -(-trials // len(devices))
     if wanted is not None:
-        size = wanted if backend == "native" and wanted <= NATIVE_CHUNK else min(wanted, share)
+        size = wanted if backend == "native" and wanted <= NATIVE_CHUNK else min(wanted, per_device)
         require_room(size, bytes_per_fly)
         return len(devices) * size
     fits = flies_that_fit(bytes_per_fly)
     if backend == "native":
         return len(devices) * min(fits, NATIVE_CHUNK)
     fits = min(fits, MAX_XLA_CHUNK["cpu" if devices[0].platform == "cpu" else "accelerator"])
-    return len(devices) * -(-share // -(-share // fits))  # even: an idle body costs a full one
+    # The trials are divided evenly among the chunks, as an idle body costs as much as a busy one.
+    return len(devices) * -(-per_device // -(-per_device // fits))
 
 
 def require_room(size: int, bytes_per_fly: int) -> None:
-    """Only a chunk that is sure not to fit is refused, so this counts the least that it takes."""
+    """Refuse a chunk that is sure not to fit in memory, judging by the least that it could need."""
     needed = size * (bytes_per_fly + LEAST_BODY_BYTES)
     if stats := jax.local_devices()[0].memory_stats():
         free = stats["bytes_limit"] - stats["bytes_in_use"]
@@ -69,18 +72,25 @@ def require_room(size: int, bytes_per_fly: int) -> None:
 
 
 def widened(size: int, bytes_per_fly: int) -> int:
-    """A native chunk for all cores at once. It suits brains alone, which don't round."""
+    """Enlarge a native chunk, so that a single chunk keeps all cores busy.
+
+    This suits brains without bodies, whose results don't depend on the size of the chunk.
+    """
     devices = jax.local_device_count()
     return devices * min(max(size // devices, 16 * thread_count()), flies_that_fit(bytes_per_fly))
 
 
 def flies_that_fit(bytes_per_fly: int) -> int:
-    """On each device."""
+    """The number of flies that fit in the memory of each device, and at least 1."""
     return max(min(_room_for(device, bytes_per_fly) for device in jax.local_devices()), 1)
 
 
 def _room_for(device: Any, bytes_per_fly: int) -> int:
-    """An accelerator is ours alone, and its programs keep one copy of each brain's state."""
+    """The number of flies that fit on this device.
+
+    An accelerator is assumed to be ours alone, and its programs keep one copy of each brain's
+    state. On the host, this allows for two copies and uses at most half of the free memory.
+    """
     if stats := device.memory_stats():
         return flies_on_device(stats["bytes_limit"] - stats["bytes_in_use"], bytes_per_fly)
     room = min(psutil.virtual_memory().available // 2, MAX_HOST_BYTES) // jax.local_device_count()
@@ -99,7 +109,7 @@ class Span(NamedTuple):
 
     @property
     def key(self) -> str:
-        """In a journal."""
+        """The key under which a journal stores this span's results."""
         return f"{self.first}+{self.length}"
 
     def rows(self, size: int) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
@@ -109,9 +119,10 @@ class Span(NamedTuple):
 
 
 def spans(trials: int, size: int, journal: Journal | None = None) -> Iterator[Span]:
-    """All the trials, in order: the spans that a journal holds, whatever their size, and new ones.
+    """Divide the trials into spans, in order, reusing those that the journal already holds.
 
-    The last one in a journal may reach past the trials.
+    The journal's spans keep their sizes, and its last one may reach past the trials. The gaps are
+    filled with new spans of at most `size` trials.
     """
     keys = (journal or Journal()).keys()
     first = 0

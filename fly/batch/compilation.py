@@ -1,4 +1,4 @@
-"""Keeping JAX's compiled programs. Numba keeps its own, beside the source."""
+"""Caching JAX's compiled programs. Numba has its own cache, beside the source."""
 
 import contextlib
 import functools
@@ -11,18 +11,23 @@ import jax
 
 from fly.connectome.cache import cache_folder, is_writable
 
-KEPT_PROGRAMS = 2  # in memory, of each kind; a native one holds on to its graph
-MAX_BYTES = 2 * 2**30  # on disk; then the programs used least recently are dropped
+# So many programs of each kind stay in memory. A native one keeps its connectome there too.
+KEPT_PROGRAMS = 2
+MAX_BYTES = 2 * 2**30  # Past this size on disk, the least recently used programs are dropped.
 
 
 def program_of(function: Callable, backend: str, **jit_options: Any) -> Any:
-    """`jax.jit`. Native kernels take nearly all the time, so the rest is compiled in a hurry."""
+    """`jax.jit`, with less optimisation on `native`, where the kernels take nearly all the time."""
     options = {"xla_backend_optimization_level": 1} if backend == "native" else None
     return jax.jit(function, compiler_options=options, **jit_options)
 
 
 def cache_compilations() -> None:
-    """Unless the user has chosen a folder, or ours is read-only, as one shared by a lab may be."""
+    """Turn on JAX's cache of compiled programs on disk, in flyloop's cache folder.
+
+    That folder is not used if the user has chosen another, or if it is read-only, as one shared by
+    a lab may be.
+    """
     if jax.__version_info__[:2] == (0, 10):
         _keep_native_programs()
     _drop_damaged_programs()
@@ -36,7 +41,11 @@ def cache_compilations() -> None:
 
 
 def _mend_times_of_use() -> None:
-    """JAX writes a program, then when it was used. Without that second file 0.10 saves no other."""
+    """Restore any missing file that says when a cached program was last used.
+
+    JAX writes a program first and that file second. If one is missing, JAX 0.10 saves no further
+    programs.
+    """
     with contextlib.suppress(OSError):
         for program in _programs("*"):
             used = program.with_name(program.name.removesuffix("cache") + "atime")
@@ -51,7 +60,10 @@ def _programs(key: str) -> list[Path]:
 
 @functools.cache
 def _drop_damaged_programs() -> None:
-    """JAX never replaces a program that it can't read, such as one cut short by a full disk."""
+    """Patch JAX to delete a cached program that it can't read, so that it is cached anew.
+
+    By itself JAX never replaces such a program, for example one cut short by a full disk.
+    """
     from jax._src import compilation_cache
 
     read = compilation_cache.get_executable_and_time
@@ -70,10 +82,11 @@ def _drop_damaged_programs() -> None:
 
 @functools.cache
 def _keep_native_programs() -> None:
-    """JAX 0.10, the last for Python 3.11, caches no program that has a callback, as 0.12 does.
+    """Patch JAX 0.10 to cache programs that have callbacks, as JAX 0.12 does.
 
-    Its jaxlib can load one, so this adds that to what JAX does on a miss. The program names its
-    callbacks by their places in a list, which each process gives anew.
+    JAX 0.10 is the last version for Python 3.11. Its jaxlib can load such a program, so this adds a
+    second look-up to what JAX does on a cache miss. The program refers to its callbacks by their
+    indices in a list, which each process supplies anew.
     """
     from jax._src import compilation_cache, compiler
 
@@ -82,7 +95,7 @@ def _keep_native_programs() -> None:
     def kept(backend: Any, module: Any, devices: Any, options: Any, calls: Any, *names: str) -> Any:
         if not calls:
             return on_a_miss(backend, module, devices, options, calls, *names)
-        name, key = names[0], f"{names[1]}-callbacks"  # which JAX itself never looks for
+        name, key = names[0], f"{names[1]}-callbacks"  # JAX itself never looks for this key.
         loader = _WithCallbacks(backend, calls)
         found, _ = compilation_cache.get_executable_and_time(key, options, loader, devices)
         if found is None:

@@ -45,5 +45,5 @@ class Condition(Checked):
         return " ".join([self.stimulus_name, *words]).strip()
 
     def plan(self) -> object:
-        """The numbers that the trial gets. By default they are a dict of the numeric fields."""
+        """The parameters that the trial gets. By default they are a dict of the numeric fields."""
         return {name: x for name, x in vars(self).items() if not isinstance(x, str)}

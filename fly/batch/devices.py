@@ -24,9 +24,9 @@ def on_one_device(one_fly: Callable, in_axes: Sequence[int | None]) -> Callable:
 
 
 def batched(one_fly: Callable, in_axes: Sequence[int | None]) -> Callable:
-    """`jax.vmap`, with an equal share of the flies on each device. Devices never wait for others.
+    """Like `jax.vmap`, but the flies are divided equally among devices, which run independently.
 
-    Left to shard it by itself, XLA would run the whole of a native kernel on every device.
+    If XLA were left to shard the batch, it would run the whole of a native kernel on every device.
     """
     batch = on_one_device(one_fly, in_axes)
     if jax.local_device_count() == 1:
@@ -40,7 +40,7 @@ def on_every_device(tree: Any) -> Any:
 
 
 def shared_out(tree: Any) -> Any:
-    """With the rows split as `batched` splits them."""
+    """Put a pytree on the devices, with its rows divided among them as `batched` divides them."""
     return _placed(tree, _SPLIT)
 
 

@@ -24,7 +24,11 @@ Shared = tuple[Loop, np.uint32]  # All flies of a batch get the same loop and th
 
 
 def shared_parts(loop: Loop, seed: int) -> Shared:
-    """The list of variants is left out. Each fly gets its own, so one program serves any list."""
+    """The parts that all flies of a batch share.
+
+    The list of variants is left out. Each fly is given its own variant's parameters, so one
+    compiled program serves any list.
+    """
     return loop.replace(variants=None), np.uint32(seed)
 
 
@@ -46,25 +50,31 @@ class FlyInputs(NamedTuple):
 
 
 def batch_of(arm: str) -> str:
-    """Arms that need another brain, a second world or two passes can't share a batch."""
+    """The name of the batch that an arm runs in.
+
+    An arm that needs another brain, a second world or two passes can't join the plain batch.
+    """
     alone = {x: x for x in (*OTHER_BRAINS, "open_loop")} | dict.fromkeys(PLAYBACK_ARMS, PLAYBACK)
     return alone.get(arm, PLAIN)
 
 
 def own_interventions(conditions: Sequence[Condition]) -> list[Interventions]:
-    """If conditions have `interventions()`, the distinct ones. Their loop is built with these."""
+    """The distinct `interventions()` of conditions that define them, to build their loop with."""
     methods = (getattr(each, "interventions", None) for each in conditions)
     return [*dict.fromkeys(method() for method in methods if callable(method))]
 
 
 class Grid:
+    """The rows of a sweep, ordered by variant, then by condition, then by trial."""
+
     def __init__(self, variants: int, conditions: Sequence[Condition], trials: int) -> None:
-        self._variants: NDArray | None = None  # by condition, if each has its own
+        # If the conditions have their own interventions, this holds the variant of each.
+        self._variants: NDArray | None = None
         if own := own_interventions(conditions):
             if len(own) != variants:
                 raise InputError("These conditions need a loop with their own interventions.")
-            places = {each: place for place, each in enumerate(own)}
-            self._variants = np.array([places[own_interventions([x])[0]] for x in conditions])
+            indices = {each: index for index, each in enumerate(own)}
+            self._variants = np.array([indices[own_interventions([x])[0]] for x in conditions])
         self.shape, self._conditions = (1 if own else variants, len(conditions), trials), conditions
         self.size = math.prod(self.shape)
         require_range("trials x conditions", self.size, 1, MAX_TRIALS)
@@ -75,7 +85,7 @@ class Grid:
         self._given = jax.tree.map(lambda *rows: np.array(rows), *each)
 
     def batches(self, rows: NDArray | None = None) -> dict[str, NDArray]:
-        """These rows, or all, by the batch that they run in."""
+        """Group these rows, or by default all rows, by the batch that they run in."""
         rows = np.arange(self.size) if rows is None else rows
         names = np.array([batch_of(each.arm) for each in self._conditions])
         conditions = np.unravel_index(rows, self.shape)[1]
@@ -83,11 +93,12 @@ class Grid:
         return {name: own for name, own in found.items() if own.size}
 
     def variants(self, rows: NDArray) -> NDArray:
-        """The index of each of these rows' variants among those of the loop."""
+        """For each of these rows, the index of its variant among the loop's variants."""
         variant, condition, _ = np.unravel_index(rows, self.shape)
         return variant if self._variants is None else self._variants[condition]
 
     def given(self, loop: Loop, batch: str, rows: NDArray) -> FlyInputs:
+        """The inputs of the flies in these rows, which all belong to `batch`."""
         _, condition, trial = np.unravel_index(rows, self.shape)
         given = jax.tree.map(lambda x: x[condition], self._given)
         shape, variants = (len(rows), MAX_RECORDED_TICKS, *loop.senses.input_shape), loop.variants
@@ -99,6 +110,7 @@ class Grid:
         )
 
     def labels(self, rows: NDArray) -> dict[str, NDArray]:
+        """The columns that identify these rows: the variant, the condition and the trial."""
         variant, condition, trial = np.unravel_index(rows, self.shape)
         labels = {"variant": variant} if self.shape[0] > 1 else {}
         for name in vars(self._conditions[0]):

@@ -1,4 +1,4 @@
-"""The parts of a run that are done, kept so that a stopped run can go on."""
+"""The journal, which stores the finished parts of a run so that a stopped run can be resumed."""
 
 import contextlib
 import copy
@@ -22,7 +22,10 @@ FILE = "unfinished.sqlite"
 
 
 class Journal:
-    """Arrays by key. It locks its folder against other processes. With none, it keeps nothing."""
+    """A store of arrays by key, in an SQLite file that is locked against other processes.
+
+    A journal without a folder stores nothing, and is false.
+    """
 
     def __init__(self, folder: Path | None = None) -> None:
         self._prefix, self._sections, self._lock = "", itertools.count(), threading.Lock()
@@ -48,14 +51,17 @@ class Journal:
         return self._file is not None
 
     def section(self) -> "Journal":
-        """With keys of its own. A resumed run must ask for its sections in the same order."""
+        """A new view of the journal, with keys of its own.
+
+        Sections are numbered in turn, so a resumed run must ask for them in the same order.
+        """
         section = copy.copy(self)
         section._prefix = f"{self._prefix}{next(self._sections)}/"
         section._sections = itertools.count()
         return section
 
     def keys(self) -> list[str]:
-        """Its own, and those of its sections."""
+        """The keys of this journal, including those of its sections."""
         if not self:
             return []
         with self._lock, self._explained():

@@ -74,7 +74,7 @@ def once(program: Callable[[Any], Any], inputs: Any) -> Any:
 class Runner:
     """Compiles `trial(shared, inputs, active)`, which is written for one fly, for a chunk of them.
 
-    On `native` each core takes a chunk of its own, since the code between kernels has one thread.
+    On `native` each core runs its own chunk, because the code between kernels is single-threaded.
     """
 
     def __init__(

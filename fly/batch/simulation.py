@@ -123,13 +123,13 @@ class Simulation:
 
 
 def _converted(value: Any, like: Any) -> Array:
-    """The value in the other's dtype. JAX would compile again for a Python number's weak type."""
+    """Cast `value` to the dtype of `like`. JAX would recompile for a Python number's weak type."""
     dtype = like.dtype if hasattr(like, "dtype") else jnp.result_type(like)
     return value if jnp.issubdtype(dtype, jax.dtypes.prng_key) else jnp.asarray(value, dtype)
 
 
 def _for_each_fly(name: str, given: Any, like: T) -> T:
-    """`given` with the shapes and the dtypes of `like`, whose arrays have a row for each fly."""
+    """Give `given` the shapes and the dtypes of `like`, whose arrays have a row for each fly."""
 
     def fitted(old: Array, new: ArrayLike) -> Array:
         return old if new is old else jnp.broadcast_to(_converted(new, old), old.shape)

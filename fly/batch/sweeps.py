@@ -1,4 +1,4 @@
-"""Sweeps of a closed-loop protocol over conditions."""
+"""Sweeps, which run a closed-loop trial many times in each of several conditions."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -34,7 +34,11 @@ TrialFunction = Callable[[Loop, Any, PRNGKeyArray, Array], tuple[FlyState, Resul
 
 @functools.lru_cache(KEPT_PROGRAMS)
 def _runner(trial: TrialFunction, backend: str, chunk: int, fly_bytes: int, _parts: Any) -> Runner:
-    """`_parts` is the structure of the loop, so that a loop's programs are dropped with it."""
+    """The runner for a trial, cached so that its program is compiled only once.
+
+    `_parts` is the structure of the loop. It serves only as part of the cache's key, so that each
+    loop has its own runner, and its programs are dropped with that runner.
+    """
 
     def one_fly(shared: Shared, given: FlyInputs, active: Array) -> Result:
         loop, key = given.loop_and_key(shared)
@@ -52,7 +56,11 @@ def _runner(trial: TrialFunction, backend: str, chunk: int, fly_bytes: int, _par
 def record_and_play(
     seed: int, call: Callable[[FlyInputs], dict], given: FlyInputs, tick_s: float = TICK_S
 ) -> dict[str, NDArray]:
-    """Run a chunk intact, then on the input that was recorded."""
+    """Run a chunk twice: intact while its input is recorded, and then on the recorded input.
+
+    The results are those of the second pass. `spikes_as_recorded` says whether the watched neurons
+    fired exactly as in the first.
+    """
     recorded = call(given)
     recorded_input, ticks = np.array(recorded["_recorded_input"]), recorded["_ticks"]
     if ticks.max() > MAX_RECORDED_TICKS:
@@ -79,7 +87,7 @@ def _among(grid: Grid, loop: Loop, batch: str, rows: NDArray, places: NDArray) -
 
 
 class Sweep:
-    """Sweeps of one loop, in chunks of one size."""
+    """Runs sweeps of one trial in one loop, in chunks of a fixed size."""
 
     def __init__(
         self,
@@ -93,7 +101,8 @@ class Sweep:
         self._backend, self._fly_bytes = loop.controller.backend, loop.brain.bytes_per_fly()
         self.chunk = chunk_size(self._backend, flies, self._fly_bytes, chunk)
         self._loops: dict[str, Loop] = {}
-        self.strongest_input = np.zeros(loop.senses.input_shape)  # in any trial so far
+        # This is the maximum of each input over all trials so far.
+        self.strongest_input = np.zeros(loop.senses.input_shape)
 
     def prepare(self, conditions: Sequence[Condition]) -> None:
         """Make the brains that these arms need, so that a mistake shows before any trial runs."""
@@ -116,6 +125,7 @@ class Sweep:
         done: Callable[[int], None] = lambda _: None,
         journal: Journal | None = None,
     ) -> dict[str, NDArray]:
+        """Run `trials` trials in each condition, and return columns with a row for each trial."""
         grid = Grid(len(self.loop.variants), conditions, trials)
         self.prepare(conditions)
         columns: dict[str, NDArray] = {}
@@ -136,7 +146,7 @@ class Sweep:
     def traces(
         self, conditions: Sequence[Condition], trials: int, seed: int, wanted: Sequence[int]
     ) -> Iterator[tuple[int, "Dataset"]]:
-        """These rows of the sweep again, each with its trace."""
+        """Run the `wanted` rows of the sweep again, and yield each row's number with its trace."""
         grid, recorder = Grid(len(self.loop.variants), conditions, trials), Recorder()
         self.prepare(conditions)
         for batch, loop, rows, _ in self._batches(grid, np.array(wanted, int)):
@@ -155,7 +165,7 @@ class Sweep:
     def _batches(
         self, grid: Grid, wanted: NDArray | None = None
     ) -> Iterator[tuple[str, Loop, NDArray, dict[str, NDArray]]]:
-        """Each one's name, loop and rows, and further labels of those rows.
+        """Yield each batch's name, its loop, its rows, and any further columns for those rows.
 
         Every rewired graph is a batch of its own, and is made only when its turn comes.
         """
@@ -185,9 +195,9 @@ def sweep(
     done: Callable[[int], None] = lambda _: None,
     controls: Controls | None = None,
 ) -> dict[str, NDArray]:
-    """`trials` trials in each condition, as columns with a row for each trial.
+    """Run `trials` trials in each condition, and return columns with a row for each trial.
 
-    If the loop has several interventions, each is swept, and the column `variant` numbers them.
+    If the loop has several variants, each is swept, and the column `variant` numbers them.
     """
     flies = len(loop.variants) * len(conditions) * max(trials, 1)
     return Sweep(trial, loop, flies, chunk, controls).run(conditions, trials, seed, done)
@@ -201,6 +211,6 @@ def trace(
     seed: int = 0,
     controls: Controls | None = None,
 ) -> "Dataset":
-    """The poses, rates and spikes of one trial of a condition, under the first intervention."""
+    """The poses, rates and spikes of one trial of a condition, in the loop's first variant."""
     found = Sweep(trial, loop, 1, None, controls).traces([condition], number + 1, seed, [number])
     return next(found)[1]

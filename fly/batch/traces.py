@@ -1,4 +1,4 @@
-"""Chosen trials in full: the pose at every step, the rates at every tick, and every spike."""
+"""Traces of chosen trials: the pose at every step, the rates at every tick, and every spike."""
 
 import functools
 from typing import TYPE_CHECKING, Any
@@ -26,7 +26,10 @@ MAX_TRACES = 1000
 def body_trace(
     body: Body, recorder: Recorder, row: int, last_ticks: int | None = None
 ) -> "Dataset":
-    """Ticks before the `last_ticks` only made the trial's start, and are left out."""
+    """The pose of one recorded fly and the air's force on it, at every step.
+
+    With `last_ticks`, earlier ticks are left out, because they only prepared the trial's start.
+    """
     import xarray  # slow to import, and few runs need it
 
     starts, targets = jax.tree.map(lambda x: x[-(last_ticks or 0) :], recorder.take("body", row))
@@ -49,7 +52,11 @@ def body_trace(
 
 
 class LoopTracer:
-    """A loop watches few neurons. The others' spikes come from playing its input again."""
+    """Builds the traces of a loop's trials from what a recorder holds.
+
+    A loop watches only a few neurons. The spikes of the others are found by running the brain again
+    on the recorded input.
+    """
 
     def __init__(self, loop: Loop, recorder: Recorder) -> None:
         self._loop, self._recorder, self._connectome = loop, recorder, loop.variants.connectome
@@ -89,9 +96,9 @@ class LoopTracer:
     ) -> "Dataset":
         steps, neurons = self._spikes(variant, key, trace["input_hz"].values)
         readout, connectome = np.asarray(self._loop.decoder.readout.neurons), self._connectome
-        for place, neuron in enumerate(readout):
+        for index, neuron in enumerate(readout):
             ticks = steps[neurons == neuron] // self._loop.controller.tick_steps
-            if (np.bincount(ticks, minlength=len(counts)) != counts[:, place]).any():
+            if (np.bincount(ticks, minlength=len(counts)) != counts[:, index]).any():
                 raise RuntimeError("Played again, the recorded input gave other spikes.")
         known = np.union1d(neurons, readout)
         trace = trace.assign_coords(neuron_id=connectome.ids[known]).assign(
@@ -106,7 +113,7 @@ class LoopTracer:
         return trace
 
     def _spikes(self, variant: int, key: jax.Array, input_hz: NDArray) -> NDArray[np.int64]:
-        """Each one's step and neuron, in order of time."""
+        """Replay the input, and return the step and the neuron of every spike, in order of time."""
         loop, steps_per_tick = self._watching_all, self._loop.controller.tick_steps
         parameters = jax.tree.map(lambda x: x[0], loop.variants.parameters(np.array([variant])))
         loop = jax.device_put(loop.with_parameters(parameters).replace(variants=None))
@@ -121,5 +128,5 @@ class LoopTracer:
 
 
 def labelled(trace: "Dataset", columns: dict[str, Any]) -> "Dataset":
-    """With the trial's row as attributes. NetCDF has no booleans."""
+    """Add the trial's row to a trace as attributes. Booleans become 0 or 1, as NetCDF has none."""
     return trace.assign_attrs({k: int(x) if isinstance(x, bool) else x for k, x in columns.items()})

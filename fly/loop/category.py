@@ -11,7 +11,11 @@ from numpy.typing import NDArray
 
 @struct.dataclass
 class Category:
-    """In a trial it is a number, and compares as that. In the table of trials it is the word."""
+    """A categorical result, such as a trial's outcome.
+
+    Inside a trial it is an index into `words`, and compares as that number. The table of trials
+    shows the word.
+    """
 
     index: Int[Array, ""]
     words: tuple[str, ...] = struct.field(pytree_node=False)
@@ -27,7 +31,7 @@ class Category:
 
 
 def on_host(results: Any) -> Any:
-    """A batch's results as NumPy arrays, with each `Category` in words."""
+    """A batch's results as NumPy arrays, with each `Category` replaced by its words."""
     return jax.tree.map(
         lambda x: np.array(x.words)[x.index] if isinstance(x, Category) else x,
         jax.device_get(results),

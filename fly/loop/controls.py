@@ -12,13 +12,13 @@ from fly.errors import Checked, Range
 
 CONTROLS = (
     "intact",
-    "disconnected",  # no decision reaches the body
-    "open_loop",  # the senses are those of a fly that stays as it began
-    "time_shuffled",  # the input that the intact fly got, with its ticks in a random order
-    "rewired",  # each neuron keeps its degrees, but has other partners
-    "silenced",
-    "replay",  # the input that the intact fly got, in place of the senses
-    "no_transmission",  # no neuron hears another
+    "disconnected",  # No decision reaches the body.
+    "open_loop",  # The senses are those of a fly that stays as it began.
+    "time_shuffled",  # The brain gets the intact fly's input, with its ticks in a random order.
+    "rewired",  # Each neuron keeps its degrees, but has other partners.
+    "silenced",  # The neurons of `Controls.silence` are silenced.
+    "replay",  # The brain gets the intact fly's recorded input instead of its own senses.
+    "no_transmission",  # No spike reaches another neuron.
 )
 PLAYBACK_ARMS = "time_shuffled", "replay"
 MAX_REWIRINGS = 1000
@@ -27,13 +27,15 @@ MAX_RECORDED_TICKS = 8192  # 37 s
 
 @dataclass(frozen=True)
 class Controls(Checked, group="controls"):
-    silence: Any = "role:looming"  # in the arm silenced; a selector
-    rewiring: Annotated[int, Range(0, 2**32 - 1)] = 0  # the seed of the arm rewired
-    # its trials take turns among so many graphs, with the seeds from that on
+    """The settings of the control arms `silenced` and `rewired`."""
+
+    silence: Any = "role:looming"  # This selects the neurons to silence.
+    rewiring: Annotated[int, Range(0, 2**32 - 1)] = 0  # This seeds the first rewired graph.
+    # The rewired trials take turns among this many graphs, which have consecutive seeds.
     rewirings: Annotated[int, Range(1, MAX_REWIRINGS)] = 1
 
     def seed_of(self, graph: int) -> int:
-        """Of one of the rewired graphs, which count from 0."""
+        """The seed of a rewired graph. The graphs are numbered from 0."""
         return (self.rewiring + graph) % 2**32
 
 
@@ -48,12 +50,15 @@ class Control(struct.PyTreeNode):
 
     @classmethod
     def of(cls, arm: str) -> "Control":
-        """An experiment's own arms are as `intact`."""
+        """The control for an arm. An experiment's own arms get the same one as `intact`."""
         return cls(np.bool_(arm != "disconnected"))
 
     def record_or_play(
         self, recorded: Array, tick: Int[Array, ""], sensed: Array, active: Bool[ArrayLike, ""]
     ) -> tuple[Array, Array]:
-        """The recording after a tick, and that tick's input. Past its end it plays nothing."""
+        """Record one tick's input or play it back, and return the recording and the input to use.
+
+        Past the end of the recording, playback gives zeros.
+        """
         given = jnp.where(self.playing, recorded.at[tick].get(mode="fill", fill_value=0), sensed)
         return recorded.at[jnp.where(active, tick, len(recorded))].set(given, mode="drop"), given

@@ -1,4 +1,4 @@
-"""The time that signals take from the senses to the brain, and from the brain to a reflex."""
+"""The time that signals take from the senses to the brain, and from the brain to the decoder."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -14,6 +14,8 @@ MAX_LATENCY_US = 1_000_000
 
 @dataclass(frozen=True)
 class Latency(Checked, group="latency"):
+    """The delays from the senses to their neurons, and from a spike to the readout."""
+
     sensory_us: Annotated[int, Range(0, MAX_LATENCY_US)] = 0
     motor_us: Annotated[int, Range(0, MAX_LATENCY_US)] = 0
 
@@ -31,9 +33,9 @@ class Latency(Checked, group="latency"):
     def no_input(
         self, shape: tuple[int, ...], tick_steps: int = clock.STEPS_PER_TICK
     ) -> Float[Array, "tick *input"]:
-        """An empty sensory line: a row for each tick whose input can be on its way."""
+        """An empty sensory delay line, with a row for each tick whose input can be on its way."""
         return jnp.zeros((-(-self.sensory_steps // tick_steps), *shape))
 
     def no_spikes(self, neurons: int) -> Float[Array, "step neuron"]:
-        """An empty motor line."""
+        """An empty motor delay line, with a row for each step of the delay."""
         return jnp.zeros((self.motor_us // clock.STEP_US, neurons))

@@ -60,9 +60,10 @@ class Loop(struct.PyTreeNode, Generic[SensesT, DecoderT, ControllerT]):
     brain: Brain | Stepped
     decoder: DecoderT
     controller: ControllerT
-    interventions: InterventionArrays  # They are the first variant's, unless a fly has its own.
+    interventions: InterventionArrays  # These are the first variant's, unless a fly has its own.
     control: Control  # It is the intact arm's, unless a fly has its own.
-    input_indices: Int[Array, " driven"]  # They find the senses' neurons among all driven ones.
+    # These are the indices of the senses' neurons among all driven neurons.
+    input_indices: Int[Array, " driven"]
     variants: Variants = struct.field(pytree_node=False)
     neuron: Model = struct.field(pytree_node=False)
     latency: Latency = struct.field(pytree_node=False)
@@ -111,7 +112,7 @@ class Loop(struct.PyTreeNode, Generic[SensesT, DecoderT, ControllerT]):
         latency: Latency | None = None,
         brain_kernel: str | None = None,
     ) -> "Loop[Eye, Decoder, Pilot]":
-        """A short way to the usual fly, which has the looming eye and the pilot with its skills."""
+        """Build the usual fly, which has the looming eye and the pilot with its skills."""
         if not isinstance(interventions, Sequence):
             interventions = [interventions or Interventions()]
         variants = [Interventions(silence) + each for each in interventions]
@@ -281,7 +282,7 @@ class Loop(struct.PyTreeNode, Generic[SensesT, DecoderT, ControllerT]):
         return *cast(Loop, self).init(*start[:3], start.key), start.record
 
     def advance(self, update: Update, state: tuple, active: Array) -> tuple[tuple, Array]:
-        """What `begin` gave, one tick later, and whether `update` says that the trial is over."""
+        """Advance the state from `begin` by a tick, and say whether `update` ends the trial."""
         brain, fly, record = state
         brain, after, motion = self.tick(brain, fly, active)
         updated, over = update(record, fly, after, motion)
@@ -310,6 +311,6 @@ class Loop(struct.PyTreeNode, Generic[SensesT, DecoderT, ControllerT]):
         active: Bool[Array, ""],
         steering: Steering | None = None,
     ) -> tuple[FlyState, RecordT]:
-        """A short way to `rollout`, in a world of one object that is at `sight_at(time_s)`."""
+        """A shorthand for `rollout` in a world of one object, which is at `sight_at(time_s)`."""
         loop = self.replace(decoder=self.decoder.replace(steering=steering)) if steering else self
         return loop.rollout(Start(OneObject(sight_at), start, intent, record, key), watch, active)

@@ -21,7 +21,7 @@ from fly.senses import Senses
 class Variant:
     """One version of a fly. Its senses and its decoder are the loop's, unless it has its own.
 
-    Those must be of the loop's classes and use its neurons, so that only their numbers differ.
+    Those must be of the loop's classes and use its neurons, so only their parameters differ.
     """
 
     interventions: Interventions = field(default_factory=Interventions)
@@ -37,7 +37,7 @@ class Parameters(NamedTuple):
 
 
 class Variants:
-    """The variants of a loop, compiled to arrays. `senses` and `decoder` are the first's."""
+    """A loop's variants, compiled to arrays. `senses` and `decoder` are the first variant's."""
 
     def __init__(
         self,
@@ -83,7 +83,10 @@ def _timed(decoder: Decoder, tick_s: float) -> Decoder:
 
 
 def _differing_leaves(parts: Sequence[tuple[Senses, Decoder]]) -> dict[int, NDArray]:
-    """Only the arrays that differ are given to each fly. The others stay shared."""
+    """The arrays that differ among the variants, stacked and keyed by their index as leaves.
+
+    Only these are given to each fly. The others stay shared.
+    """
     layouts = set()
     for each in parts:
         neurons = (tuple(x.tolist()) for x in (each[0].neurons, each[1].readout.neurons))

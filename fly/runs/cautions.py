@@ -10,7 +10,7 @@ from fly.text import printable
 
 log = logging.getLogger(__name__)
 
-MAX_DIVERGED = 0.01  # of the trials or the episodes
+MAX_DIVERGED = 0.01  # A run warns if more than this fraction of its trials or episodes diverge.
 
 
 class Cautions(logging.Handler):
@@ -25,7 +25,7 @@ class Cautions(logging.Handler):
 
 
 class OnceOnTheTerminal(logging.StreamHandler):
-    """Several parts of a run may find the same flaw in a connectome."""
+    """Prints each warning once. Several parts of a run may find the same flaw in a connectome."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -13,14 +13,14 @@ from tqdm import tqdm
 from fly.text import printable
 
 COMPILING = "compiling"
-_LOG_INTERVAL_S = 30  # between redraws when the bar goes to a file
+_LOG_INTERVAL_S = 30  # This is the time between redraws when the bar goes to a file.
 
 Shown = str | list[list[str]]  # a line, or a table with its header
 _transcripts: list[list[Shown]] = [[]]
 
 
 def new_transcript() -> list[Shown]:
-    """A list that gets what is printed from now until the next is begun."""
+    """Begin a transcript: a list that collects what is printed until the next one is begun."""
     _transcripts[:] = [[]]
     return _transcripts[0]
 
@@ -63,7 +63,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def print_rows(columns: Mapping[str, Any], names: Sequence[str], chosen: Any) -> list[dict]:
-    """Print the `chosen` rows of these columns, and give them with None for NaN."""
+    """Print the `chosen` rows of these columns, and return them as dicts with None for NaN."""
     rows = [
         {name: None if x != x else x for name, x in zip(names, row, strict=True)}
         for row in zip(*(columns[name][chosen].tolist() for name in names), strict=True)

@@ -1,4 +1,4 @@
-"""Writing files so that a crash or a full disk leaves none that passes for whole."""
+"""Writing files so that a crash or a full disk never leaves a partial file that looks complete."""
 
 import os
 from pathlib import Path

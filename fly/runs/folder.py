@@ -1,4 +1,4 @@
-"""A run and its folder: config.yaml first, then tables and figures, and summary.json last."""
+"""A run and its folder. It writes config.yaml first, then its results, and summary.json last."""
 
 import contextlib
 import io
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-FAILED = "failed.json"  # in place of summary.json
+FAILED = "failed.json"  # A run that fails a check writes this instead of summary.json.
 USUAL_FILES = "trials.parquet", "report.html", FAILED
 
 
@@ -66,9 +66,10 @@ def _is_of(key: str, names: Sequence[str]) -> bool:
 
 
 class Run:
-    """Nothing is written until `start`, so a refused input leaves no folder behind.
+    """One run of a command, which owns a folder and saves its results there.
 
-    `group` names the sweep that it is a job of. It will write `files`, besides the usual ones.
+    Nothing is written until `start`, so a refused input leaves no folder behind. `group` names the
+    sweep that the run is a job of. `files` are those that it will write besides the usual ones.
     """
 
     def __init__(
@@ -101,7 +102,7 @@ class Run:
         self._listening.callback(logging.getLogger("fly").removeHandler, self._cautions)
 
     def _refuse_folder(self) -> None:
-        """For a new run. Other files may be in its folder, but none that it would replace."""
+        """Refuse a new run's folder if the run would replace a file in it. Other files may stay."""
         refuse_in_the_way(self.folder, self._expected)
         graph = self.settings.connectome.path if isinstance(self.settings, GraphSettings) else None
         among_tables = graph and Path(graph).expanduser().resolve() == self.folder.resolve()
@@ -112,7 +113,10 @@ class Run:
             )
 
     def _note_input(self, name: str, sha256: str) -> None:
-        """A file that is first read after the start is checked against the journal."""
+        """Note the hash of an input file, and refuse the file if it has changed during the run.
+
+        A file that is first read after `start` is checked against the hash in the journal.
+        """
         if name not in self._hashes and self.journal:
             if (kept := self.journal.get(f"input {name}")) is None:
                 self.journal.put(f"input {name}", kept := {"sha256": np.array(sha256)})
@@ -121,7 +125,7 @@ class Run:
             raise InputError(f"The {name} has changed since the run began.")
 
     def _earlier(self) -> record.Record | None:
-        """The record of the run that this one goes on with."""
+        """The record of the run that this one resumes, or None if the folder holds no run."""
         finished = is_finished(self.folder)
         if not (finished or (self.folder / "config.yaml").exists()):
             return None
@@ -143,7 +147,7 @@ class Run:
             )
 
     def overrides(self, names: Sequence[str]) -> list[str]:
-        """The command's own, of these settings or of parts of them."""
+        """The overrides on the command line that set one of these settings, or a part of one."""
         return [x for x in shlex.split(self.command) if _is_of(_key(x), names)]
 
     def refuse_unused(self, names: Sequence[str], when: str) -> None:
@@ -168,10 +172,11 @@ class Run:
         chunk: int | None = None,
         corrections: Sequence[str] = (),
     ) -> None:
-        """`evidence` labels each link that the result rests on; `hashes` identify its inputs.
+        """Create or resume the run's folder, and start its logger.
 
-        `chunk` is the number of flies that run at once, on all devices together. `corrections` are
-        those of `record.CORRECTIONS` that bear on it.
+        `evidence` labels each link that the result rests on, and `hashes` identify the run's
+        inputs. `chunk` is the number of flies that run at once, on all devices together.
+        `corrections` names the entries of `record.CORRECTIONS` that affect this run.
         """
         self.require(evidence)
         hashes, self._began_s = {**self._hashes, **(hashes or {})}, time.monotonic()
@@ -211,7 +216,11 @@ class Run:
             log.warning("%s, so single trials may differ from an unbroken run's.", difference)
 
     def _take_folder(self) -> None:
-        """Another job may have come since the first look, so look again under the lock."""
+        """Lock the folder by opening its journal, and write config.yaml if the run is new.
+
+        Another job may have taken the folder since it was first checked, so it is checked again
+        under the lock.
+        """
         had_a_journal, self.journal = (self.folder / JOURNAL).exists(), Journal(self.folder)
         if is_finished(self.folder):
             self.journal.close(remove=True)
@@ -223,19 +232,22 @@ class Run:
             write_whole(self.folder / "config.yaml", record.text_of(self._record).encode())
             return
         self._refuse_resuming(record.other_inputs(earlier, self._record["provenance"]["sha256"]))
-        if not (had_a_journal and hashes_all(earlier)):  # so its files were never listed
+        if not (had_a_journal and hashes_all(earlier)):  # Its files were never listed.
             self._files.adopt(self._expected)
         self._files.check(self._expected)
         self._record = earlier
         say(f"Resuming {self.folder}")
 
     def path(self, name: str) -> Path:
-        """Where to write a file or a folder of the run's own. Another's of that name is refused."""
+        """Claim a file or a folder for this run, and return the path to write it at.
+
+        The name is refused if something that the run did not make already has it.
+        """
         return self._files.claim(name)
 
     @property
     def has_table(self) -> bool:
-        """Whether it has printed one."""
+        """Whether the run has printed a table."""
         return any(isinstance(shown, list) for shown in self._transcript)
 
     @property
@@ -244,7 +256,7 @@ class Run:
         return self._record["command"]
 
     def save_table(self, name: str, columns: Mapping[str, Any]) -> None:
-        """A column with two axes is stored as a list in each row."""
+        """Save columns as a Parquet table. A column with two axes becomes a list in each row."""
         table = {key: list(x) if getattr(x, "ndim", 1) > 1 else x for key, x in columns.items()}
         self._save_arrow(name, pa.table(table))
         if name == "trials":
@@ -259,12 +271,12 @@ class Run:
 
     @contextlib.contextmanager
     def growing_table(self, name: str, schema: pa.Schema) -> Iterator[Callable[[Mapping], None]]:
-        """Yields a function that appends the schema's columns, for a table too large to hold."""
+        """Yield a function that appends rows to a table, for one too large to hold in memory."""
         with pyarrow.parquet.ParquetWriter(self.path(f"{name}.parquet"), schema) as writer:
             yield lambda columns: writer.write_table(pa.table(columns, schema=schema))
 
     def save_figure(self, name: str, figure: "Figure") -> None:
-        """With the run's caveat at its foot."""
+        """Save a figure as a PNG file, with the run's caveat at its foot."""
         figure.supxlabel(literal(self.caveat), fontsize="small", color="0.35", wrap=True)
         figure.savefig(self.path(f"{name}.png"), dpi=130)
         self.figures.append(name)
@@ -274,10 +286,10 @@ class Run:
         write_whole(self.path(f"traces/{row}.nc"), trace.to_netcdf(engine="h5netcdf"))
 
     def finish(self, results: Mapping[str, Any], failure: str | None = None) -> None:
-        """summary.json appears whole or not at all, and marks the run as finished.
+        """Write the report, and then summary.json, which marks the run as finished.
 
-        With a `failure`, which says why the run can't be trusted, failed.json takes its place and
-        the failure is raised.
+        summary.json appears whole or not at all. A `failure` says why the run can't be trusted.
+        With one, failed.json is written instead, and the failure is raised as an `InputError`.
         """
         if not record.is_ours(self.name):  # a user's command may write into the folder by itself
             self._files.adopt(self._files.appeared() - {"config.yaml"})

@@ -14,7 +14,7 @@ from fly.errors import Checked, InputError, OneOf, Range
 
 log = logging.getLogger(__name__)
 
-MAX_TABLE_ROWS = 10_000  # a longer table is in the artifact alone
+MAX_TABLE_ROWS = 10_000  # A longer table is uploaded only as a file in the artifact.
 _EXACT_IN_JAVASCRIPT = 2**53
 
 
@@ -24,8 +24,8 @@ class LoggerConfig(Checked, group="logger"):
     project: str = "flyloop"
     entity: str | None = None
     mode: Annotated[str | None, OneOf(["online", "offline"])] = None  # None leaves it to WANDB_MODE
-    group: str | None = None  # None is the sweep
-    # with the server, at the start and at the end
+    group: str | None = None  # With None, the jobs of a sweep form a group.
+    # This is how long to wait for the server, at the start and at the end of a run.
     patience_s: Annotated[float, Range(1, 86_400)] = 90.0
 
     def client(self) -> Any:
@@ -37,31 +37,31 @@ class LoggerConfig(Checked, group="logger"):
 
 
 class Logger:
-    """Logs nothing."""
+    """The base class of loggers, which itself logs nothing."""
 
     @staticmethod
     def start(config: LoggerConfig, folder: Path, record: Mapping, sweep: str | None) -> "Logger":
         return Logger() if config.name == "none" else WandbLogger(config, folder, record, sweep)
 
     def point(self, step: int, values: Mapping[str, Any]) -> None:
-        """Of a curve."""
+        """Log one point of each of these curves, such as those of a training."""
 
     def finish(self, summary: Mapping[str, Any], files: Sequence[str]) -> None:
-        """With the names of the run's own files in the folder."""
+        """Log the results of a finished run. `files` names the run's own files in its folder."""
 
     def close(self) -> None:
-        """If it has not finished, the run has failed."""
+        """Close the logger. If `finish` has not been called, the run is marked as failed."""
 
 
 class WandbLogger(Logger):
-    """The folder is the record and W&B a copy, so no failure of W&B's stops a run."""
+    """Logs to Weights & Biases. W&B only holds a copy of the folder, so its errors stop no run."""
 
     def __init__(
         self, config: LoggerConfig, folder: Path, record: Mapping, sweep: str | None
     ) -> None:
         folder = folder.absolute()  # `wandb sync` finds an artifact's files by path, from anywhere
         self._wandb, self._folder, self._run = config.client(), folder, None
-        # The same for a resumed run, which so carries on its W&B run.
+        # The id made from this is the same for a resumed run, which thus continues its W&B run.
         began = f"{folder.resolve()} {(folder / 'config.yaml').stat().st_mtime_ns}"
         about = {name: x for name, x in record.items() if name != "config"}
         options = {
@@ -142,14 +142,14 @@ def _survived(consequence: str) -> Iterator[None]:
 
 
 def _column_as_text(values: list) -> list:
-    """A column has one type, so if one of its ids must be text, all are."""
+    """Turn a whole column into text if any id in it is too large for a browser to hold exactly."""
     if any(isinstance(x, int) and x > _EXACT_IN_JAVASCRIPT for x in values):
         return [None if x is None else str(x) for x in values]
     return values
 
 
 def _ids_as_text(value: Any) -> Any:
-    """A browser would round a FlyWire id to that of another neuron."""
+    """Turn large integers into text, as a browser would round a FlyWire id to another neuron's."""
     if isinstance(value, Mapping):
         return {key: _ids_as_text(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""One table from those of several runs, with a column for each setting in which they differ."""
+"""Merging the tables of several runs into one, with a column for each setting that differs."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +14,10 @@ from fly.runs.stored import load_run
 
 
 def find_runs(paths: Sequence[Path]) -> list[Path]:
-    """Each path is a run, or a sweep whose jobs have numbered folders. A run is listed once."""
+    """The run folders at these paths, each listed once.
+
+    A path is either a run, or a sweep whose jobs have numbered folders.
+    """
     found: dict[Path, Path] = {}
     for path in paths:
         runs = [path]
@@ -30,7 +33,10 @@ def find_runs(paths: Sequence[Path]) -> list[Path]:
 
 
 class Merger:
-    """Holds one part of one table at a time. A column that a run lacks is null in its rows."""
+    """Merges one table of several runs, holding only a part of one in memory at a time.
+
+    A column that a run lacks is null in that run's rows.
+    """
 
     def __init__(self, folders: Sequence[Path], table: str) -> None:
         self._files = [folder / f"{table}.parquet" for folder in folders]
@@ -46,7 +52,7 @@ class Merger:
         self.schema = pa.schema([*self._labels.schema, *own])
 
     def evidence(self) -> dict[str, str]:
-        """A link's labels in all of the runs."""
+        """For each link, the evidence labels that the runs give it, joined by "or"."""
         labels: dict[str, set[str]] = {}
         for summary in self._summaries:
             for link, label in summary["evidence"].items():
@@ -80,7 +86,11 @@ def _read(folder: Path, table: str) -> tuple[dict, dict, pa.Schema]:
 
 
 def _differences(configs: Sequence[Mapping[str, Any]]) -> dict[str, pa.Array]:
-    """Values of one plain type keep it. Lists and mixtures become text, so no id is a float."""
+    """A column for each setting that differs among the configs.
+
+    Values that share one plain type keep it. Lists and mixed types become text, so that no id is
+    turned into a float.
+    """
     columns = {}
     for key in dict.fromkeys(x for config in configs for x in config if x not in ("out", "resume")):
         values = [config.get(key) for config in configs]

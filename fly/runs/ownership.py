@@ -1,4 +1,4 @@
-"""Which files in a run's folder are the run's own. It replaces and reports no other."""
+"""Tracking which files in a run's folder are its own. A run replaces and reports no others."""
 
 import os
 from collections.abc import Iterable
@@ -20,7 +20,10 @@ def refuse_in_the_way(folder: Path, names: Iterable[str]) -> None:
 
 
 class OwnFiles:
-    """The journal lists each file before it is written, so that a resumed run knows its own."""
+    """The files that a run has written.
+
+    The journal lists each file before it is written, so that a resumed run knows its own.
+    """
 
     def __init__(self, folder: Path, journal: Journal) -> None:
         self._folder, self._journal = folder, journal

@@ -1,4 +1,4 @@
-"""A run's config.yaml: what was asked for, and with what it was done."""
+"""A run's record, config.yaml: its settings, and the inputs, software and devices that it used."""
 
 import dataclasses
 import platform
@@ -20,21 +20,25 @@ from fly.runs.settings import RunSettings
 
 FORMAT_VERSION = 1
 PACKAGES = "flyloop jax jaxlib mujoco-core mujoco-mjx warp-lang brax numba numpy".split()  # noqa: SIM905
-_MAY_DIFFER = "out", "resume", "logger", "require_evidence", "chunk"  # when a run is resumed
-# Faults that were corrected, by the names that a run lists if its results depend on them.
+# These settings may change when a run is resumed.
+_MAY_DIFFER = "out", "resume", "logger", "require_evidence", "chunk"
+# These are faults that have been corrected. A run lists the names of the corrections that its
+# results depend on, and each text explains why a run that lacks the name is affected.
 CORRECTIONS = {
     "clock": "an earlier flyloop began it, whose flies acted on spikes up to a tick too early",
     "trial_events": "an earlier flyloop began it, which gave every trial the events of all trials",
     "time_outs": "an earlier flyloop began it, whose PPO dropped the reward at a time-out",
 }
-MAY_BEGIN_MIDWAY = ("time_outs",)  # a training can go on, but trials of two kinds may not be mixed
+# A training may be resumed across these corrections. Trials from before and after a correction may
+# not be mixed.
+MAY_BEGIN_MIDWAY = ("time_outs",)
 _PARTS = {"experiment": str, "command": str, "directory": str, "config": dict, "provenance": dict}
 
 Record = dict[str, Any]
 
 
 def make_record(name: str, command: str, settings: RunSettings, inputs: Mapping) -> Record:
-    """As it will read back."""
+    """Make a run's record, in the form that it will have when it is read back from YAML."""
     packages = (each for name in PACKAGES for each in metadata.distributions(name=name))
     record = {
         "format_version": FORMAT_VERSION,
@@ -90,7 +94,7 @@ def read_record(folder: Path) -> Record:
 
 
 def flat(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """With the dotted keys of overrides."""
+    """Flatten a nested config into one dict, with dotted keys as on the command line."""
     found: dict[str, Any] = {}
     for key, value in config.items():
         name = f"{prefix}{key}"
@@ -99,7 +103,10 @@ def flat(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def other_settings(old: Record, new: Record) -> list[str]:
-    """Those that bear on the results and differ. One that the old record lacks came later."""
+    """Describe each setting that affects the results and differs between two records.
+
+    A setting that the old record lacks was added to flyloop later, and is not compared.
+    """
     before, now = (flat({"command": x["experiment"], **x["config"]}) for x in (old, new))
     keys = [key for key in before if key.partition(".")[0] not in _MAY_DIFFER]
     keys = [key for key in keys if before[key] is not None or key not in FILLED_LATER]
@@ -107,7 +114,11 @@ def other_settings(old: Record, new: Record) -> list[str]:
 
 
 def as_begun(settings: RunSettings, old: Record) -> RunSettings:
-    """For resuming. A setting that came after the run began takes the value that it then had."""
+    """The settings with which to resume the run of an `old` record.
+
+    A setting that was added to flyloop after the run began takes the value that gives the earlier
+    behaviour. If no chunk size is set, the run keeps the one that was chosen for it.
+    """
     later = settings_added_since(settings, old["config"])
     if settings.chunk is None and recorded_chunk(old):
         later["chunk"] = recorded_chunk(old)
@@ -115,7 +126,7 @@ def as_begun(settings: RunSettings, old: Record) -> RunSettings:
 
 
 def recorded_chunk(old: Record) -> int | None:
-    """The size that was chosen for a run that left it open, which the same floats need again."""
+    """The chunk size that was chosen for a run that set none. Exact reruns need the same size."""
     return None if old["config"].get("chunk") else old["provenance"].get("chunk")
 
 
@@ -125,7 +136,7 @@ def missed_corrections(old: Record, corrections: Iterable[str]) -> list[str]:
 
 
 def other_inputs(old: Record, hashes: Mapping[str, str]) -> list[str]:
-    """The connectome, its columns, the files, the rig or the policies whose contents differ."""
+    """Describe each input that has changed: connectome, annotations, files, rig or policies."""
     before = old["provenance"].get("sha256", {})
     names = {**before, **hashes} if hashes_all(old) else before
     changed = [name for name in names if before.get(name) != hashes.get(name)]
@@ -135,7 +146,7 @@ def other_inputs(old: Record, hashes: Mapping[str, str]) -> list[str]:
 
 
 def other_machinery(old: Record, new: Record) -> list[str]:
-    """What may round floats differently, and a user's own code."""
+    """Describe changes in a user's code, and in anything that may round floats differently."""
     names = "device", "devices", "chunk", "packages", "code"
     before, now = (flat({name: x["provenance"].get(name) for name in names}) for x in (old, new))
     changed = [key for key, x in before.items() if x not in (None, now.get(key))]

@@ -1,4 +1,4 @@
-"""A run as one web page that needs no other file."""
+"""The report of a run, as one self-contained web page."""
 
 import base64
 import mimetypes
@@ -21,7 +21,7 @@ def report(
     warnings: Sequence[str] = (),
     failure: str | None = None,
 ) -> str:
-    """`files` are the run's own, and `transcript` is what the command printed."""
+    """The report's HTML. `files` are the run's own, and `transcript` is what it printed."""
     pictures = {
         file.name: f"data:{mimetypes.guess_type(file.name)[0]};base64,"
         + base64.b64encode(file.read_bytes()).decode()

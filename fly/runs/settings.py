@@ -34,12 +34,16 @@ def _given(rule: Any) -> Any:
     return {name: value for name, value in rule.items() if value is not None} or None
 
 
-# A rule whose fields are all null is off; else its null fields take their defaults.
+# An intervention's rule is off if all its fields are null. Otherwise its null fields take their
+# defaults.
 Rule = Annotated[T | None, BeforeValidator(_given)]
 
 
 def only_model(name: str) -> BeforeValidator:
-    """For a command's `neuron`. Input and thresholds are in one model's units."""
+    """A validator that restricts a command's `neuron` setting to one model.
+
+    A command's input and thresholds are in the units of that model.
+    """
 
     def check(given: Any) -> Any:
         if isinstance(given, dict) and (other := given.get("model", "shiu")) != name:
@@ -51,6 +55,8 @@ def only_model(name: str) -> BeforeValidator:
 
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(Checked):
+    """The settings of every command. configs/run.yaml explains them."""
+
     out: str
     seed: Annotated[int, Range(0, 2**32 - 1)]
     trials: Annotated[int, Range(1, MAX_TRIALS)]
@@ -59,7 +65,7 @@ class RunSettings(Checked):
     logger: LoggerConfig
     resume: bool | None = None  # None resumes a job that Slurm has requeued
     require_evidence: Annotated[str | None, OneOf(EVIDENCE[:2])] = None
-    # a command that has a brain resolves it
+    # `BrainSettings` resolves this, so only a command that has a brain does.
     brain_kernel: Annotated[str, OneOf(["auto", *BRAIN_KERNELS])] = "auto"
     physics: Annotated[str, OneOf(["auto", *PHYSICS])] = "auto"
 
@@ -78,17 +84,20 @@ class RunSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class MotorSettings(RunSettings):
+    """The settings of a command that has a body. configs/motor.yaml explains them."""
+
     policy: dict[str, str | None] = field(default_factory=dict)  # None is the shipped policy.
-    skills: ListOf[str] = field(default_factory=list)  # to add, as package.module.Class
+    # These are added skills, each named as package.module.Class.
+    skills: ListOf[str] = field(default_factory=list)
     physics_step_us: int = clock.STEP_US
-    shortcuts: bool = False  # as in runs that were stored without it
+    shortcuts: bool = False  # The default matches stored runs that lack this setting.
 
     def __post_init__(self) -> None:
         super().__post_init__()
         clock.substeps(self.physics_step_us)
 
     def pilot(self, flybody: str | None = None, learning: type[Skill] | None = None) -> Pilot:
-        """The skill that it is `learning` needs no policy yet."""
+        """Build the body and its pilot. The skill that it is `learning` needs no policy yet."""
         body = make_body(self.physics, flybody, self.physics_step_us, self.shortcuts)
         learnt = [learning] if learning else []
         added = [*map(_skill_named, self.skills), *learnt]
@@ -124,9 +133,12 @@ class GraphSettings(RunSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class BrainSettings(GraphSettings):
+    """The settings of a command that has a brain: its neuron model and its interventions."""
+
     neuron: Annotated[LIF, only_model("shiu")] = field(default_factory=LIF)
     preset: Interventions = field(default_factory=Interventions)
-    silence: Any = None  # checked by `select`: a typed field would turn a float into an id
+    # `select` checks this one, because a typed field would turn a float into an id.
+    silence: Any = None
     activate: Rule[Activate] = None
     scale: Rule[Scale] = None
     sign: Rule[Sign] = None
@@ -145,7 +157,7 @@ class BrainSettings(GraphSettings):
             self._resolved(brain_kernel=resolve_backend(self.brain_kernel))
 
     def interventions(self) -> Interventions:
-        """The preset's, then the command line's."""
+        """The preset's interventions, followed by those from the command line."""
         names = "activate", "scale", "sign", "gap", "adaptation"
         rules = {name: [rule] for name in names if (rule := getattr(self, name))}
         own = Interventions(self.silence, cut=self.cut, shuffle=self.shuffle, **rules)

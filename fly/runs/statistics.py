@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 
 class Proportion(NamedTuple):
-    """A share of trials, with its 95 % Wilson interval."""
+    """A fraction of trials, with its 95 % Wilson interval."""
 
     hits: int
     trials: int
@@ -37,7 +37,7 @@ class Proportion(NamedTuple):
 
 
 class Mean(NamedTuple):
-    """A mean over trials, with its 95 % interval by Student's t. With one trial that is None."""
+    """A mean over trials, with its 95 % interval by Student's t. One trial gives no interval."""
 
     mean: float
     low: float | None
@@ -55,17 +55,17 @@ class Mean(NamedTuple):
 
     @classmethod
     def in_row(cls, row: Mapping[str, Any], name: str = "rate", unit: str = "hz") -> "Mean":
-        """The reverse of `fields`."""
+        """Read a mean and its interval back from a row that `fields` made."""
         return cls(*(row[f"{name}{end}_{unit}"] for end in ("", "_low", "_high")))
 
     def within(self, least: float, most: float = math.inf) -> "Mean":
-        """With the interval cut to what the quantity can be, as a rate can't be negative."""
+        """Clip the interval to the values that are possible. A rate, for one, can't be negative."""
         if self.low is None or self.high is None:
             return self
         return Mean(self.mean, max(self.low, float(least)), min(self.high, float(most)))
 
     def if_it_varies(self, varies: bool) -> "Mean":
-        """Trials that can't differ are one trial, and give no interval."""
+        """Drop the interval unless the trials can vary, since identical trials count as one."""
         return self if varies else Mean(self.mean, None, None)
 
     def fields(self, name: str, unit: str) -> dict[str, float | None]:
@@ -80,7 +80,10 @@ class Mean(NamedTuple):
 
 
 def change_percent(changes: NDArray) -> Mean:
-    """The change in a share of paired trials, with the interval of Bonett and Price (2012)."""
+    """The change in a proportion between paired trials, in percentage points.
+
+    `changes` holds -1, 0 or 1 for each pair. The 95 % interval is that of Bonett and Price (2012).
+    """
     pairs = len(changes) + 2
     up, down = ((changes > 0).sum() + 1) / pairs, ((changes < 0).sum() + 1) / pairs
     reach = scipy.stats.norm.ppf(0.975) * math.sqrt((up + down - (up - down) ** 2) / pairs)
@@ -94,7 +97,7 @@ def half_interval(sd: ArrayLike, trials: int) -> NDArray[np.float64]:
 
 
 def median(values: NDArray[np.floating]) -> float | None:
-    """Of the values that are not NaN. None if there are none, or if it is infinite."""
+    """The median of the values that are not NaN, or None if there are none or it is infinite."""
     known = values[~np.isnan(values)]
     middle = np.median(known) if known.size else np.nan
     return round(float(middle), 3) if np.isfinite(middle) else None
@@ -103,7 +106,7 @@ def median(values: NDArray[np.floating]) -> float | None:
 def groups(
     columns: Mapping[str, NDArray], keys: Sequence[str]
 ) -> Iterator[tuple[dict[str, Any], dict[str, NDArray]]]:
-    """Each combination of `keys`, in order of first appearance, with its rows of every column."""
+    """Group the rows by `keys`. Yield each group's labels and columns, in order of appearance."""
     rows = defaultdict(list)
     for row, label in enumerate(zip(*(columns[key].tolist() for key in keys), strict=True)):
         rows[label].append(row)

@@ -19,7 +19,7 @@ from fly.runs.record import Record, read_record
 
 @dataclass(frozen=True)
 class StoredRun:
-    """Tables and traces are read when they are asked for."""
+    """A finished run, as `load_run` gives it. Tables and traces are read on demand."""
 
     folder: Path
     record: Record = field(repr=False)  # config.yaml
@@ -30,7 +30,7 @@ class StoredRun:
         return self.record["config"]
 
     def made(self, pattern: str) -> list[Path]:
-        """The run's own files that fit. Runs of commit 6347335 have no list, so all count."""
+        """The run's own files that match a glob. If it has no list of files, all matches count."""
         found, own = sorted(self.folder.glob(pattern)), self.summary.get("files")
         return [x for x in found if own is None or x.relative_to(self.folder).as_posix() in own]
 
@@ -48,7 +48,7 @@ class StoredRun:
         return self.table("trials")
 
     def table(self, name: str) -> pd.DataFrame:
-        """A column of integers with gaps stays one of integers, so no id becomes a float."""
+        """Read a table. A column of integers with gaps stays integer, so no id becomes a float."""
         table = self.arrow(name)
         frame = table.to_pandas()
         for key, column in zip(table.column_names, table.columns, strict=True):
@@ -79,7 +79,7 @@ class StoredRun:
 
 
 def load_run(folder: str | Path, allow_failed: bool = False) -> StoredRun:
-    """A finished run. One that failed a check, such as a replay, is refused by default."""
+    """Load a finished run. One that failed a check, such as a replay, is refused by default."""
     folder = Path(folder).expanduser()
     record, failure = read_record(folder), failure_of(folder)
     if failure and not allow_failed:

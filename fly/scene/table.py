@@ -16,25 +16,25 @@ from fly.scene.volume import Volume, units
 
 TASTES = "sweet", "bitter"  # a bitter food is sugar with a bitter compound in it
 DROP_HEIGHT_CM = 0.1  # the mouth of a fly that stands in a drop touches it, even when retracted
-MARGIN_CM = 4.0  # from the edge, of a random place
+MARGIN_CM = 4.0  # A random position is at least this far from the table's edge.
 MAX_FOODS = 64
 
 
 @dataclass(frozen=True)
 class Table(Checked, group="table"):
-    """The size and the places are those of "A Fly's Day"."""
+    """A table and its foods. The default size and positions are those of "A Fly's Day"."""
 
     half_size_cm: Annotated[tuple[float, float], Range(MARGIN_CM + 1, 1000)] = (34, 22)
     foods_cm: tuple[tuple[float, float], ...] = ((-18, 6), (18, -15), (-27, -12), (8, 18))
     tastes: Annotated[tuple[str, ...], OneOf(TASTES)] = ("sweet", "bitter", "sweet", "bitter")
-    shuffle_tastes: bool = True  # among the places, for each fly
+    shuffle_tastes: bool = True  # If so, each fly has the tastes shuffled among the positions.
     radius_cm: Annotated[float, Range(0.05, 100)] = 0.45
     volume_ul: Annotated[float, Range(0, 50)] = 0.6
-    # a food's odour falls by a factor of e over this
+    # A food's odour falls by a factor of e over this distance.
     odour_reach_cm: Annotated[float, Range(0.1, 1000)] = 10.0
     light: Annotated[float, Range(0, 1)] = 0.65
     refill_every_s: Annotated[float | None, Range(0.01, 1_000_000)] = None
-    # to random places; it refills nothing
+    # The foods move to random positions this often. That does not refill them.
     move_every_s: Annotated[float | None, Range(0.01, 1_000_000)] = None
 
     def __post_init__(self) -> None:
@@ -42,9 +42,9 @@ class Table(Checked, group="table"):
         require_range("The number of table.foods_cm", len(self.foods_cm), 1, MAX_FOODS)
         if len(self.tastes) != len(self.foods_cm):
             raise InputError(f"table.tastes needs one for each of the {len(self.foods_cm)} foods.")
-        for place in self.foods_cm:
-            if not (np.abs(place) <= self.half_size_cm).all():
-                raise InputError(f"The food at {list(place)} in table.foods_cm is off the table.")
+        for food_cm in self.foods_cm:
+            if not (np.abs(food_cm) <= self.half_size_cm).all():
+                raise InputError(f"The food at {list(food_cm)} in table.foods_cm is off the table.")
 
     def holds(self, point_cm: Float[Array, " axis"]) -> Bool[Array, ""]:
         return (jnp.abs(point_cm[:2]) <= np.array(self.half_size_cm)).all()
@@ -53,13 +53,14 @@ class Table(Checked, group="table"):
         return jax.random.uniform(key, (2,), minval=-1) * (np.array(self.half_size_cm) - MARGIN_CM)
 
     def lay(self, key: PRNGKeyArray) -> "Foods":
+        """The foods at the start of a trial, all of them full."""
         bitter = jnp.array([taste == "bitter" for taste in self.tastes])
         bitter = jax.random.permutation(key, bitter) if self.shuffle_tastes else bitter
         full = jnp.full(len(bitter), units(self.volume_ul))
         return Foods(jnp.float32(self.foods_cm), bitter, full, full)
 
     def tend(self, foods: "Foods", tick: Int[Array, ""], key: PRNGKeyArray) -> "Foods":
-        """Refill and move them, if it is time."""
+        """Refill the foods and move them, if either is due at this tick."""
         if self.refill_every_s:
             due = tick % clock.ticks_covering(self.refill_every_s) == 0
             added = due * (units(self.volume_ul) - foods.left)
@@ -71,25 +72,30 @@ class Table(Checked, group="table"):
         return foods
 
     def odour(self, foods: "Foods", point_cm: Float[Array, "3"]) -> Float[Array, ""]:
-        """1 at a lone food. Both tastes smell alike, and a food that is gone has no smell."""
+        """The strength of the odour at a point, which is 1 at a lone food.
+
+        Both tastes smell alike, and a food that is gone has no smell.
+        """
         distances_cm = jnp.hypot(foods.distances_cm(point_cm), point_cm[2])
         return (jnp.exp(-distances_cm / self.odour_reach_cm) * (foods.left > 0)).sum()
 
     def touched(self, foods: "Foods", mouth_cm: Float[Array, "3"]) -> Bool[Array, " food"]:
-        """Of drops that overlap, only the first."""
+        """Which food the mouth touches, if any. Where drops overlap, only the first counts."""
         inside = (foods.distances_cm(mouth_cm) < self.radius_cm) & (mouth_cm[2] < DROP_HEIGHT_CM)
         inside &= foods.left > 0
         return inside & (jnp.cumsum(inside) == 1)
 
 
 class Foods(struct.PyTreeNode):
+    """The state of the drops of food on one fly's table."""
+
     places_cm: Float[Array, "food 2"]
     bitter: Bool[Array, " food"]
     left: Volume
-    supplied: Volume  # at first, and in refills
+    supplied: Volume  # This is the first volume plus all refills.
 
     def distances_cm(self, point_cm: Float[Array, " axis"]) -> Float[Array, " food"]:
-        """Along the table."""
+        """The horizontal distance from a point to each food."""
         return jnp.linalg.norm(self.places_cm - point_cm[None, :2], axis=1)
 
 
@@ -100,7 +106,7 @@ class TableScene(Scene):
     foods: Foods
     swatter_has_moved: Bool[Array, ""]  # A disc that has only just appeared has not grown.
 
-    # The fly's own state.
+    # These describe the fly's own state.
     keenness: Float[Array, ""]  # Hunger scales smell and the taste of sugar by this factor.
     extension: Float[Array, ""]  # The proboscis is retracted at 0 and fully out at 1.
     strokes: Float[Array, "side=2"]  # Each wing's amplitude is 1 in a hover.

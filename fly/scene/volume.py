@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Int
 
 UNITS_PER_UL = 10_000_000
-MAX_UL = 200  # in int32
+MAX_UL = 200  # Much more than this would overflow an int32.
 
 Volume = Int[Array, "*food"]
 

@@ -35,8 +35,10 @@ class Channels(Senses[SceneT, BodyT, StateT]):
         central: Collection[str] = (),
         **fields: Any,
     ) -> Self:
-        """`groups` hold indices, as `select` gives them. Those named in `central` are ordinary
-        neurons rather than sense cells. `fields` are the further fields of a subclass.
+        """Build the senses from named groups of neuron indices, as `select` gives them.
+
+        The groups named in `central` are ordinary neurons rather than sense cells. `fields` are the
+        further fields of a subclass.
         """
         neurons = _union(groups.values())
         sensory = _union([x for name, x in groups.items() if name not in central])

@@ -26,27 +26,33 @@ Sizes = tuple[Float[Array, ""], ...]  # The eye remembers the angle that each ob
 @as_parameters
 @dataclass(frozen=True)
 class EyeConfig(Checked, group="eye"):
-    """The defaults are those of "A Fly's Day", second version (elichen.github.io/fly-brain)."""
+    """The parameters of the looming eye.
+
+    The defaults are those of "A Fly's Day", second version (elichen.github.io/fly-brain).
+    """
 
     max_rate_hz: Annotated[float, Range(0, MAX_RATE_HZ)] = 100.0
-    # where growth-tuned cells reach the top rate
+    # Growth-tuned cells reach the top rate when an object's angular size grows this fast.
     full_growth_rad_s: Annotated[float, Range(0.001, 1000)] = 2.0
-    # the top rate of size-tuned cells, as a share of that
+    # This is the top rate of size-tuned cells, as a fraction of `max_rate_hz`.
     size_gain: Annotated[float, Range(0, 1)] = 1.0
-    # size-tuned cells follow a Gaussian of the size...
+    # Size-tuned cells follow a Gaussian of the angular size, with this centre and width.
     best_size_deg: Annotated[float, Range(0.001, 1000)] = 60.0
     size_sd_deg: Annotated[float, Range(0.001, 1000)] = 15.0
-    min_growth_rad_s: Annotated[float, Range(0, 1000)] = 0.2  # ...while it grows faster than this
-    # how far each eye sees past straight ahead
+    # They respond only while the object grows faster than this.
+    min_growth_rad_s: Annotated[float, Range(0, 1000)] = 0.2
+    # Each eye sees this far past straight ahead, and back as far as `rear_limit_rad`.
     overlap_rad: Annotated[float, Range(0, 1000)] = 0.25
     rear_limit_rad: Annotated[float, Range(0, 1000)] = 2.5
-    # both eyes see where horizontal distance / height is less
+    # Both eyes see an object overhead, where horizontal distance / height is less than this.
     overhead_ratio: Annotated[float, Range(0, 1000)] = 0.6
 
 
 class Eye(Senses[Scene, BodyState, Sizes]):
-    """It drives the role `looming`. Cells that also have the role `looming_size` follow an object's
-    size, and the others follow its growth. Of several objects, the strongest input counts.
+    """An eye that drives the neurons of the role `looming`.
+
+    Cells that also have the role `looming_size` follow an object's size, and the others follow its
+    growth. Of several objects, the strongest input counts.
     """
 
     tunings: ClassVar = "growth", "size"

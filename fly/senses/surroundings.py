@@ -25,7 +25,7 @@ from fly.trees import as_parameters
 
 log = logging.getLogger(__name__)
 
-# The role that each sense drives, by tuning.
+# For each sense, this gives its rows of the input (its tunings) and the role that each drives.
 ROLES = {
     "looming": {"growth": "looming"},
     "odour": {"odour": "food_odour"},
@@ -36,7 +36,8 @@ ROLES = {
     "haltere": {"haltere": "haltere_sense"},
 }
 COMMANDS = {"go": "p9", "bearing": "steer", "far": "flight"}
-ONE_SIDED = {"odour", "touch", "wing", "haltere", "bearing"}  # the rate depends on the cell's side
+# For these, a cell's rate depends on its side.
+ONE_SIDED = {"odour", "touch", "wing", "haltere", "bearing"}
 Rate = Annotated[float, Range(0, MAX_RATE_HZ / 2)]  # Some senses double it on one side.
 Sides = Float[Array, "side=2"]
 
@@ -44,7 +45,10 @@ Sides = Float[Array, "side=2"]
 @as_parameters
 @dataclass(frozen=True)
 class SenseConfig(Checked, group="senses"):
-    """A sense that is None is on as far as the connectome has its roles."""
+    """Which senses are on, and their rates.
+
+    A sense that is left at None is on if the connectome has neurons for its roles.
+    """
 
     looming: bool | None = None
     odour: bool | None = None
@@ -53,22 +57,27 @@ class SenseConfig(Checked, group="senses"):
     touch: bool | None = None
     wing: bool | None = None
     haltere: bool | None = None
-    odour_hz: Rate = 30.0  # at a food
-    # The antennae are 0.3 mm apart, and their samples differ by under 0.3 %. This multiplies that.
+    odour_hz: Rate = 30.0  # This is the rate at a food.
+    # The antennae are 0.3 mm apart, so their odours differ by under 0.3 %. This factor amplifies
+    # the difference.
     odour_contrast: Annotated[float, Range(0, 1_000_000)] = 500.0
     taste_hz: Rate = 150.0
     light_hz: Rate = 20.0
-    touch_hz: Rate = 50.0  # with all of a side's feet down
-    wing_hz: Rate = 100.0  # at the amplitude of a hover
-    haltere_hz: Rate = 100.0  # while the wings beat; a yaw moves it from one side to the other...
-    haltere_full_rad_s: Annotated[float, Range(0.001, 1000)] = 20.0  # ...all of it at this speed
-    go_hz: Rate = 150.0  # to the role p9, while there is a goal
-    bearing_hz: Rate = 200.0  # to the role steer, on the goal's side...
-    bearing_full_rad: Annotated[float, Range(0.001, 1000)] = 0.8  # ...from this bearing on
-    far_hz: Rate = 100.0  # to the role flight, while the goal is far
+    touch_hz: Rate = 50.0  # This is the rate with all of a side's feet down.
+    wing_hz: Rate = 100.0  # This is the rate at the stroke amplitude of a hover.
+    # Both halteres give this rate while the wings beat. Yaw shifts it from one side to the other,
+    # and shifts all of it at `haltere_full_rad_s`.
+    haltere_hz: Rate = 100.0
+    haltere_full_rad_s: Annotated[float, Range(0.001, 1000)] = 20.0
+    go_hz: Rate = 150.0  # The role p9 gets this while there is a goal.
+    # The role steer gets up to this rate on the goal's side, and gets all of it at bearings of
+    # `bearing_full_rad` or more.
+    bearing_hz: Rate = 200.0
+    bearing_full_rad: Annotated[float, Range(0.001, 1000)] = 0.8
+    far_hz: Rate = 100.0  # The role flight gets this while the goal is far.
 
     def roles_in(self, connectome: Connectome) -> dict[str, dict[str, str]]:
-        """For each sense that is on, its roles by tuning. A missing one turns off only itself."""
+        """The roles of each sense that is on, by tuning. A missing role disables only itself."""
         found, unknown = {}, []
         for sense, roles in ROLES.items():
             if (wish := getattr(self, sense)) is None:
@@ -96,8 +105,8 @@ class SenseConfig(Checked, group="senses"):
         return self.haltere_hz * beating * _opposed(yaw_rad_s * (1 / self.haltere_full_rad_s))
 
     def bearing(self, to_left_rad: Float[Array, ""]) -> Sides:
-        share = jnp.array([1, -1]) * to_left_rad * (1 / self.bearing_full_rad)
-        return self.bearing_hz * jnp.clip(share, 0, 1)
+        fraction = jnp.array([1, -1]) * to_left_rad * (1 / self.bearing_full_rad)
+        return self.bearing_hz * jnp.clip(fraction, 0, 1)
 
 
 def _opposed(to_left: Array) -> Sides:

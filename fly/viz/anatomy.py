@@ -1,4 +1,7 @@
-"""A fly to look at. Joints, wings, head and thorax are the rig's; the rest is drawn by eye."""
+"""The fly as videos draw it.
+
+Its joints, wings, head and thorax are those of the rig. The rest is drawn by eye.
+"""
 
 import itertools
 
@@ -14,11 +17,11 @@ from fly.viz.camera import Ellipsoid, Paint, plain
 
 TAN, LEG, DARK = (0.74, 0.52, 0.25), (0.72, 0.55, 0.3), (0.2, 0.13, 0.08)
 LEG_RADII_CM = 0.0095, 0.0078, 0.0055, 0.0036  # coxa, femur, tibia, tarsus
-VEINS = -0.78, -0.42, -0.05, 0.35, 0.72  # where each meets the tip, across the wing
+VEINS = -0.78, -0.42, -0.05, 0.35, 0.72  # These say where across the wing each vein meets the tip.
 
 
 def _abdomen(points: NDArray) -> NDArray:
-    """Dark bands on the back, and a pale belly."""
+    """Paint the abdomen with dark bands on the back and a pale belly."""
     along, up = points[:, 0], points[:, 2]
     band = ((along * 2.9) % 1 < 0.36 + 0.12 * up) | (along < -0.8)
     colour = np.where(up[:, None] > -0.45, (0.8, 0.6, 0.3, 1), (0.88, 0.78, 0.56, 1))
@@ -26,7 +29,7 @@ def _abdomen(points: NDArray) -> NDArray:
 
 
 def _wing(points: NDArray) -> NDArray:
-    """The span runs along the third axis, from the hinge."""
+    """Paint a translucent wing with veins. Its span runs from the hinge along the third axis."""
     across, out = points[:, 1], (points[:, 2] + 1) / 2
     vein = np.abs(across[:, None] - np.sqrt(out[:, None].clip(0)) * VEINS).min(axis=1) < 0.018
     vein |= (np.abs(out - 0.55) < 0.005) & (np.abs(across - 0.11) < 0.15)
@@ -34,8 +37,8 @@ def _wing(points: NDArray) -> NDArray:
     return np.where(vein[:, None], (0.35, 0.27, 0.17, 0.8), (0.7, 0.76, 0.8, 0.4))
 
 
-# In the thorax's frame: centre and radii in cm, pitch nose-down in radians, and paint. A part off
-# the midline has a mirror image.
+# Each part has a centre and radii in cm, a nose-down pitch in radians, and a paint. All are in the
+# thorax's frame. A part that lies off the midline is also drawn mirrored.
 TRUNK: list[tuple[tuple, tuple, float, Paint]] = [
     ((0.002, 0, -0.003), (0.056, 0.043, 0.044), -0.3, plain(*TAN)),
     ((-0.043, 0, 0.014), (0.022, 0.02, 0.015), -0.4, plain(*TAN)),  # scutellum
@@ -50,6 +53,8 @@ TRUNK: list[tuple[tuple, tuple, float, Paint]] = [
 
 
 class Anatomy:
+    """Turns a pose of the fly into ellipsoids that a `Camera` can draw."""
+
     def __init__(self) -> None:
         self._model = build_model(load_rig())
         self._data = mujoco.MjData(self._model)
@@ -64,8 +69,8 @@ class Anatomy:
         frame, shapes = data.body("thorax").xmat.reshape(3, 3), []
         for centre, radii, pitch, paint in TRUNK:
             axes = frame @ Rotation.from_euler("y", pitch).as_matrix() * radii
-            for place in dict.fromkeys([centre, (centre[0], -centre[1], centre[2])]):
-                shapes.append(Ellipsoid(position_cm + frame @ place, axes, paint))
+            for offset in dict.fromkeys([centre, (centre[0], -centre[1], centre[2])]):
+                shapes.append(Ellipsoid(position_cm + frame @ offset, axes, paint))
         for leg in LEGS:
             joints = [data.body(f"{name}_{leg}").xpos for name in ("coxa", "femur", "tibia")]
             joints += [data.geom(f"{name}_{leg}").xpos for name in ("shin", "foot")]
@@ -81,7 +86,7 @@ class Anatomy:
 
 
 def _limb(start: NDArray, end: NDArray, radius_cm: float) -> Ellipsoid:
-    """A little longer than it is, so that it has some thickness at its joints."""
+    """An ellipsoid between two points. It overshoots them, so that the joints have thickness."""
     half = (end - start) / 2
     axes = np.linalg.svd(half[:, None])[0] * [1.14 * np.linalg.norm(half), radius_cm, radius_cm]
     return Ellipsoid(start + half, axes, plain(*LEG))

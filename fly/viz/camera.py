@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# Colour and opacity, from 0 to 1, at points of the unit sphere that a shape is stretched from.
+# A paint gives the colour and the opacity, from 0 to 1, at points of the unit sphere that a shape
+# is stretched from.
 Paint = Callable[[NDArray], NDArray]
 
-LIGHT = np.array([0.25, 0.2, 1.0]) / np.linalg.norm([0.25, 0.2, 1.0])  # the way to it
+LIGHT = np.array([0.25, 0.2, 1.0]) / np.linalg.norm([0.25, 0.2, 1.0])  # It points to the light.
 FLOOR = np.array([[0.93, 0.93, 0.91], [0.87, 0.88, 0.87]], np.float32)
 
 
@@ -17,7 +18,7 @@ class Ellipsoid(NamedTuple):
     centre: NDArray
     axes: NDArray  # its three half-axes, as columns
     paint: Paint
-    opacity: float = 1.0  # of its shadow
+    opacity: float = 1.0  # This sets how dark its shadow is. A shape with an opacity of 1 is solid.
 
     def corners(self) -> NDArray:
         return self.centre + (2 * np.indices((2, 2, 2)).reshape(3, -1).T - 1) @ self.axes.T
@@ -40,11 +41,14 @@ class Camera:
         self._screen = np.array([right, np.cross(right, self._back)])  # right and down
 
     def pixels(self, points: NDArray) -> NDArray:
-        """Across and down, from the top left."""
+        """The pixel coordinates of these points, across and down from the top left."""
         return (points - self._target) @ self._screen.T / self._pixel + self._size / 2
 
     def picture(self, shapes: Sequence[Ellipsoid], tile: float) -> NDArray[np.float32]:
-        """Solid shapes must come before those that let light through. Floor tiles show motion."""
+        """Draw the shapes and their shadows over a chequered floor, whose tiles show motion.
+
+        Solid shapes must come before translucent ones. `tile` is the width of a tile.
+        """
         across, down = ((np.arange(n, dtype="f4") + 0.5 - n / 2) * self._pixel for n in self._size)
         right, downward = self._screen.astype("f4")
         middle_row = np.float32(self._target) + across[:, None] * right
@@ -87,7 +91,11 @@ class Camera:
 
 
 def _cast(shape: Ellipsoid, origins: NDArray, way: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """Whether each line meets the shape, how far along `way` it last does, and where on it."""
+    """Intersect parallel lines, which run from `origins` along `way`, with an ellipsoid.
+
+    It returns whether each line hits, how far along `way` its last intersection lies, and that
+    point on the shape's unit sphere.
+    """
     inverse = np.linalg.inv(shape.axes)
     starts, step = (origins - shape.centre) @ inverse.T, inverse @ way
     nearest = -(starts @ step) / (step @ step)

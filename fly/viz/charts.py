@@ -42,15 +42,15 @@ def draw_bars(
 
 
 def dose_response(rows: Sequence[Mapping[str, Any]]) -> Figure:
-    """A panel for each readout, and in it a line for each stimulus."""
+    """Plot rate against input, with a panel for each readout and a line for each stimulus."""
     readouts = list(dict.fromkeys(row["readout"] for row in rows))[:MAX_PANELS]
     stimuli = list(dict.fromkeys(row["stimulus"] for row in rows))
     across = min(max(len(readouts), 1), 3)
     down = max(-(-len(readouts) // across), 1)
     figure = Figure((max(4 * across, 7), 3 * down + 1.5), layout="constrained")
     lines: dict[str, Any] = {}
-    for place, readout in enumerate(readouts):
-        axes = figure.add_subplot(down, across, place + 1, xlabel="Input (Hz)")
+    for panel, readout in enumerate(readouts):
+        axes = figure.add_subplot(down, across, panel + 1, xlabel="Input (Hz)")
         axes.set_title(literal(readout), fontsize="medium")
         for index, stimulus in enumerate(stimuli):
             own = [row for row in rows if (row["readout"], row["stimulus"]) == (readout, stimulus)]
@@ -75,8 +75,8 @@ def raster(
 ) -> Figure:
     figure = Figure((10, 2 + 0.16 * len(names)), layout="constrained")
     axes = figure.subplots()
-    for place, (train_ms, is_driven) in enumerate(zip(trains_ms, driven, strict=True)):
-        axes.vlines(train_ms, place - 0.4, place + 0.4, "C1" if is_driven else "k", linewidth=0.6)
+    for row, (train_ms, is_driven) in enumerate(zip(trains_ms, driven, strict=True)):
+        axes.vlines(train_ms, row - 0.4, row + 0.4, "C1" if is_driven else "k", linewidth=0.6)
     axes.set_yticks(range(len(names)), [*map(literal, names)], fontsize="x-small")
     axes.set(xlim=(0, end_ms), ylim=(len(names), -1), xlabel="Time (ms); driven neurons in orange")
     axes.set_title(literal(title), fontsize="medium")
@@ -84,7 +84,7 @@ def raster(
 
 
 def in_space(title: str, positions: NDArray, rates_hz: NDArray) -> Figure:
-    """Every neuron that has a position, along two axes, with those that fire in colour."""
+    """Plot the neurons' positions in two projections, with those that fire coloured by rate."""
     figure = Figure((11, 4.5), layout="constrained")
     firing = np.argsort(rates_hz)[len(rates_hz) - np.count_nonzero(rates_hz) :]
     for axes, upward in zip(figure.subplots(1, 2, sharex=True), (1, 2), strict=True):

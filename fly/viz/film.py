@@ -20,14 +20,17 @@ from fly.viz.anatomy import Anatomy
 from fly.viz.camera import Camera, Ellipsoid, plain
 
 SPAN_CM, TILE_CM, ELEVATION_RAD = 0.95, 0.2, 0.38
-LEAD_MS = 12  # shown before the first move
+LEAD_MS = 12  # By default a video starts this long before the first move.
 MAX_RASTER_ROWS = 12
 LINE_STYLES = "-", ":", "--", "-."
 SIDE_COLOURS = {"left": "C0", "right": "C1"}
 
 
 def first_move_ms(trace: Dataset) -> float:
-    """When the reflex first acts, or else when the wings first open or fold; or the middle."""
+    """The time of the decoder's first move, or the middle of the trace if it makes none.
+
+    For a trace without a decoder, it is the time at which the wings first open or fold.
+    """
     if "moves" in trace:
         moved = np.flatnonzero(trace["moves"].values)
         return clock.TICK_MS * (moved[0] if moved.size else trace.sizes["tick_us"] / 2)
@@ -37,12 +40,12 @@ def first_move_ms(trace: Dataset) -> float:
 
 
 class Film:
-    """`steps` are those of the trace that get a frame."""
+    """Draws the video of a trace, with one frame for each of the given `steps`."""
 
     def __init__(self, trace: Dataset, steps: NDArray, width: int, title: str, foot: str) -> None:
         self._trace, self._steps, self._anatomy = trace, steps, Anatomy()
         self._path_cm = trace["position_cm"].values
-        # The camera rides on the mean over a wingbeat, so the body's shaking shows.
+        # The camera follows the mean position over a wingbeat, so the body's shaking shows.
         self._aims_cm = scipy.ndimage.uniform_filter1d(self._path_cm, clock.STEPS_PER_TICK, axis=0)
         self._heading_rad = float(heading_of(rotation_matrix(trace["attitude"].values[steps[0]])))
         self._figure = Figure((9.6, 5.4), width / 9.6)
@@ -76,7 +79,8 @@ class Film:
     def _close_up(self, step: int, size: tuple[int, int]) -> Image.Image:
         pose = (self._trace[x].values[step] for x in ("position_cm", "attitude", "angles_rad"))
         aim_cm = self._aims_cm[step] - [0, 0, 0.08]
-        fine = 2 * size[0], 2 * size[1]  # then averaged, for smooth edges
+        # It is drawn at twice the size and then averaged, for smooth edges.
+        fine = 2 * size[0], 2 * size[1]
         camera = Camera(aim_cm, self._heading_rad + 1.1, ELEVATION_RAD, SPAN_CM, fine)
         return _image(camera.picture(self._anatomy.posed(*pose), TILE_CM)).reduce(2)
 
@@ -105,7 +109,7 @@ class Film:
         return image.reduce(2)
 
     def _panels(self) -> list[Any]:
-        """They run from a while before the frames to their end."""
+        """Draw the three plots beside the fly. Those of a brain begin a while before the frames."""
         grid = {"left": 0.69, "right": 0.985, "top": 0.9, "bottom": 0.12, "hspace": 0.42}
         panels = self._figure.subplots(3, sharex=True, gridspec_kw=grid)
         (_draw_brain if "rates_hz" in self._trace else _draw_body)(self._trace, *panels)
