@@ -46,14 +46,15 @@ class Ellipsoid(NamedTuple):
     stokes: tuple[float, float]
     added_mass: NDArray
     added_inertia: NDArray
-    faces: NDArray  # the square of the area seen along each axis, over the largest's
-    pressures: NDArray  # on the largest area: of blunt drag, of slender drag and of Kutta lift
+    faces: NDArray  # the area seen along each axis, as a fraction of the largest, squared
+    # The coefficients of blunt drag, slender drag and Kutta lift, on the largest area.
+    pressures: NDArray
     magnus: float
-    resistance: NDArray  # to turning about each axis
+    resistance: NDArray  # the resistance to turning about each axis
 
     @classmethod
     def of(cls, radii: NDArray, fluid: NDArray, density: float, viscosity: float) -> "Ellipsoid":
-        """`fluid` is the geom's row of `geom_fluid`."""
+        """Compute the coefficients. `fluid` is the geom's row of MuJoCo's `geom_fluid`."""
         _, blunt, slender, angular, kutta, magnus = fluid[:6]
         areas = np.pi * radii[_SECOND] * radii[_THIRD]
         swept = 8 / 15 * np.pi * radii * np.maximum(radii[_SECOND], radii[_THIRD]) ** 4
@@ -74,12 +75,12 @@ class Ellipsoid(NamedTuple):
         torque -= (self.stokes[1] + jnp.linalg.norm(self.resistance * w)) * w
 
         # The projected area goes as length^8 under a root, which underflows float32 on a thin wing.
-        # So work with a unit velocity, and areas as shares of the largest.
+        # So work with a unit velocity, and areas as fractions of the largest.
         speed = jnp.linalg.norm(v)
         along = jnp.where(speed > 1e-9, v / jnp.maximum(speed, 1e-9), 3**-0.5)
         normal = self.faces * along
-        share = jnp.linalg.norm(normal) / jnp.sqrt(normal @ along)
+        fraction = jnp.linalg.norm(normal) / jnp.sqrt(normal @ along)
         normal /= jnp.linalg.norm(normal)
-        force -= (blunt * share + slender * (1 - share)) * speed * v
-        force += kutta * share * (along @ normal) * jnp.cross(jnp.cross(normal, v), v)
+        force -= (blunt * fraction + slender * (1 - fraction)) * speed * v
+        force += kutta * fraction * (along @ normal) * jnp.cross(jnp.cross(normal, v), v)
         return force, torque

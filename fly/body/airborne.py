@@ -40,11 +40,13 @@ STAMP = source_stamp(__file__, "lanes.py", "limbs.py")
 MAX_SPEED = 1e5  # in rad/s or cm/s; a faster fly is left to MuJoCo, which judges divergence
 _TINY = 1e-100
 
-# The rows of working memory. First, each link's hinge and what the outward pass finds of it.
+# The rows of working memory. First come, for each link, its hinge's state and the results of the
+# outward pass.
 _ANGLE, _SPEED, _TARGET, _MASS_SCALE, _AXIS, _SWEEP = 0, 1, 2, 3, 4, 7
 _FORCE, _MOMENT, _MASS, _FIRST_MOMENT, _INERTIA, _LINK_ROWS = 10, 13, 16, 17, 20, 29
-# Then the equations of motion. Their unknowns are a limb's hinges, then the thorax's acceleration
-# and its angular acceleration. The last column is the right side, and in the end the solution.
+# Then come the equations of motion. Their unknowns are the accelerations of a limb's hinges, then
+# the thorax's linear and angular accelerations. The last column holds the right-hand side, and in
+# the end the solution.
 _EQUATIONS, _UNKNOWNS = LINKS * _LINK_ROWS, LINKS + 6
 _COLUMNS = _UNKNOWNS + 1
 _ROWS = _EQUATIONS + _UNKNOWNS * _COLUMNS
@@ -67,22 +69,25 @@ def _matrix_at(rows: NDArray, first: int) -> Matrix:
 
 @inlined
 def _drag(stokes: Any, quadratic: Vector, v: Vector) -> Vector:
-    """As `aerodynamics.box_wrench`, with the opposite sign."""
+    """The drag of `aerodynamics.box_wrench`, with the opposite sign."""
     speeds = lanes.absolute(v[0]), lanes.absolute(v[1]), lanes.absolute(v[2])
     return plus(scaled(v, stokes), times(times(quadratic, speeds), v))
 
 
 @inlined
 def _on_airfoil(table: NDArray, v: Vector, w: Vector) -> tuple[Vector, Vector]:
-    """As `aerodynamics.Ellipsoid.wrench`, in the frame of the link and about its hinge."""
+    """The force and torque of `aerodynamics.Ellipsoid.wrench`, in the link's frame.
+
+    The torque is about the link's hinge.
+    """
     arm, frame = get3(table, row.FOIL_POS), _matrix_at(table, row.FOIL_FRAME)
     v, w = inward(frame, plus(v, cross(w, arm))), inward(frame, w)
     momentum, normal = times(get3(table, row.ADDED_MASS), v), times(get3(table, row.FACES), v)
     facing, square = dot(normal, v) + _TINY, dot(normal, normal) + _TINY
-    share, speed = lanes.sqrt(square / facing), lanes.sqrt(dot(v, v)) + _TINY
+    fraction, speed = lanes.sqrt(square / facing), lanes.sqrt(dot(v, v)) + _TINY
     blunt, slender, kutta = get3(table, row.PRESSURES)
-    drag = get(table, row.FOIL_STOKES) + (blunt * share + slender * (1.0 - share)) * speed
-    lift = scaled(cross(cross(normal, v), v), kutta / (share * speed))
+    drag = get(table, row.FOIL_STOKES) + (blunt * fraction + slender * (1.0 - fraction)) * speed
+    lift = scaled(cross(cross(normal, v), v), kutta / (fraction * speed))
     force = plus(cross(minus(momentum, scaled(v, get(table, row.MAGNUS))), w), lift)
     force = outward(frame, minus(force, scaled(v, drag)))
     resisted = times(get3(table, row.RESISTANCE), w)
@@ -93,7 +98,7 @@ def _on_airfoil(table: NDArray, v: Vector, w: Vector) -> tuple[Vector, Vector]:
 
 @inlined
 def _put_inertia(work: NDArray, at: int, frame: Matrix, own: Vector, mass: Any, c: Vector) -> None:
-    """Of a mass with principal moments `own`, whose centre is at `c`."""
+    """Store the inertia of a mass with the principal moments `own`, whose centre is at `c`."""
     first, zero = scaled(c, mass), lanes.repeated(0.0)
     put(work, at + _MASS, mass)
     put3(work, at + _FIRST_MOMENT, first)
@@ -107,7 +112,7 @@ def _put_inertia(work: NDArray, at: int, frame: Matrix, own: Vector, mass: Any, 
 
 @inlined
 def _pass_outward(table: NDArray, work: NDArray, v: Vector, w: Vector, a: Vector) -> None:
-    """Each link's inertia, and the wrench that it would need if no coordinate accelerated.
+    """Find each link's inertia, and the wrench it would need if no coordinate accelerated.
 
     The thorax moves at `v` and turns at `w`. Gravity enters as its upward acceleration `a`.
     """
@@ -155,7 +160,7 @@ def _pass_outward(table: NDArray, work: NDArray, v: Vector, w: Vector, a: Vector
 
 @inlined
 def _joint_torque(table: NDArray, own: int, work: NDArray, at: int) -> Any:
-    """Of the servo, the spring and the damper."""
+    """The total torque of a joint's servo, spring and damper."""
     angle, most = get(work, at + _ANGLE), get(table, own + row.MAX_TORQUE)
     target = lanes.maximum(get(work, at + _TARGET), get(table, own + row.RANGE))
     target = lanes.minimum(target, get(table, own + row.RANGE + 1))
@@ -167,7 +172,10 @@ def _joint_torque(table: NDArray, own: int, work: NDArray, at: int) -> Any:
 
 @inlined
 def _pass_inward(table: NDArray, work: NDArray, step_s: float) -> None:
-    """The upper triangle of each limb's equations. Each link comes to include those beyond it."""
+    """Fill in the upper triangle of each limb's equations, from the tip inward.
+
+    Each link's inertia and wrench come to include those of the links beyond it.
+    """
     for link in range(LINKS - 1, -1, -1):
         own, at = link * LINK_ROWS, link * _LINK_ROWS
         if link < LINKS - 1:
@@ -202,7 +210,10 @@ def _pass_inward(table: NDArray, work: NDArray, step_s: float) -> None:
 
 @inlined
 def _solve(work: NDArray) -> None:
-    """Gaussian elimination. Once their hinges are gone, the limbs' equations add up to one set."""
+    """Solve the equations by Gaussian elimination.
+
+    Once the hinges are eliminated, the limbs' equations add up to one set for the thorax.
+    """
     for pivot in range(_UNKNOWNS):
         if pivot == LINKS:
             for equation in range(LINKS, _UNKNOWNS):
@@ -251,7 +262,11 @@ def _unit(quat: tuple) -> tuple:
 def _roll(
     limbs: Limbs, work: NDArray, qpos: NDArray, qvel: NDArray, ctrl: NDArray, sensors: NDArray
 ) -> bool:
-    """Step the hinges in `work` and the thorax in `qpos` and `qvel`, unless a constraint is met."""
+    """Step the hinges in `work`, and the thorax in `qpos` and `qvel`, through one tick.
+
+    Give up and return False if the fly could touch the floor, passes a joint's limit or is too
+    fast.
+    """
     table, step_s = limbs.table, limbs.step_s
     place, quat = (qpos[0], qpos[1], qpos[2]), _unit((qpos[3], (qpos[4], qpos[5], qpos[6])))
     v, w = (qvel[0], qvel[1], qvel[2]), (qvel[3], qvel[4], qvel[5])
@@ -292,9 +307,10 @@ def _roll(
 
 @cached_njit(error_model="numpy")
 def roll_flies(limbs: Limbs, given: tuple, results: tuple, _stamp: NDArray, flies: NDArray) -> None:
-    """A tick of these rows of a batch, as `NativePhysics` takes and gives them.
+    """Run one tick for these rows of a batch, on arrays in the form that `NativePhysics` uses.
 
-    The last of `results` tells which were free all through. The others' results mean nothing.
+    The last array of `results` says which flies met no constraint in the whole tick. The results of
+    the other flies mean nothing.
     """
     (qpos, qvel, loads, ctrl), (new_qpos, new_qvel, sensors, free) = given, results
     work, root_qpos, root_qvel = np.zeros((_ROWS, WIDTH)), np.empty(7), np.empty(6)

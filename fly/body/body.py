@@ -1,4 +1,4 @@
-"""A fly's body: servo targets in, a tick of physics out."""
+"""A fly's body, which takes servo targets and runs one tick of physics."""
 
 import functools
 from pathlib import Path
@@ -19,7 +19,8 @@ from fly.body.state import SENSORS, BodyState, Motion
 from fly.body.statics import Statics
 from fly.errors import InputError
 
-# No joint or thorax of a sound fly comes near this, in rad/s or cm/s. Wings peak near 2,000.
+# A body that reaches this speed, in rad/s or cm/s, has diverged. No joint or thorax of a healthy
+# simulation comes near it: wings peak near 2,000 rad/s.
 DIVERGED_SPEED = 1e5
 
 
@@ -29,11 +30,16 @@ class Body:
     def __init__(
         self, rig: Rig, model: mujoco.MjModel, backend: str = "auto", shortcuts: bool = False
     ) -> None:
-        """`backend` may also name the physics. `shortcuts` are for the plain rig in C MuJoCo."""
+        """Choose the physics kernel from `backend`, which may also name the physics itself.
+
+        With `shortcuts`, a fly that touches nothing is stepped by the faster code in `airborne`.
+        That works only for the unedited rig in C MuJoCo.
+        """
         self.rig, self.model, self.physics = rig, model, resolve_physics(backend)
         self.backend, self.shortcuts = backend_of(self.physics), shortcuts
         self.angle_places = np.array([model.joint(name).qposadr[0] for name in JOINTS])
-        self.spare_actuators = model.nu - len(JOINTS)  # flybody's own, before the rig's servos
+        # The number of flybody's own actuators, which come before the rig's servos.
+        self.spare_actuators = model.nu - len(JOINTS)
         self.substeps = round(clock.STEP_S / model.opt.timestep)
         limbs = limbs_of(model) if shortcuts else None
         self._kernel = kernel_for(model, self.physics, is_fly=True, limbs=limbs)
@@ -41,7 +47,7 @@ class Body:
     def init(
         self, height_cm: ArrayLike, angles_rad: Float[Array, " joint"], load: ArrayLike = 0.0
     ) -> BodyState:
-        """Level and at rest above the origin, with the joints of `rig.JOINTS` at `angles_rad`."""
+        """A body level and at rest above the origin, with `rig.JOINTS` at `angles_rad`."""
         qpos = jnp.asarray(self.model.qpos0, jnp.float32)
         qpos = qpos.at[2].set(height_cm).at[self.angle_places].set(angles_rad)
         qvel = jnp.zeros(self.model.nv, jnp.float32)
@@ -53,7 +59,10 @@ class Body:
     def settled(
         self, state: BodyState, targets_rad: Float[Array, " joint"], active: Bool[ArrayLike, ""]
     ) -> BodyState:
-        """An upright body as it ends up standing under these targets. For setting up a trial."""
+        """The pose in which an upright body comes to stand under these targets.
+
+        This is for setting up a trial.
+        """
         qpos = Statics(self.model)(state.qpos, state.load, targets_rad, jnp.asarray(active))
         return state.replace(qpos=qpos, qvel=jnp.zeros_like(state.qvel))
 
@@ -63,13 +72,14 @@ class Body:
         targets_rad: Float[Array, "step joint"],
         active: Bool[ArrayLike, ""] = True,
     ) -> tuple[BodyState, Motion]:
-        """One tick. A body that is inactive or diverges stays as it was and touches nothing."""
+        """Run one tick. A body that is inactive or diverges stays put and reports no contact."""
         active = jnp.asarray(active) & ~state.diverged
         ctrl = jnp.pad(targets_rad, ((0, 0), (self.spare_actuators, 0)))
         ctrl = ctrl.repeat(self.substeps, axis=0)
         qpos, qvel, sensors = self._kernel(state.qpos, state.qvel, state.load, ctrl, active)
         fine, sensors = sensors, sensors[:: self.substeps]
-        if self.substeps > 1 and sensors.shape[1] > SENSORS:  # a sample of a force would alias
+        # Probes are averaged over the substeps, because single samples of a force would alias.
+        if self.substeps > 1 and sensors.shape[1] > SENSORS:
             means = fine.reshape(len(sensors), self.substeps, -1).mean(axis=1)
             sensors = sensors.at[:, SENSORS:].set(means[:, SENSORS:])
         finite = jnp.isfinite(qpos).all() & jnp.isfinite(sensors).all()
@@ -87,9 +97,9 @@ def make_body(
     step_us: int = clock.STEP_US,
     shortcuts: bool = False,
 ) -> Body:
-    """The shipped rig or, given the path of its XML, the unreduced flybody.
+    """Make the body of the shipped rig or, given the path of its XML, of the unreduced flybody.
 
-    `backend` may also name the physics. `shortcuts` have an effect on the rig in C MuJoCo only.
+    `backend` may also name the physics. `shortcuts` (see `Body`) affect only the rig in C MuJoCo.
     """
     require_32_bits()
     physics, step_s = resolve_physics(backend), clock.STEP_S / clock.substeps(step_us)
@@ -102,7 +112,7 @@ def make_body(
 
 @functools.cache
 def _shipped_body(physics: str, step_s: float, shortcuts: bool) -> Body:
-    """Always the same object, as `jit` compiles again for another."""
+    """The shipped body. It is cached, because `jit` would compile again for a new object."""
     return _stepped(build_model(load_rig()), physics, step_s, shortcuts)
 
 

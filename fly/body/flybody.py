@@ -1,4 +1,4 @@
-"""The unreduced flybody, fitted with the rig's servos: the check on the rig."""
+"""The unreduced flybody, fitted with the rig's servos. The rig is checked against it."""
 
 from pathlib import Path
 
@@ -27,7 +27,7 @@ def read_flybody(path: Path) -> mujoco.MjSpec:
 
 
 def build_flybody(path: Path, rig: Rig) -> mujoco.MjModel:
-    """flybody with all its segments, joints and floor-contact shapes.
+    """Build flybody with all its segments, joints and floor-contact shapes.
 
     The rig's 30 joints get the rig's servos and damping. The other 72 stay free, under flybody's
     own springs and servos, which aim at 0. As on the rig, parts don't collide with each other and

@@ -1,6 +1,7 @@
-"""Eight doubles that Numba adds and multiplies as one, and 3-vectors and rotations made of them.
+"""SIMD arithmetic for Numba on eight doubles at once, with 3-vectors and rotations made of them.
 
-A fly has eight limbs. With a lane for each, the processor's vector units work on all at once.
+A fly has eight limbs. Each limb takes one of the eight lanes, so that the processor's vector units
+work on all the limbs at once.
 """
 
 import operator
@@ -20,7 +21,8 @@ Matrix = Any  # a tuple of three rows
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _FUSED = ("contract",)  # a product and a sum may share an instruction
 
-# These allocate nothing. Counting references to their arrays would take most of their time.
+# Inlined functions allocate nothing, so reference counting is off. It would take most of their
+# time.
 inlined = numba.njit(forceinline=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 
 
@@ -39,7 +41,7 @@ _LANES = _LanesType()
 
 
 def _as_lanes(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    """A plain number is repeated in every lane."""
+    """Convert a value to lanes. A plain number is repeated in every lane."""
     if kind == _LANES:
         return value
     number = context.cast(builder, value, kind, types.float64)
@@ -91,7 +93,10 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 def _get(_context: Any, rows: Any, row: Any) -> Any:
-    """A row of a C-contiguous array of doubles, whose last axis is the lanes. It is unchecked."""
+    """Read a row of a C-contiguous array of doubles whose last axis is the lanes.
+
+    The bounds are not checked.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature, values)
@@ -186,7 +191,7 @@ def inward(frame: Matrix, a: Vector) -> Vector:
 
 @inlined
 def product(p: tuple, q: tuple) -> tuple:
-    """Of two quaternions, each a scalar and a vector."""
+    """The product of two quaternions, each given as a scalar and a vector."""
     vector = plus(plus(scaled(q[1], p[0]), scaled(p[1], q[0])), cross(p[1], q[1]))
     return p[0] * q[0] - dot(p[1], q[1]), vector
 
@@ -205,7 +210,7 @@ def matrix(quat: tuple) -> Matrix:
 
 @inlined
 def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
-    """By Taylor's series, which is exact to rounding for angles up to pi / 2."""
+    """The cosine and sine by Taylor series, which are exact to rounding for angles up to pi / 2."""
     square, cos, sin = angle * angle, repeated(1.0), repeated(1.0)
     for power in range(20, 0, -2):
         cos = 1.0 - cos * (square * (1 / (power * (power - 1))))

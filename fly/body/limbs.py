@@ -1,7 +1,8 @@
 """The rig's MuJoCo model as a table for `airborne`: eight limbs, each a chain of four links.
 
 A link is a hinge with whatever mass it carries, and its frame is that mass's principal axes. A wing
-has only three hinges, so its first link is locked. The left wing's carries the thorax.
+has only three hinges, so its first link is locked. The left wing's locked link carries the mass of
+the thorax.
 """
 
 from typing import NamedTuple
@@ -28,7 +29,7 @@ _SIZES = 3, 4, 4, 3, 3, 1, 3, 2, 6, 2, 1, 1, 1, 1, 1, 1
     MASS,
     INERTIA,
     STOKES,  # viscous drag on moving and on turning
-    BOX,  # quadratic drag, likewise, along each axis
+    BOX,  # quadratic drag on moving and on turning, for each axis
     RANGE,
     GAIN,
     MAX_TORQUE,
@@ -39,7 +40,8 @@ _SIZES = 3, 4, 4, 3, 3, 1, 3, 2, 6, 2, 1, 1, 1, 1, 1, 1
     LINK_ROWS,
 ) = np.cumsum([0, *_SIZES]).tolist()
 
-# The rows of the airfoils, each on its limb's last link: a pose there, then an `Ellipsoid`.
+# The rows of the airfoils. Each is on its limb's last link, and has a pose in that link's frame
+# followed by the fields of an `Ellipsoid`.
 _STARTS = (LINKS * LINK_ROWS + np.cumsum([0, 3, 9, 2, 3, 3, 3, 3, 1, 3])).tolist()
 FOIL_POS, FOIL_FRAME, FOIL_STOKES, ADDED_MASS, ADDED_INERTIA = _STARTS[:5]
 FACES, PRESSURES, MAGNUS, RESISTANCE, _END = _STARTS[5:]
@@ -47,17 +49,18 @@ FACES, PRESSURES, MAGNUS, RESISTANCE, _END = _STARTS[5:]
 
 class Limbs(NamedTuple):
     table: NDArray[np.float64]  # [row, limb]
-    places: NDArray[np.int64]  # [link, limb, 2]: of each hinge in `qvel` and `ctrl`, or LOCKED
-    thorax_share: float  # of the fly's mass
-    reach_cm: float  # no part that meets the floor is ever further from the thorax
+    # [link, limb, 2]: each hinge's index in `qvel` and in `ctrl`, or LOCKED.
+    places: NDArray[np.int64]
+    thorax_share: float  # the thorax's fraction of the fly's mass
+    reach_cm: float  # No part that can touch the floor is ever further than this from the thorax.
     gravity_cm_s2: float
     step_s: float
 
 
 def limbs_of(model: mujoco.MjModel) -> Limbs:
-    """`model` is one that `build_model` made with no edit."""
+    """Make the table from a model that `build_model` made with no `edit`."""
     thorax, bodies = model.body("thorax").id, np.arange(model.nbody)
-    table, places = np.zeros((WIDTH, _END)), np.full((LINKS, WIDTH, 2), LOCKED)
+    table, index = np.zeros((WIDTH, _END)), np.full((LINKS, WIDTH, 2), LOCKED)
     for limb, body in zip(range(WIDTH), bodies[model.body_parentid == thorax], strict=True):
         segments = [body]
         while (children := bodies[model.body_parentid == segments[-1]]).size:
@@ -72,11 +75,11 @@ def limbs_of(model: mujoco.MjModel) -> Limbs:
                 _carry(links[0], model, thorax, frame)
         for link, joint in enumerate(joints, LINKS - len(joints)):
             frame = _hinge(links[link], model, joint, frame)
-            places[link, limb] = model.jnt_dofadr[joint], model.actuator(model.joint(joint).name).id
+            index[link, limb] = model.jnt_dofadr[joint], model.actuator(model.joint(joint).name).id
         table[limb, FOIL_POS:] = _airfoil(model, segments[-1], frame)
-    share = model.body_mass[thorax] / model.body_subtreemass[thorax]
-    constants = share, _reach_cm(model), -model.opt.gravity[2], model.opt.timestep
-    return Limbs(np.ascontiguousarray(table.T), places, *map(float, constants))
+    fraction = model.body_mass[thorax] / model.body_subtreemass[thorax]
+    constants = fraction, _reach_cm(model), -model.opt.gravity[2], model.opt.timestep
+    return Limbs(np.ascontiguousarray(table.T), index, *map(float, constants))
 
 
 def _rotation(quat: NDArray) -> Rotation:
@@ -84,7 +87,10 @@ def _rotation(quat: NDArray) -> Rotation:
 
 
 def _hinge(link: NDArray, model: mujoco.MjModel, number: int, before: Rotation) -> Rotation:
-    """Fill a link's rows. Gives its frame within its segment's, as `before` is the last link's."""
+    """Fill a link's rows, and return the link's frame within that of its segment.
+
+    `before` is the same frame for the previous link.
+    """
     joint = model.joint(number)
     body, servo = model.body(joint.bodyid.item()), model.actuator(joint.name)
     frame, turn = _rotation(body.iquat), before.inv()
@@ -109,7 +115,7 @@ def _carry(link: NDArray, model: mujoco.MjModel, number: int, frame: Rotation) -
 
 
 def _airfoil(model: mujoco.MjModel, body: int, frame: Rotation) -> NDArray:
-    """For a leg, zeros."""
+    """The table's rows for a limb's airfoil. A leg has no airfoil, so its rows are zeros."""
     for geom in np.flatnonzero((model.geom_bodyid == body) & (model.geom_fluid[:, 0] > 0)):
         air = model.opt.density, model.opt.viscosity
         shape = Ellipsoid.of(model.geom_size[geom], model.geom_fluid[geom], *air)

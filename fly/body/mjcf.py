@@ -9,7 +9,7 @@ from fly import inputs
 
 
 def note_files(model: Path) -> None:
-    """As inputs of the run: the model, and the files, meshes and textures that it includes."""
+    """Record the model, and the files, meshes and textures it includes, as inputs of the run."""
     for name in sorted(mujoco.mju_getXMLDependencies(str(model))):
         if Path(name).is_file():
             inputs.note(Path(name), os.path.relpath(name, model.parent))

@@ -1,4 +1,4 @@
-"""From the rig's table to a MuJoCo model, with the floor, the air, servos and sensors."""
+"""Building a MuJoCo model from the rig's table, with the floor, the air, servos and sensors."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,11 +13,11 @@ GRAVITY_CM_S2 = 981.0
 AIR_DENSITY = 0.00128  # g / cm^3; this and the next two are flybody's
 AIR_VISCOSITY = 0.000185  # g / cm s
 WING_FLUID_COEFFICIENTS = (1.0, 0.5, 1.5, 1.7, 1.0)
-FLOOR_FRICTION = 1.0  # above flybody's 0.6, in place of the adhesion that MJX lacks
+FLOOR_FRICTION = 1.0  # This is above flybody's 0.6, to make up for the adhesion that MJX lacks.
 
 
 def build_model(rig: Rig, edit: Callable[[mujoco.MjSpec], None] | None = None) -> mujoco.MjModel:
-    """The rig, on a floor, in still air. `edit` may change it last of all."""
+    """Build the rig on a floor, in still air. `edit` may change the spec as a last step."""
     spec = mujoco.MjSpec()
     spec.compiler.degree = False
     for segment in rig.segments:
@@ -99,7 +99,7 @@ def finish(
     option.timestep = clock.STEP_S
     option.gravity = (0, 0, -GRAVITY_CM_S2)
     option.density, option.viscosity = AIR_DENSITY, AIR_VISCOSITY
-    # What both kernels can do.
+    # These options are ones that both C MuJoCo and MJX support.
     option.integrator = mujoco.mjtIntegrator.mjINT_EULER
     option.cone = mujoco.mjtCone.mjCONE_PYRAMIDAL
     option.iterations, option.ls_iterations, option.noslip_iterations = 4, 6, 0
@@ -119,7 +119,7 @@ def finish(
 
 
 def loaded(model: mujoco.MjModel, load: Any) -> dict[str, Any]:
-    """The model's fields that a load changes, for NumPy or JAX. The thorax gets denser."""
+    """The model's fields that a load changes, for NumPy or JAX. A load makes the thorax denser."""
     bodies = np.arange(model.nbody)
     thorax = model.body("thorax")
     extra_g = load * thorax.subtreemass[0]  # broadcasts against the bodies' axis
@@ -132,7 +132,7 @@ def loaded(model: mujoco.MjModel, load: Any) -> dict[str, Any]:
 
 
 def _add_sensors(spec: mujoco.MjSpec, feet: Sequence[tuple[mujoco.mjtObj, str]]) -> None:
-    """In the order that `Motion.from_sensors` reads them."""
+    """Add the sensors, in the order in which `Motion.from_sensors` reads them."""
     sensor, obj = mujoco.mjtSensor, mujoco.mjtObj
     spec.add_sensor(type=sensor.mjSENS_SUBTREECOM, objtype=obj.mjOBJ_BODY, objname="thorax")
     spec.add_sensor(type=sensor.mjSENS_GYRO, objtype=obj.mjOBJ_SITE, objname="thorax")

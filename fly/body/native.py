@@ -21,15 +21,16 @@ from fly.body.model import loaded
 
 
 class Rows:
-    """A `Batch`, with what is slow to look up or to set again."""
+    """A MuJoCo `Batch` with a row for each fly. It caches what is slow to look up or set again."""
 
     def __init__(self, model: mujoco.MjModel, size: int, threads: int) -> None:
         self.batch, self.loads = Batch(model, size, threads), np.zeros(size, np.float32)
         self.qpos, self.qvel = self.batch.qpos, self.batch.qvel
-        self._blank = self.batch.state[0].copy()  # not zeros: it says which equalities are active
+        # A blank state is not all zeros, because it says which equality constraints are active.
+        self._blank = self.batch.state[0].copy()
 
     def place(self, qpos: NDArray, qvel: NDArray, loads: NDArray) -> None:
-        """Put flies in the first rows. A fly's tick must not depend on who had its row before."""
+        """Put flies in the first rows, cleared so that no tick depends on a row's earlier fly."""
         count = len(loads)
         self.batch.state[:count] = self._blank
         self.qpos[:count], self.qvel[:count] = qpos, qvel
@@ -40,9 +41,9 @@ class Rows:
 
 
 class NativePhysics:
-    """Steps a batch of flies through one tick, a thread to a core.
+    """Steps a batch of flies through one tick, with one thread for each core.
 
-    Given the model's `limbs`, it leaves to `airborne` the flies that meet no constraint.
+    If it is given the model's `limbs`, the flies that meet no constraint are stepped by `airborne`.
     """
 
     stopwatch = Stopwatch()
@@ -51,8 +52,8 @@ class NativePhysics:
         self._model, self._limbs = model, limbs
         # A Batch serves one caller at a time. XLA's threads get a new Python thread state for
         # each call, so `threading.local` can't keep one, and crashes when it frees it.
-        self._idle: defaultdict[int, deque[Rows]] = defaultdict(deque)  # by their threads
-        # Divergence is a counted outcome here, not a line in MUJOCO_LOG.TXT.
+        self._idle: defaultdict[int, deque[Rows]] = defaultdict(deque)  # keyed by thread count
+        # Divergence is counted as an outcome here, so MuJoCo need not log it to MUJOCO_LOG.TXT.
         log = mujoco.MjLogConfig.get()
         log.logto_file = log.logto_console = False
         log.set()
@@ -60,7 +61,7 @@ class NativePhysics:
     def __call__(
         self, qpos: Array, qvel: Array, load: Array, ctrl: Array, active: Array
     ) -> tuple[Array, Array, Array]:
-        """Positions, velocities and each step's sensors; NaN for a fly inactive or diverged."""
+        """Return positions, velocities and each step's sensors, or NaN if inactive or diverged."""
         shapes = qpos.shape, qvel.shape, (len(ctrl), self._model.nsensordata)
         results = tuple(jax.ShapeDtypeStruct(shape, jnp.float32) for shape in shapes)
         call = buffer_callback(self._roll, results, vmap_method="broadcast_all")
@@ -86,7 +87,7 @@ class NativePhysics:
             self._roll_in_mujoco(given, results, active)
 
     def _roll_airborne(self, limbs: Limbs, given: tuple, results: list, active: NDArray) -> NDArray:
-        """Gives the flies that it has stepped."""
+        """Step the flies that stay clear of all constraints, and return a mask of those flies."""
         free = np.zeros(len(active), bool)
         if (flies := (active & (given[0][:, 2] > limbs.reach_cm)).nonzero()[0]).size:
             arguments = limbs, given, (*results, free), airborne.STAMP
@@ -110,7 +111,7 @@ class NativePhysics:
         found = rows.qpos[:count], rows.qvel[:count], record["sensordata"]
         for result, values in zip(results, found, strict=True):
             result[slice(None) if everyone else flies] = values
-        # MuJoCo puts a diverged fly back at the origin; only its warning counters tell.
+        # MuJoCo puts a diverged fly back at the origin, and only its warning counters show that.
         if rows.batch.warning.any():
             diverged = rows.batch.warning[:count].reshape(count, -1).any(axis=1)
             for result in results:

@@ -22,17 +22,24 @@ class Physics(Protocol):
         active: Bool[Array, ""],
         /,
     ) -> tuple[Array, Array, Array]:
-        """Positions, velocities and each step's sensors. An inactive body's mean nothing."""
+        """Return the new positions and velocities, and each step's sensor values.
+
+        The results for an inactive body mean nothing.
+        """
         ...
 
 
 def kernel_for(
     model: mujoco.MjModel, physics: str, is_fly: bool = False, limbs: Limbs | None = None
 ) -> Physics:
-    """Only a fly takes a load. MJX and Warp are imported on demand, which takes seconds."""
+    """Make the kernel for this physics. Only a fly's kernel takes a load.
+
+    MJX and Warp are imported on demand, because importing them takes seconds.
+    """
     if physics == "mujoco":
         return NativePhysics(model, limbs)
-    with jax.ensure_compile_time_eval():  # a body is kept, even one that was made inside `jit`
+    # Bodies are cached, even those made inside `jit`, so they must hold no tracers.
+    with jax.ensure_compile_time_eval():
         if physics == "warp":
             from fly.body.warp import WarpPhysics
 

@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Float
 from fly import clock
 from fly.body.state import BodyState
 
-# Ahead of the thorax and above it, with flybody's joints at 0.
+# Each point's distance ahead of the thorax and above it, with flybody's joints at 0.
 _ROSTRUM_CM, _HAUSTELLUM_CM, _LABELLUM_CM = np.array(
     [[0.08665, -0.03482], [0.04932, -0.04008], [0.06906, -0.05853]]
 )
@@ -19,17 +19,17 @@ LAG_S = 0.05
 
 
 def follow(extension: Float[Array, ""], activation: ArrayLike) -> Float[Array, ""]:
-    """A tick later. Both are from 0 to 1."""
+    """The extension one tick later, as it lags behind `activation`. Both run from 0 to 1."""
     return jnp.asarray(activation) + (extension - activation) * math.exp(-clock.TICK_S / LAG_S)
 
 
 def angles_rad(extension: ArrayLike) -> Float[Array, "2"]:
-    """Of the rostrum and the haustellum."""
+    """The joint angles of the rostrum and the haustellum at this extension."""
     return RETRACTED_RAD + (EXTENDED_RAD - RETRACTED_RAD) * jnp.asarray(extension)
 
 
 def mouth_cm(body: BodyState, extension: ArrayLike) -> Float[Array, "3"]:
-    """The labellum, in the world."""
+    """The position of the labellum (the tip of the proboscis), in the world's frame."""
     rostrum_rad, haustellum_rad = angles_rad(extension)
     upper = _raised(_HAUSTELLUM_CM - _ROSTRUM_CM, -rostrum_rad)
     lower = _raised(_LABELLUM_CM - _HAUSTELLUM_CM, haustellum_rad - rostrum_rad)

@@ -113,7 +113,7 @@ def _shapes(model: mujoco.MjModel, data: mujoco.MjData, owner: NDArray) -> list[
         radii, pos, axes = geom.size, placed.xpos, placed.xmat.reshape(3, 3)
         if geom.type[0] != mujoco.mjtGeom.mjGEOM_ELLIPSOID:
             radii = geom.size[:1]
-        if tip_of:  # a capsule's cap, the one further from that body's origin
+        if tip_of:  # Take the end of the capsule that is further from that body's origin.
             ends = pos + np.outer([1, -1], axes[:, 2]) * geom.size[1]
             pos = ends[np.linalg.norm(ends - data.body(tip_of).xpos, axis=1).argmax()]
         segment = owner[geom.bodyid[0]]

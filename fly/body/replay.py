@@ -1,4 +1,4 @@
-"""Recorded ticks played again in C MuJoCo, for what happened at each of their steps."""
+"""Replaying recorded ticks in C MuJoCo, to recover what happened at each of their steps."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ _TICKS_AT_ONCE = 64
 
 
 def steps_of(body: Body, starts: BodyState, targets_rad: NDArray) -> tuple[NDArray, NDArray]:
-    """`qpos` at the start of every step, and the air's force on the fly, in the world's frame.
+    """Return `qpos` at the start of every step, and the air's force on the fly in the world frame.
 
     `starts` and `targets_rad` have a row for each tick.
     """

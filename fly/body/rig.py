@@ -1,4 +1,4 @@
-"""The rig: flybody reduced to 21 segments, as a table of figures in cm, g and s."""
+"""The rig: flybody reduced to 21 segments, as a table of parameters in cm, g and s."""
 
 import dataclasses
 import functools
@@ -41,7 +41,10 @@ class Joint:
 
 @dataclass(frozen=True)
 class Shape:
-    """A sphere or ellipsoid. A `foot` or `solid` meets the floor; an `airfoil` only the air."""
+    """A sphere or an ellipsoid.
+
+    One whose role is `foot` or `solid` collides with the floor. An `airfoil` only feels the air.
+    """
 
     name: str
     role: str
@@ -68,7 +71,7 @@ class Segment:
 
 @dataclass(frozen=True)
 class Rig:
-    """Segments in tree order, the thorax first."""
+    """The reduced body: its segments in tree order, with the thorax first."""
 
     segments: tuple[Segment, ...]
 
@@ -83,7 +86,7 @@ class Rig:
         return f'{{{head}, "segments": [\n{rows}\n]}}\n'
 
     def digest(self) -> str:
-        """SHA-256 of the figures."""
+        """The SHA-256 of all the rig's parameters."""
         return hashlib.sha256(json.dumps(dataclasses.astuple(self)).encode()).hexdigest()
 
 

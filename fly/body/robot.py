@@ -28,7 +28,11 @@ class RobotState(FreeBody):
 
 
 class Robot:
-    """Its first joint is free, with x ahead and z up, and each actuator has a joint of its own."""
+    """A robot's model and the physics kernel that steps it.
+
+    Its first joint must be the trunk's free joint, with x ahead and z up. Each actuator drives a
+    joint of its own.
+    """
 
     def __init__(self, mjcf: Path, step_s: float, half_size_m: float, backend: str) -> None:
         if mjcf.suffix != ".xml":

@@ -1,4 +1,4 @@
-"""What a body is at one moment, and what it did over one tick."""
+"""The state of a body at one moment, and its motion over one tick."""
 
 from typing import Any
 
@@ -9,11 +9,14 @@ from jaxtyping import Array, Bool, Float
 
 from fly import clock
 
-SENSORS = 13  # values that every model has, before any probes
+SENSORS = 13  # the number of sensor values that every model has, before any probes
 
 
 class FreeBody(struct.PyTreeNode):
-    """MuJoCo's coordinates. A diverged body keeps its last sound state and moves no more."""
+    """The state of a freely moving body, in MuJoCo's coordinates.
+
+    A body whose simulation has diverged keeps its last valid state and does not move again.
+    """
 
     qpos: Float[Array, " nq"]
     qvel: Float[Array, " nv"]
@@ -21,7 +24,7 @@ class FreeBody(struct.PyTreeNode):
 
     @property
     def rotation(self) -> Float[Array, "3 3"]:
-        """From the trunk's frame (x ahead, y left, z up) to the world's."""
+        """The rotation from the trunk's frame (x ahead, y left, z up) to the world's."""
         return rotation_matrix(self.qpos[3:7])
 
     @property
@@ -30,13 +33,13 @@ class FreeBody(struct.PyTreeNode):
 
 
 class BodyState(FreeBody):
-    """A fly's. Its trunk is the thorax."""
+    """The state of a fly's body. Its trunk is the thorax."""
 
-    load: Float[Array, ""]  # extra mass in the thorax, as a share of the fly's own
+    load: Float[Array, ""]  # extra mass in the thorax, as a fraction of the fly's own mass
 
     @property
     def position_cm(self) -> Float[Array, "3"]:
-        """Of the thorax."""
+        """The position of the thorax, in the world's frame."""
         return self.qpos[:3]
 
     @property
@@ -44,20 +47,23 @@ class BodyState(FreeBody):
         return self.qpos[2]
 
     def rotated(self, turn_rad: Float[Array, "3"]) -> "BodyState":
-        """The fly turned in place about an axis of its own frame: a test's kick, or a set-up."""
+        """The fly rotated in place about an axis of its own frame, to perturb it or set it up."""
         quat = Rotation.from_quat(jnp.roll(self.qpos[3:7], -1)) * Rotation.from_rotvec(turn_rad)
         return self.replace(qpos=self.qpos.at[3:7].set(jnp.roll(quat.as_quat(), 1)))
 
     def pushed(self, cm_s: Float[Array, "3"], rad_s: Float[Array, "3"]) -> "BodyState":
-        """After an impulse. `cm_s` is in the world's frame and `rad_s` in the thorax's."""
+        """The state after an impulse that adds these linear and angular velocities.
+
+        `cm_s` is in the world's frame, and `rad_s` is in the thorax's.
+        """
         return self.replace(qvel=self.qvel.at[:6].add(jnp.concatenate([cm_s, rad_s])))
 
     def moved_to(self, place_cm: Float[Array, "2"]) -> "BodyState":
-        """The same state over another point of the floor. For setting up a trial."""
+        """The same state moved over another point of the floor, for setting up a trial."""
         return self.replace(qpos=self.qpos.at[:2].set(place_cm))
 
     def turned(self, angle_rad: Float[Array, ""]) -> "BodyState":
-        """The same state in a world turned about the vertical. For setting up a trial."""
+        """The same state turned about the world's vertical axis, for setting up a trial."""
         c, s = jnp.cos(angle_rad / 2), jnp.sin(angle_rad / 2)
         turn = rotation_matrix(jnp.array([c, 0, 0, s]))
         w, x, y, z = self.qpos[3:7]
@@ -69,13 +75,13 @@ class BodyState(FreeBody):
 
 
 class Motion(struct.PyTreeNode):
-    """The body at the start of each step of a tick."""
+    """What the body's sensors read at the start of each step of a tick."""
 
     com_cm: Float[Array, "step 3"]
     spin_rad_s: Float[Array, "step 3"]  # in the thorax's frame
     feet_down: Bool[Array, "step 6"]
     body_contact: Bool[Array, " step"]  # something other than a foot touches the floor
-    probes: Any = None  # means by step of the sensors that a variant of the rig adds
+    probes: Any = None  # the sensors that a variant of the rig adds, averaged over each step
 
     @classmethod
     def from_sensors(cls, sensors: Float[Array, "step sensor"]) -> "Motion":
@@ -90,17 +96,17 @@ class Motion(struct.PyTreeNode):
 
     @property
     def velocity_cm_s(self) -> Float[Array, "3"]:
-        """The centre of mass's mean over the tick, in the world's frame."""
+        """The mean velocity of the centre of mass over the tick, in the world's frame."""
         return (self.com_cm[-1] - self.com_cm[0]) / (clock.TICK_S - clock.STEP_S)
 
 
 def heading_of(rotation: Float[Array, "3 3"]) -> Float[Array, ""]:
-    """Taken from the left axis, which stays level however far the nose is up."""
+    """The heading in radians. It is taken from the left axis, which stays level at any pitch."""
     return jnp.arctan2(-rotation[0, 1], rotation[1, 1])
 
 
 def wrapped(angle_rad: Array) -> Array:
-    """The same angle, from -pi to pi."""
+    """The same angle, wrapped to lie between -pi and pi."""
     return (angle_rad + jnp.pi) % (2 * jnp.pi) - jnp.pi
 
 

@@ -1,4 +1,4 @@
-"""The pose in which a standing fly comes to rest, found with no simulation of the way there.
+"""The pose in which a standing fly comes to rest, found without simulating how it gets there.
 
 MuJoCo's soft contacts let a foot creep for as long as any force pushes it along the floor. So in
 the end the floor only pushes upward, and the servos, the springs and gravity balance that.
@@ -20,9 +20,9 @@ from fly.backend import fly_rows
 from fly.body.model import loaded
 from fly.body.rig import LEGS
 
-ROUNDS = 7  # each leaves a third of the error, or less
-# The free joint has no stiffness, so it is lent a little, in dyn / cm and dyn cm / rad. That limits
-# its move in one round, and has no effect once it no longer moves.
+ROUNDS = 7  # Each round leaves a third of the error, or less.
+# The free joint has no stiffness, so it is given a little here, in dyn / cm and dyn cm / rad. That
+# limits how far it moves in one round, and has no effect once it has stopped moving.
 _ROOT_STIFFNESS = np.repeat([1.0, 0.005], 3)
 
 
@@ -38,7 +38,7 @@ class Statics:
         self._stiffness[servo_dofs] += model.actuator_gainprm[:, 0]
 
     def __call__(self, qpos: Array, load: Array, ctrl: Array, active: Array) -> Array:
-        """`qpos` must be upright. An inactive fly keeps it."""
+        """Return the resting pose for an upright `qpos`. An inactive fly keeps its `qpos`."""
         result = jax.ShapeDtypeStruct(qpos.shape, jnp.float32)
         call = buffer_callback(self._settle, result, vmap_method="broadcast_all")
         return call(qpos, load, ctrl, active)
@@ -57,14 +57,14 @@ class Statics:
             settled[fly] = data.qpos
 
     def _move(self, model: mujoco.MjModel, data: mujoco.MjData) -> NDArray:
-        """To the least energy on a floor that only pushes, if all were linear from here."""
+        """The move to the pose of least energy, linearised here, on a floor that only pushes."""
         mujoco.mj_forward(model, data)
         jacobians, feet_cm = np.zeros((len(LEGS), 3, model.nv)), data.geom_xpos[self._feet, 2]
         for jacobian, foot in zip(jacobians, self._feet, strict=True):
             mujoco.mj_jacGeom(model, data, jacobian, None, foot)
         rises, free_move = jacobians[:, 2], data.qfrc_smooth / self._stiffness
         gaps_cm = feet_cm - model.geom_size[self._feet, 0] + rises @ free_move
-        # That is least squares in the feet's forces, with none negative.
+        # Finding it is a non-negative least-squares problem in the forces on the feet.
         yields = rises / self._stiffness
         root = np.linalg.cholesky(yields @ rises.T + np.diag(self._softness))
         forces = scipy.optimize.nnls(root.T, np.linalg.solve(root, -gaps_cm))[0]
@@ -72,7 +72,7 @@ class Statics:
 
 
 def _softness(model: mujoco.MjModel, feet: NDArray) -> NDArray:
-    """How far each foot sinks for a dyn, by MuJoCo's manual (Modeling, Solver parameters)."""
+    """How far each foot sinks per dyn, from MuJoCo's manual (Modeling, Solver parameters)."""
     (time_s, _), (impedance, greatest, *_) = model.pair_solref[0], model.pair_solimp[0]
     friction = model.pair_friction[0, 0]
     # The four edges of the friction pyramid share the force.

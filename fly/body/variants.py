@@ -12,18 +12,22 @@ from fly.body.rig import LEG_AXES, LEGS, SIDES, load_rig
 
 TETHER_HEIGHT_CM = 1.0
 JUMP_JOINTS = tuple(f"femur_T2_{side}" for side in SIDES)
-RIG_DAMPING_SHARE = 0.1  # of flybody's, in the middle legs
+RIG_DAMPING_SHARE = 0.1  # the middle legs' damping in the rig, as a fraction of flybody's
 _SENSOR, _OBJECT = mujoco.mjtSensor, mujoco.mjtObj
 
 
 @functools.cache
 def tethered_body(backend: str) -> Body:
-    """Held level by the thorax. Its probes: the two stroke angles, then each foot's position."""
+    """The rig, held level by the thorax.
+
+    Its probes are the two wing stroke angles, followed by each foot's position.
+    """
 
     def edit(spec: mujoco.MjSpec) -> None:
         spec.body("thorax").pos = 0, 0, TETHER_HEIGHT_CM
         tether = spec.add_equality(type=mujoco.mjtEq.mjEQ_WELD, objtype=_OBJECT.mjOBJ_BODY)
-        tether.name1, tether.data[:10] = "thorax", 0  # no relative pose: take that of the model
+        # Zeros make MuJoCo take the relative pose from the model.
+        tether.name1, tether.data[:10] = "thorax", 0
         tether.solref, tether.solimp = (0.0002, 1), (0.999, 0.999, 0.001, 0.5, 2)
         for side in SIDES:
             wing = f"wing_yaw_{side}"
@@ -37,7 +41,10 @@ def tethered_body(backend: str) -> Body:
 
 @functools.lru_cache(4)
 def jumping_body(backend: str, damping_share: float = RIG_DAMPING_SHARE, step_us: int = 10) -> Body:
-    """The targets of `JUMP_JOINTS` are torques in dyn cm. Its probes: the middle feet's forces."""
+    """The rig with jump muscles: the targets of `JUMP_JOINTS` are torques in dyn cm.
+
+    Its probes are the contact forces on the two middle feet.
+    """
 
     def edit(spec: mujoco.MjSpec) -> None:
         spec.option.timestep = clock.STEP_S / clock.substeps(step_us)
@@ -48,7 +55,8 @@ def jumping_body(backend: str, damping_share: float = RIG_DAMPING_SHARE, step_us
             muscle = spec.actuator(name)
             muscle.set_to_motor()
             muscle.ctrllimited = muscle.forcelimited = False
-        # The strongest contact: MJX has no net force, and unsorted it takes that of any geom.
+        # The sensor reports the strongest contact. MJX can't give the net force, and if the
+        # contacts are not sorted it may report that of any geom.
         force = 1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 2, 1
         for side in SIDES:
             foot = {"objtype": _OBJECT.mjOBJ_GEOM, "objname": f"foot_T2_{side}"}
@@ -58,7 +66,7 @@ def jumping_body(backend: str, damping_share: float = RIG_DAMPING_SHARE, step_us
 
 
 def foot_jacobians(body: Body) -> dict[str, dict[str, list[float]]]:
-    """By leg and joint: how the foot moves for a radian, in cm, in the standing pose."""
+    """How each foot moves for a turn of each of its leg's joints, in cm/rad, when standing."""
     model, data = body.model, mujoco.MjData(body.model)
     mujoco.mj_forward(model, data)
 

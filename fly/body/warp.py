@@ -14,9 +14,12 @@ from mujoco import mjx
 from fly.body.model import loaded
 from fly.trees import for_one_fly
 
-CONTACTS_PER_GEOM = 8  # of those that may meet any other; each pair that a model names has one
+# Room for contacts, for each geom that may collide with any other. Each pair that a model names
+# gets room for one more.
+CONTACTS_PER_GEOM = 8
 ROWS_PER_CONTACT, ROWS_PER_EQUALITY = 4, 6
-# At most. With the rig's own 4 and 6, a jump in Warp is 3 % lower than in C MuJoCo, and not 1 %.
+# These are upper limits. With the rig's own limits of 4 and 6, a jump in Warp is 3 % lower than in
+# C MuJoCo. With these it is 1 % lower.
 SOLVER_ITERATIONS, LINE_SEARCH_ITERATIONS = 20, 30
 
 
@@ -46,7 +49,10 @@ class WarpPhysics:
     def __call__(
         self, qpos: Array, qvel: Array, load: Array, ctrl: Array, _active: Array
     ) -> tuple[Array, Array, Array]:
-        """Positions, velocities and each step's sensors; NaN if Warp ran out of room."""
+        """Return positions, velocities and each step's sensors.
+
+        The positions are NaN if Warp ran out of room for contacts or constraints.
+        """
         return self._roll(None, (qpos, qvel, load, ctrl))
 
     def _roll_batch(self, _shared: None, bodies: tuple) -> tuple[Array, Array, Array]:

@@ -22,20 +22,25 @@ Carry = tuple[Array, Array, Array]
 
 @contextlib.contextmanager
 def _mjx_settings() -> Iterator[None]:
-    """A GPU's default matrix products keep 10 bits, too few for contacts. MJX promotes ranks."""
+    """Set the JAX options that MJX needs.
+
+    A GPU's default matrix products keep 10 bits, which is too few for contacts. MJX also relies on
+    implicit rank promotion.
+    """
     with jax.default_matmul_precision("highest"), jax.numpy_rank_promotion("allow"):
         yield
 
 
 def _euler_step(model: mjx.Model, data: mjx.Data) -> mjx.Data:
     data = mjx.forward(model, data)
-    # On a CPU a batched Cholesky factorisation blocks a pool thread until others have done its
-    # work, so two at once can deadlock two cores. This makes Euler's wait its turn.
+    # On a CPU, a batched Cholesky factorisation blocks a pool thread until other threads have done
+    # its work, so two at once can deadlock two cores. Adding 0 * qacc makes the Euler step's
+    # factorisation wait for the one in `forward`.
     return mjx.euler(model.replace(dof_damping=model.dof_damping + 0 * data.qacc), data)
 
 
 class PlainPhysics:
-    """Steps any model as MJX has it. It is called as `XlaPhysics` is, but takes no load."""
+    """Steps any model with plain MJX. It is called like `XlaPhysics`, but ignores the load."""
 
     def __init__(self, model: mujoco.MjModel) -> None:
         self._model = mjx.put_model(model, impl="jax")
@@ -69,7 +74,7 @@ class XlaPhysics:
     def __call__(
         self, qpos: Array, qvel: Array, load: Array, ctrl: Array, _active: Array
     ) -> tuple[Array, Array, Array]:
-        """Positions, velocities and each step's sensors."""
+        """Return the new positions and velocities, and each step's sensor values."""
 
         def step(carry: Carry, ctrl: Array) -> tuple[Carry, Array]:
             qpos, qvel, warm = carry
@@ -89,7 +94,10 @@ class XlaPhysics:
             return mjx.xfrc_accumulate(self._vacuum, data)
 
     def _in_air(self, vacuum: mjx.Model, data: mjx.Data) -> mjx.Data:
-        """Apply this step's fluid forces. With the last step's kinematics they are 4 % off."""
+        """Apply the fluid forces of this step.
+
+        The kinematics are computed first, because with the last step's the forces are 4 % off.
+        """
         model, air = self._model, (self._model.opt.density, self._model.opt.viscosity)
         for stage in (mjx.kinematics, mjx.com_pos, mjx.com_vel):
             data = stage(vacuum, data)

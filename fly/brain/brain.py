@@ -31,7 +31,11 @@ MAX_STEPS = 2**31 - 2**20  # 59 hours: steps are counted in int32
 
 
 class BrainState(struct.PyTreeNode):
-    """Pass it to `advance` only: a `where`, `cond` or per-fly `while_loop` would copy it."""
+    """The state of one fly's brain.
+
+    Pass it only to `advance`. It is large, and a `where`, a `cond` or a per-fly `while_loop` would
+    copy it.
+    """
 
     neurons: Any
     strengths: Strengths
@@ -45,11 +49,13 @@ class Spikes(struct.PyTreeNode):
     """The watched neurons' spikes in one `advance`. A silenced neuron's are included."""
 
     counts: Int[Array, " watched"]
-    raster: UInt32[Array, "row watched"]  # step s is bit s % 32 of row s // 32; empty unless asked
-    v_mv: Float[Array, "step probe"] | None = None  # of the probes, above rest, as each step begins
+    # Step s is bit s % 32 of row s // 32. There are no rows unless a raster was asked for.
+    raster: UInt32[Array, "row watched"]
+    # The probed neurons' voltages above rest, as each step begins.
+    v_mv: Float[Array, "step probe"] | None = None
 
     def of(self, places: Int[Array, " chosen"]) -> "Spikes":
-        """Those of some of the watched neurons."""
+        """The spikes of the watched neurons at these indices."""
         return Spikes(self.counts[places], self.raster[:, places], self.v_mv)
 
     def by_step(self, steps: int) -> Bool[Array, "step watched"]:
@@ -57,13 +63,16 @@ class Spikes(struct.PyTreeNode):
         return (self.raster[row] >> bit[:, None] & 1).astype(bool)
 
     def digest(self, before: UInt32[Array, ""]) -> UInt32[Array, ""]:
-        """A hash of the raster and of `before`, the hash of earlier ones."""
-        places = jnp.arange(self.raster.size, dtype=jnp.uint32) + 1
-        words = poisson.mix(self.raster.ravel() ^ poisson.mix(places))
+        """A hash of this raster and of `before`, which is the hash of the earlier rasters."""
+        indices = jnp.arange(self.raster.size, dtype=jnp.uint32) + 1
+        words = poisson.mix(self.raster.ravel() ^ poisson.mix(indices))
         return poisson.mix(before + words.sum(dtype=jnp.uint32))
 
     def listed(self) -> tuple[NDArray[np.intp], ...]:
-        """On the host: each spike's batch indices, its step in the call and its watched neuron."""
+        """List each spike's batch indices, its step in the call and its watched neuron.
+
+        This runs on the host, not inside `jit`.
+        """
         raster = np.asarray(self.raster)
         *batch, row, neuron = where = np.nonzero(raster)
         word, bit = np.nonzero(raster[where][:, None] >> np.arange(RASTER_BITS) & 1)
@@ -71,12 +80,16 @@ class Spikes(struct.PyTreeNode):
 
 
 class Brain(struct.PyTreeNode):
-    """Give it to `jit` as an argument, or the XLA kernel's graph is compiled in as a constant."""
+    """A network of spiking neurons, with the kernel that steps it. `make_brain` builds one.
+
+    Pass it to `jit` as an argument. Otherwise the XLA kernel's graph is compiled in as a constant.
+    """
 
     kernel: Kernel
     driven: Int[Array, " driven"]
     signs: Int[Array, " neuron"]
-    driven_places: Int[Array, " neuron"]  # empty if it has no slots
+    # Each neuron's index among the driven ones, or -1. It is empty if the brain has no slots.
+    driven_places: Int[Array, " neuron"]
     slots: int = struct.field(pytree_node=False)
     junctions: int = struct.field(pytree_node=False)
     size: int = struct.field(pytree_node=False)
@@ -87,7 +100,7 @@ class Brain(struct.PyTreeNode):
     def init(
         self, key: PRNGKeyArray, silenced: Bool[ArrayLike, " neuron"] | None = None
     ) -> BrainState:
-        """At rest. A silenced neuron still fires, but its spikes reach no other."""
+        """A state at rest. A silenced neuron still fires, but its spikes reach no other neuron."""
         mask = jnp.zeros(self.size, bool) if silenced is None else jnp.asarray(silenced)
         if mask.shape != (self.size,) or mask.dtype != bool:
             raise InputError(f"`silenced` must be a mask of {self.size} booleans.")
@@ -97,7 +110,7 @@ class Brain(struct.PyTreeNode):
         return self.init_as(key, traits, Strengths(gains, adaptation_uv, jnp.int32(1), junction_uv))
 
     def init_as(self, key: PRNGKeyArray, traits: Traits, strengths: Strengths) -> BrainState:
-        """At rest, with the traits and strengths of a `Treatment` that was made for this brain."""
+        """A state at rest, with traits and strengths from this brain's `CompiledInterventions`."""
         if len(strengths.junction_uv) != self.junctions:
             raise InputError("This treatment was made for another brain.")
         strengths, draws = strengths.limited(), self._draws(key)
@@ -120,11 +133,13 @@ class Brain(struct.PyTreeNode):
     ) -> tuple[BrainState, Spikes]:
         """Run `steps` of 0.1 ms under Poisson input at `rates_hz`, plus any scheduled `events`.
 
-        A brain that is not `active` takes no step. `steps` and `raster` are static.
-        With `gates`, `rates_hz` has a row for each channel, which counts while its gate is open.
-        A `reset` and a `change` come before the first step, even in an inactive brain. `probes` are
-        the positions of neurons whose voltages are wanted. A probe of -1 gives NaN, and so do all
-        those of an inactive brain.
+        A brain that is not `active` takes no step. `steps` and `raster` are static under `jit`.
+        With `gates`, `rates_hz` has a row for each channel of input, and a row applies only in the
+        steps in which its gate is open.
+
+        A `reset` and a `change` are applied before the first step, even in an inactive brain.
+        `probes` are the positions of the neurons whose voltages are wanted. A probe of -1 gives
+        NaN, and so does every probe of an inactive brain.
         """
         driven = len(self.driven)
         scheduled = jnp.zeros((0, driven), int) if events is None else jnp.asarray(events)
@@ -168,7 +183,10 @@ class Brain(struct.PyTreeNode):
     def _renewed(
         self, state: BrainState, reset: Reset | None, change: Change | None
     ) -> tuple[BrainState, Renewal | None]:
-        """The state with all but its neurons renewed, and what the kernel must do to those."""
+        """Apply a reset and a change to all of the state except its neurons.
+
+        Also return the `Renewal` that tells the kernel what to do to the neurons.
+        """
         if reset is None and change is None:
             return state, None
         resets = jnp.asarray(reset is not None and reset.when, bool)
@@ -189,10 +207,11 @@ def make_brain(
     junctions: Junctions | None = None,
     slots: int = 0,
 ) -> Brain:
-    """`driven` neurons take input and `watched` ones (by default, all) report their spikes.
+    """Build a spiking brain from a connectome.
 
-    Both are positions, as `select` gives them. Each call may drive as many more as it has `slots`.
-    `backend` may name any brain kernel.
+    The `driven` neurons take input, and the `watched` ones (by default, all) report their spikes.
+    Both are positions in the connectome, as `select` gives them. Each call of `advance` may drive
+    up to `slots` further neurons. `backend` may also name any brain kernel.
     """
     size = connectome.size
     driven = _positions("driven", driven, size)
@@ -202,13 +221,13 @@ def make_brain(
         raise InputError(f"gap.delay_ms may not be over the synaptic delay, {neuron.delay_ms} ms.")
     require_range("slots", slots, 0, size)
     kernel = kernel_for(Plan(connectome, driven, watched, neuron, junctions, slots), backend)
-    places = places_among(driven, size)[: size if slots else 0]
-    arrays = jnp.asarray(driven), jnp.asarray(connectome.signs), jnp.asarray(places)
+    indices = places_among(driven, size)[: size if slots else 0]
+    arrays = jnp.asarray(driven), jnp.asarray(connectome.signs), jnp.asarray(indices)
     return Brain(kernel, *arrays, slots, len(junctions.senders), size)
 
 
 def _positions(name: str, given: NDArray[np.integer], size: int) -> NDArray[np.int32]:
-    """The native kernel indexes memory with these unchecked."""
+    """Check neurons' positions, because the native kernel indexes memory with them unchecked."""
     given = np.asarray(given)
     whole = given.ndim == 1 and (given.dtype.kind in "iu" or not given.size)
     if not whole or len(np.unique(given)) < given.size or ((given < 0) | (given >= size)).any():

@@ -1,4 +1,4 @@
-"""The XLA kernel's neurons: how they are stored, and how they live through a window."""
+"""The XLA kernel's neurons: how they are stored, and how they are stepped through a window."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,14 +13,15 @@ from fly.trees import choose
 
 
 class Cells(NamedTuple):
-    """Some neurons as they were before the step `at`. Stored, each is a row of 32-bit words."""
+    """The states of some neurons before the step `at`. Each is stored as a row of 32-bit words."""
 
     at: Int[Array, " cell"]
-    thaw: Int[Array, " cell"]  # input is dropped before this step
-    history: UInt64[Array, " cell"]  # bit k: fired k + 1 steps before `at`
+    thaw: Int[Array, " cell"]  # The refractory period ends at this step. Earlier input is dropped.
+    history: UInt64[Array, " cell"]  # Bit k is set if it fired k + 1 steps before `at`.
     v_mv: Float[Array, " cell"]
     g_mv: Float[Array, " cell"]
-    raised_mv: Float[Array, " cell"] | None = None  # the threshold above its rest, if any adapts
+    # How far the threshold is above its resting value. It is None if no neuron adapts.
+    raised_mv: Float[Array, " cell"] | None = None
 
     @staticmethod
     def width(adapts: bool) -> int:
@@ -38,24 +39,28 @@ class Cells(NamedTuple):
         return jnp.concatenate([jnp.stack(self[:2], 1).astype(jnp.uint32), *wide], 1)
 
     def due(self, start: Array, length: Array, delay: Array | int) -> UInt32[Array, " cell"]:
-        """Bit k: a spike arrives k steps before a window's last. `at` may be that window's end."""
+        """Which of each neuron's spikes arrive in a window, as bits.
+
+        Bit k is set if a spike arrives k steps before the window's last step. The neuron may
+        already have been stepped through the window, so that `at` is the window's end.
+        """
         age = (self.at - start + delay - length).astype(jnp.uint64)
         bits = self.history >> age & (1 << length.astype(jnp.uint64)) - 1
         return jnp.where(self.at >= start, bits, 0).astype(jnp.uint32)
 
     def may_sleep(self, lif: LIF) -> Bool[Array, " cell"]:
-        """Its spikes have all arrived, and it can't fire with no more input."""
+        """Whether all of a neuron's spikes have arrived, and it can't fire without more input."""
         rise_mv = jnp.maximum(self.v_mv, 0) + lif.peak_gain * (1 + 1e-9) * self.g_mv
         peak_mv = jnp.maximum(self.v_mv, jnp.minimum(self.g_mv, rise_mv))
         return (peak_mv <= lif.threshold_mv) & (self.history % 2**lif.delay_steps == 0)
 
 
 class Inputs(NamedTuple):
-    """What some cells get in each step of a window."""
+    """The input that some neurons get in each step of a window."""
 
     g_mv: Float[Array, "step cell"]
     v_mv: Float[Array, "step cell"]
-    stimulated: Bool[Array, "step cell"]  # so not refractory
+    stimulated: Bool[Array, "step cell"]  # A stimulated neuron is not refractory.
 
 
 class Adaptation(NamedTuple):
@@ -72,7 +77,7 @@ def live(
     length: Int[Array, ""],
     unroll: bool,
 ) -> Cells:
-    """Bring cells that slept up to `start`, and step them `length` times."""
+    """Bring sleeping neurons up to the step `start`, and then step them `length` times."""
     state, step = _woken(lif, cells, inputs, adaptation, start)
     if not unroll:
         return Cells(start + length, *lax.fori_loop(jnp.int32(0), length, step, state))
@@ -88,7 +93,7 @@ def voltages(
     adaptation: Adaptation | None,
     start: Int[Array, " cell"],
 ) -> Float[Array, "step cell"]:
-    """What v would be in `live`, as each step begins."""
+    """The voltages that `live` would go through, at the start of each step."""
     state, step = _woken(lif, cells, inputs, adaptation, start)
     offsets = jnp.arange(len(inputs.g_mv), dtype=jnp.int32)
     return lax.scan(lambda before, offset: (step(offset, before), before[2]), state, offsets)[1]
@@ -101,7 +106,10 @@ def _woken(
     adaptation: Adaptation | None,
     start: Int[Array, " cell"],
 ) -> tuple[tuple, Callable[[Array, tuple], tuple]]:
-    """The cells' fields after `at`, as they are at `start`, and the function that steps those."""
+    """Decay the neurons' states up to the step `start`.
+
+    Return every field of `Cells` except `at`, and the function that advances those by one step.
+    """
     slept = (start - cells.at).astype(jnp.float64)
     a, c = (jnp.exp(-clock.STEP_MS / ms * slept) for ms in (lif.membrane_ms, lif.synapse_ms))
     v_mv, g_mv = a * cells.v_mv + (a - c) * lif.coupling * cells.g_mv, c * cells.g_mv
@@ -112,7 +120,7 @@ def _woken(
     v_to_v, g_to_v, g_to_g = map(float, lif.decay(1))
 
     def step(offset: Array, before: tuple) -> tuple:
-        """A frozen neuron's v and g are 0, so integrating it changes nothing."""
+        """Take one step. A refractory neuron's v and g are 0, so integrating it changes nothing."""
         thaw, history, v_mv, g_mv, raised_mv = before
         now, given = start + offset, Inputs(*(x[offset] for x in inputs))
         v_mv, g_mv = v_to_v * v_mv + g_to_v * g_mv, g_to_g * g_mv

@@ -10,10 +10,14 @@ from fly.errors import InputError, require_choice
 
 
 def resolve_brain_kernel(name: str) -> str:
-    """One of `BRAIN_KERNELS`. On an NVIDIA GPU, `auto` builds and checks the CUDA kernel."""
+    """Turn a kernel's name, or `auto`, into one of `BRAIN_KERNELS` that can run here.
+
+    On an NVIDIA GPU, `auto` builds the CUDA kernel and checks it.
+    """
     require_choice("brain_kernel", name, ("auto", *BRAIN_KERNELS))
     if name == "auto" and on_nvidia():
-        from fly.brain.trust import cuda_is_trusted  # which makes brains of its own
+        # Imported here to avoid a cycle, since that module builds brains.
+        from fly.brain.trust import cuda_is_trusted
 
         return "cuda" if cuda_is_trusted() else "xla"
     if name == "auto":

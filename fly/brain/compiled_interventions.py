@@ -33,11 +33,15 @@ log = logging.getLogger(__name__)
 
 MAX_GROUPS = 256
 MAX_JUNCTIONS = 1_000_000
-ALWAYS: tuple[int, ...] = (0, MAX_STEPS, 1, 1)  # a timing: start, stop, pulse and period, in steps
+# The timing of steady input. A timing is a start, a stop, a pulse length and a period, in steps.
+ALWAYS: tuple[int, ...] = (0, MAX_STEPS, 1, 1)
 
 
 class InterventionArrays(NamedTuple):
-    """One fly's interventions. Input with the same timing shares a channel; the first is steady."""
+    """One fly's interventions, as arrays.
+
+    Inputs that have the same timing share a channel. The first channel is always on.
+    """
 
     traits: Traits
     strengths: Strengths
@@ -50,14 +54,14 @@ class InterventionArrays(NamedTuple):
     def advance(
         self, brain: Brain, state: BrainState, steps: int, **options: Any
     ) -> tuple[BrainState, Spikes]:
-        """`Brain.advance`, under this treatment's input."""
+        """Call `Brain.advance` with the input that these interventions give."""
         reset = options.get("reset")
         first = state.step if reset is None else jnp.where(reset.when, 0, state.step)
         gates = self.gates(first + jnp.arange(steps))
         return brain.advance(state, steps, self.rates_hz, gates=gates, **options)
 
     def change(self, when: Bool[ArrayLike, ""] = True) -> Change:
-        """To this treatment, from another of the same `Treatments`."""
+        """The `Change` to this variant from another of the same `CompiledInterventions`."""
         return Change(self.traits.silenced, self.traits.groups, self.strengths, when)
 
     def gates(self, steps: Int[Array, " step"]) -> Bool[Array, "step channel"]:
@@ -67,9 +71,10 @@ class InterventionArrays(NamedTuple):
     def with_input(
         self, places: Array, rates_hz: Float[Array, "part place"], change_step: int, tick: int
     ) -> "InterventionArrays":
-        """With more input to these places among the driven neurons.
+        """A copy with more input to the driven neurons at the indices `places`.
 
-        With one part it is steady. With two, the second begins `change_step` into each `tick`.
+        If `rates_hz` has one row, the input is steady. If it has two, the second row takes over
+        from the first `change_step` steps into each tick. A tick lasts `tick` steps.
         """
         if len(rates_hz) == 1:
             return self._replace(rates_hz=jnp.asarray(self.rates_hz).at[0, places].add(rates_hz[0]))
@@ -83,10 +88,11 @@ class InterventionArrays(NamedTuple):
 
 
 class CompiledInterventions:
-    """A `Treatment` for each of `variants`, all of one shape, and the brain that they need.
+    """The `InterventionArrays` of each of `variants`, all of one shape, and the brain they need.
 
-    `sensory` are the positions of neurons that get other input, in every variant. So do the
-    `prompted`, which are as any neuron while they get none.
+    `sensory` and `prompted` are the positions of neurons that get input from elsewhere, in every
+    variant. Sensory neurons are never refractory. Prompted neurons behave like any other neuron
+    while they get no input.
     """
 
     def __init__(
@@ -114,7 +120,8 @@ class CompiledInterventions:
         self._groups = max(len(self._grouped(x)[1]) for x in set(self._first_alike))
         self._scales = any(each.scale for each in variants)
         self._adapts = any(each.adaptation for each in variants)
-        # A variant with no adaptation takes another's, so that a fly can be changed to that one.
+        # A variant with no adaptation borrows another's time constant, so that a fly can be
+        # switched to that other variant without a reset.
         decays_ms = (rule.decay_ms for each in variants for rule in each.adaptation)
         self._decay_ms = next(decays_ms, clock.STEP_MS)
         if (seed := seeds.pop()) is not None:
@@ -140,8 +147,8 @@ class CompiledInterventions:
         for rule in variant.activate:
             if _timing(rule) not in channels:
                 channels.append(_timing(rule))
-            places = np.searchsorted(self.driven, self._select(rule.neurons))
-            rates_hz[channels.index(_timing(rule)), places] += rule.rate_hz
+            indices = np.searchsorted(self.driven, self._select(rule.neurons))
+            rates_hz[channels.index(_timing(rule)), indices] += rule.rate_hz
         timings = np.array(channels + [ALWAYS] * (self._channels - len(channels)), np.int32)
         stimulated = np.isin(self.driven, self._sensory)
 
@@ -164,12 +171,12 @@ class CompiledInterventions:
         return InterventionArrays(traits, strengths, rates_hz, timings)
 
     def batch(self, indices: NDArray[np.integer]) -> InterventionArrays:
-        """These variants' treatments, stacked for `vmap`."""
+        """The arrays of the variants at these indices, stacked for `vmap`."""
         made = {index: self[index] for index in set(indices.tolist())}
         return jax.tree.map(lambda *rows: np.stack(rows), *(made[x] for x in indices.tolist()))
 
     def _select(self, neurons: Neurons, setting: str | None = None) -> NDArray[np.intp]:
-        """If `setting` is named, it must have neurons."""
+        """Select neurons, with a cache. If a `setting` is named, selecting none is an error."""
         if neurons not in self._selected:
             self._selected[neurons] = select(self.connectome, neurons)
         if setting and not self._selected[neurons].size:
@@ -183,7 +190,10 @@ class CompiledInterventions:
         return chosen
 
     def _group(self, index: int) -> tuple[NDArray[np.uint8], NDArray, NDArray]:
-        """Groups of neurons that the rules treat alike, with their gains and their adaptation."""
+        """Split the neurons into groups that a variant's rules treat alike.
+
+        Return each neuron's group, the gains between groups, and each group's adaptation in mV.
+        """
         variant, signs = self.variants[index], self.connectome.signs.copy()
         for rule in variant.sign:
             signs[self._select(rule.neurons, "sign")] = rule.value
@@ -205,7 +215,7 @@ class CompiledInterventions:
         return groups.astype(np.uint8), gains, rises_mv[examples]
 
     def _join(self, gaps: Sequence[Gap]) -> None:
-        """Lay out the junctions of every variant. One that lacks some gives them no strength."""
+        """Lay out the gap junctions of all variants. Those that a variant lacks get strength 0."""
         blocks, total, self._spans = [np.zeros((3, 0), int)], 0, dict[tuple, slice]()
         for name, gap in {_joint(gap): gap for gap in gaps}.items():
             pre, post = self._select(gap.pre, "gap.pre"), self._select(gap.post, "gap.post")
@@ -226,7 +236,7 @@ class CompiledInterventions:
 
 
 def _first_alike(variants: Sequence[Interventions]) -> list[int]:
-    """For each variant, the first that has the same groups of neurons."""
+    """For each variant, the index of the first with the same scale, sign and adaptation rules."""
     firsts: dict[tuple, int] = {}
     rules = ((each.scale, each.sign, each.adaptation) for each in variants)
     return [firsts.setdefault(name, index) for index, name in enumerate(rules)]

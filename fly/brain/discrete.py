@@ -1,4 +1,4 @@
-"""A toy spiking neuron in discrete time, as the robot demonstration microfly has it."""
+"""A toy spiking neuron in discrete time, as used in the robot demonstration microfly."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -25,11 +25,14 @@ from fly.errors import Checked, Range
 
 @dataclass(frozen=True)
 class Discrete(OtherModel, Checked, group="neuron"):
-    """v = decay v + gain x the signed share of its input synapses that fired in the last update.
+    """A spiking neuron in discrete time.
 
-    A driven neuron also gets `kick`, with a chance of `chance` x its stimulus. At v >= 1 a neuron
-    fires, and stays at 0 for the next `refractory` updates. Its activity is the share of a tick's
-    updates in which it fired.
+    In each update, v becomes `decay` times v, plus `gain` times the signed fraction of its input
+    synapses that fired in the last update. A driven neuron also gets `kick`, with a probability of
+    `chance` times its stimulus.
+
+    At v >= 1 a neuron fires, and then stays at 0 for the next `refractory` updates. Its activity is
+    the fraction of a tick's updates in which it fired.
     """
 
     model: str = "discrete"
@@ -52,14 +55,15 @@ class Discrete(OtherModel, Checked, group="neuron"):
 
 class _State(struct.PyTreeNode):
     v: Float[Array, " neuron"]
-    wait: Int[Array, " neuron"]  # refractory + 1 in the update of a spike, then down to 0
+    # It is refractory + 1 in the update of a spike, then counts down to 0.
+    wait: Int[Array, " neuron"]
     update: Int[Array, ""]
     salt: UInt32[Array, ""]
     words: UInt32[Array, " driven"]
 
 
 class _Cells(struct.PyTreeNode):
-    synapses: Synapses  # of whole counts, whose sums don't depend on their order
+    synapses: Synapses  # The weights are whole counts, so their sums don't depend on the order.
     gains: Float[Array, " neuron"]
     driven: Int[Array, " driven"]
     config: Discrete = struct.field(pytree_node=False)
@@ -124,7 +128,7 @@ def _update(
     gains: NDArray,
     driven: NDArray,
 ) -> None:
-    """One fly's tick. The loops over all neurons have no branch, so they vectorise."""
+    """Run one fly for one tick. The loops over all neurons have no branch, so they vectorise."""
     sums, zero = np.zeros_like(v), np.float32(0)
     for neuron in range(len(v)):
         v[neuron], wait[neuron], spikes[neuron] = first_v[neuron], first_wait[neuron], 0
@@ -135,8 +139,8 @@ def _update(
                     sums[receivers[edge]] += weights[edge]
         for neuron in range(len(v)):
             v[neuron], sums[neuron] = decay * v[neuron] + gains[neuron] * sums[neuron], zero
-        for place in range(len(driven)):
-            v[driven[place]] += kick if now[place] else zero
+        for index in range(len(driven)):
+            v[driven[index]] += kick if now[index] else zero
         for neuron in range(len(v)):
             left = max(wait[neuron] - 1, 0)
             fires = (v[neuron] >= 1) & (left == 0)

@@ -44,17 +44,19 @@ _STAMP = source_stamp(__file__, "kernel.py", "memory.py", "poisson.py")
 
 
 class Network(NamedTuple):
-    """What all flies share."""
+    """The graph and the constants, which all the flies of a batch share."""
 
     layout: NDArray[np.int64]
     offsets: NDArray[np.uint64]
     receivers: NDArray[np.uint32]
     synapses: NDArray[np.int32]
     junction_offsets: NDArray[np.int64]
-    junctions: NDArray[np.int32]  # by sender: the junction's number, its receiver and its delay
+    # Sorted by sender. A row holds a junction's index, its receiver and its delay.
+    junctions: NDArray[np.int32]
     watch_slots: NDArray[np.int32]  # -1 if not watched
-    decay: NDArray[np.float64]  # of u and of g, by the step in the epoch and at its end
-    coupling: float  # k
+    # How far u and g have decayed, at each step of an epoch and at its end.
+    decay: NDArray[np.float64]
+    coupling: float  # the k of u = v + k g
     threshold_mv: float
     synapse_mv: float
     input_mv: float
@@ -80,7 +82,10 @@ def _v_mv(net: Network, charge: Any, now: Now) -> float:
 
 @inlined
 def _may_rise(net: Network, charge: Any, now: Now) -> bool:
-    """v never rises above both itself and g, nor by more than `peak_gain` g."""
+    """Whether v may yet rise above the threshold with no more input.
+
+    v never rises above both its present value and g, nor by more than `peak_gain` times g.
+    """
     g_mv = charge.g * now.g
     return min(g_mv, max(_v_mv(net, charge, now), 0.0) + net.peak_gain * g_mv) > net.threshold_mv
 
@@ -103,7 +108,10 @@ def _kick(memory: Memory, slot: Any, now: Now, rise_mv: float) -> None:
 
 @inlined
 def _passes_raised(v: float, raised: Any, step: int, rise_uv: int, fall_steps: int) -> bool:
-    """Whether a `v` above the resting threshold passes the adapted one, which then rises."""
+    """Whether a cell passes its adapted threshold. If it does, that threshold rises.
+
+    Here `v` is measured from the resting threshold.
+    """
     now_mv = raised.mv * np.exp((raised.at - step) / fall_steps)
     if v <= now_mv:
         return False
@@ -121,10 +129,10 @@ def _begin_epoch(net: Network, memory: Memory) -> None:
 
 @inlined
 def _fire(net: Network, memory: Memory, strengths: Any, now: Now, fired: NDArray) -> int:
-    """Test the listed cells' thresholds. Those that fire are put in `fired` and counted."""
+    """Test the listed cells' thresholds. Put those that fire in `fired`, and return how many."""
     kept, count, listed = np.uintp(0), np.uintp(0), memory.listed
-    for place in range(memory.cursors[LISTED_COUNT]):
-        slot = listed[place]
+    for index in range(memory.cursors[LISTED_COUNT]):
+        slot = listed[index]
         excess_mv = _v_mv(net, memory.charges[slot], now) - net.threshold_mv
         if (excess_mv <= 0) & _may_rise(net, memory.charges[slot], now):
             listed[kept], kept = slot, kept + _ONE
@@ -146,7 +154,7 @@ def _fire(net: Network, memory: Memory, strengths: Any, now: Now, fired: NDArray
 
 @inlined
 def _freeze(memory: Memory, slot: Any, now: Now) -> None:
-    """At the end of the step in which a cell fired."""
+    """Reset a cell and start its refractory period, at the end of the step in which it fired."""
     wipe(memory, slot)
     if memory.cells[slot].thaw > now.step + 1:
         tail, memory.asleep[slot] = memory.cursors[FROZEN_TAIL], 0
@@ -168,8 +176,8 @@ def _conduct(net: Network, memory: Memory, junction_uv: NDArray, now: Now) -> No
     end = np.int64(memory.cursors[QUEUE_TAIL])
     for age in range(1, net.longest_junction_steps + 1):
         first = end - memory.cursors[DUE + (now.step - age) % net.delay_steps]
-        for place in range(first, end):
-            cell = memory.cells[memory.queue[place % len(memory.queue)]]
+        for index in range(first, end):
+            cell = memory.cells[memory.queue[index % len(memory.queue)]]
             if cell.flags & SILENCED:
                 continue
             sender = cell.neuron
@@ -182,7 +190,10 @@ def _conduct(net: Network, memory: Memory, junction_uv: NDArray, now: Now) -> No
 
 @inlined
 def _first_target(net: Network, memory: Memory, sender: Any) -> np.uintp:
-    """Where the cells of a sender's receivers are listed. Finding them is slow, so it is kept."""
+    """Where the cells of a sender's receivers start in `memory.targets`.
+
+    Finding those cells is slow, so they are cached while there is room.
+    """
     if sender.first_target != NO_TARGETS:
         return np.uintp(sender.first_target)
     first, used = net.offsets[sender.neuron], np.uintp(memory.cursors[TARGET_COUNT])
@@ -196,7 +207,7 @@ def _first_target(net: Network, memory: Memory, sender: Any) -> np.uintp:
 
 @inlined
 def _charge(charge: Any, synapses: int, rise_g: float, rise_u: float) -> float:
-    """Gives the new g."""
+    """Add synaptic input to a charge, and return its new g."""
     g = charge.g + synapses * rise_g
     charge.g, charge.u = g, charge.u + synapses * rise_u
     return g
@@ -204,10 +215,11 @@ def _charge(charge: Any, synapses: int, rise_g: float, rise_u: float) -> float:
 
 @inlined
 def _deliver(net: Network, memory: Memory, weights_mv: NDArray, now: Now, spikes: int) -> None:
-    """The first `spikes` of the queue reach their receivers.
+    """Deliver the first `spikes` of the queue to their receivers.
 
-    The loops over synapses have no branch that is hard to predict, so the processor can wait for
-    many cells at once. Only a sleeper whose g passes the threshold can wake, and a bit notes each.
+    The loops over synapses have no branch that is hard to predict, so the processor can fetch many
+    cells from memory at once. A sleeping cell can wake only if its g passes the threshold. The loop
+    sets a bit for each such cell, and those cells are tested afterwards.
     """
     head, cells = memory.cursors[QUEUE_HEAD], memory.cells
     to_g, to_u = 1 / now.g, net.coupling / now.u
@@ -217,7 +229,7 @@ def _deliver(net: Network, memory: Memory, weights_mv: NDArray, now: Now, spikes
         if sender.flags & SILENCED:
             continue
         own_mv = weights_mv[np.uintp(sender.flags >> GROUP_SHIFT)]
-        alike = True  # for all groups of receivers
+        alike = True  # whether the weight is the same for all groups of receivers
         for group in range(1, len(own_mv)):
             alike &= own_mv[group] == own_mv[0]
         reached = memory.targets[_first_target(net, memory, sender) :]
@@ -256,18 +268,18 @@ def _gates_move(gates: NDArray, offset: int) -> bool:
 def _open_channels(net: Network, memory: Memory, drive: Any, offset: int, draws: NDArray) -> int:
     """List the inputs that may get an event at this step: their cells, words and chances."""
     count, cells, driven = 0, memory.cells, drive.events.shape[1]
-    for place in range(len(drive.neuron_words)):
-        slot = place
-        if place >= driven:
-            if drive.slots[place - driven] >= len(net.watch_slots):
+    for index in range(len(drive.neuron_words)):
+        slot = index
+        if index >= driven:
+            if drive.slots[index - driven] >= len(net.watch_slots):
                 break
-            slot = touch(memory, drive.slots[place - driven], net.watch_slots)
+            slot = touch(memory, drive.slots[index - driven], net.watch_slots)
         chance = 0
         for channel in range(len(drive.chances)):
-            chance += drive.gates[offset, channel] * np.int64(drive.chances[channel, place])
+            chance += drive.gates[offset, channel] * np.int64(drive.chances[channel, index])
         cells[slot].flags = cells[slot].flags & ~OPEN | OPEN * (chance > 0)
         if chance:
-            draws[0, count], draws[1, count] = slot, drive.neuron_words[place]
+            draws[0, count], draws[1, count] = slot, drive.neuron_words[index]
             draws[2, count] = min(chance, poisson.MAX_CHANCE)
             count += 1
     for spare in range(8):
@@ -277,22 +289,22 @@ def _open_channels(net: Network, memory: Memory, drive: Any, offset: int, draws:
 
 @inlined
 def _probe(net: Network, memory: Memory, probes: NDArray, now: Now, v_mv: NDArray) -> None:
-    """Before a step, whose decay `now` already includes."""
+    """Record the probes' voltages before a step. `now` already includes that step's decay."""
     before = Now(now.step, now.u / net.decay[1, 0], now.g / net.decay[1, 1])
-    for place, neuron in enumerate(probes):
+    for index, neuron in enumerate(probes):
         slot = memory.slots[neuron] if neuron < len(net.watch_slots) else UNTOUCHED
         moves = slot < UNTOUCHED and memory.cells[slot].thaw < now.step
-        v_mv[place] = _v_mv(net, memory.charges[slot], before) if moves else 0.0
+        v_mv[index] = _v_mv(net, memory.charges[slot], before) if moves else 0.0
 
 
 @inlined
 def _advance_fly(
     net: Network, memory: Memory, spikes: tuple, strengths: Any, drive: Any, scratch: tuple
 ) -> None:
-    """The gains of `strengths` are in mV."""
+    """Run one fly through all the steps of a call. Here the gains of `strengths` are in mV."""
     (counts, raster, v_mv), (fired, draws, drawn, eights) = spikes, scratch
     cells, queue, cursors = memory.cells, memory.queue, memory.cursors
-    places, neuron_words, chances = draws[0], draws[1], draws[2]
+    input_cells, neuron_words, chances = draws[0], draws[1], draws[2]
     epoch_steps, live = len(net.decay) - 1, 0
     phase, due = drive.first_step % epoch_steps, drive.first_step % net.delay_steps
 
@@ -309,30 +321,31 @@ def _advance_fly(
         if cursors[DUE + due]:
             _deliver(net, memory, strengths.gains, now, cursors[DUE + due])
 
-        for place in range(count):
-            cell, tail = cells[fired[place]], cursors[QUEUE_TAIL]
-            _freeze(memory, fired[place], now)
+        for index in range(count):
+            cell, tail = cells[fired[index]], cursors[QUEUE_TAIL]
+            _freeze(memory, fired[index], now)
             if cell.watch >= 0:
                 counts[cell.watch] += 1
                 if len(raster):
                     raster[offset // RASTER_BITS, cell.watch] |= 1 << (offset % RASTER_BITS)
-            queue[tail], cursors[QUEUE_TAIL] = fired[place], following(tail, queue)
+            queue[tail], cursors[QUEUE_TAIL] = fired[index], following(tail, queue)
             if cell.first_target != NO_TARGETS:
                 for edge in range(0, _PREFETCHED_EDGES, 16):
                     prefetch(memory.targets, cell.first_target + edge)
                     prefetch(net.synapses, cell.first_edge + edge)
         cursors[DUE + due] = count
 
-        # Drawing input has a loop of its own, which vectorises. Few get any, so skip by eights.
+        # Input is drawn in a loop of its own, which vectorises. Few cells get an event, so the next
+        # loop skips eight at a time.
         step_word, blocks = drive.step_words[offset], (live + 7) // 8
-        for place in range(8 * blocks):
-            drawn[place] = np.uint32(_mix(step_word ^ neuron_words[place])) < chances[place]
+        for index in range(8 * blocks):
+            drawn[index] = np.uint32(_mix(step_word ^ neuron_words[index])) < chances[index]
         for block in range(blocks):
-            for place in range(8 * block, 8 * block + 8 * (eights[block] != 0)):
-                if drawn[place]:
-                    _kick(memory, places[place], now, net.input_mv)
-        for place in range(drive.events.shape[1] if len(drive.events) else 0):
-            _kick(memory, place, now, net.input_mv * drive.events[offset, place])
+            for index in range(8 * block, 8 * block + 8 * (eights[block] != 0)):
+                if drawn[index]:
+                    _kick(memory, input_cells[index], now, net.input_mv)
+        for index in range(drive.events.shape[1] if len(drive.events) else 0):
+            _kick(memory, index, now, net.input_mv * drive.events[offset, index])
 
         phase, due = phase + 1, due + 1 if due + 1 < net.delay_steps else 0
         if phase == epoch_steps:

@@ -15,8 +15,8 @@ from fly.connectome import terms_of
 from fly.errors import InputError, require_range
 
 MAX_TIME_MS = MAX_STEPS // 10
-Neurons = Any  # a selector, checked by `select`: a typed field would turn a float into an id
-# A seed, or None for off. People also write false for that.
+Neurons = Any  # A selector, which `select` checks. A typed field would turn a float into an id.
+# A seed, or None for off. Users also write `false` for off, so that is accepted too.
 Seed = Annotated[int | None, BeforeValidator(lambda x: None if x is False or x == "false" else x)]
 
 
@@ -57,7 +57,7 @@ class Activate:
 
 @dataclass(frozen=True)
 class Scale:
-    """Multiply the synapses from `pre` to `post`. None is every neuron."""
+    """Multiply the strength of the synapses from `pre` to `post`. None means every neuron."""
 
     by: float
     pre: Neurons = None
@@ -88,7 +88,7 @@ class Gap:
     pre: Neurons
     post: Neurons
     same_side: bool = False
-    rise_mv: float = 20.0  # of the receiver's v, for each spike
+    rise_mv: float = 20.0  # how far each spike raises the receiver's voltage
     delay_ms: float = 0.3
 
     def __post_init__(self) -> None:
@@ -99,7 +99,7 @@ class Gap:
 
 @dataclass(frozen=True)
 class Adaptation:
-    """A spike raises the neuron's threshold, which then falls back. None is every neuron."""
+    """Each spike raises the neuron's threshold, which then decays. None means every neuron."""
 
     rise_mv: float
     neurons: Neurons = None
@@ -113,7 +113,10 @@ class Adaptation:
 
 @dataclass(frozen=True)
 class Interventions:
-    """`a + b` does both: rates and rises add up, scales multiply, and the later sign wins."""
+    """A set of interventions on one brain.
+
+    `a + b` applies both sets: rates and rises add up, scales multiply, and the later sign wins.
+    """
 
     silence: Neurons = None
     activate: Sequence[Activate] = ()
@@ -121,8 +124,8 @@ class Interventions:
     sign: Sequence[Sign] = ()
     gap: Sequence[Gap] = ()
     adaptation: Sequence[Adaptation] = ()
-    cut: bool = False  # no neuron hears another, though readouts do
-    shuffle: Seed = None  # the seed of a rewiring
+    cut: bool = False  # No spike reaches another neuron, though readouts still see the spikes.
+    shuffle: Seed = None  # the seed of a random rewiring of the connectome
 
     def __post_init__(self) -> None:
         _settle(self, "silence")
@@ -152,7 +155,7 @@ class Interventions:
 
 
 def label_of(variants: Iterable[Interventions]) -> dict[str, str]:
-    """The label of what any of these changes in the model."""
+    """An "engineered" label that names the kinds of intervention these variants use, if any."""
     used: set[str] = set()
     for each in variants:
         used |= {

@@ -12,7 +12,8 @@ from fly.connectome import Connectome
 from fly.errors import InputError
 
 RASTER_BITS = 32
-GAIN_UNIT = 10_000  # gains and voltages are integers, so that sums of them don't depend on order
+# Gains and voltages are stored as integers, so that their sums don't depend on the order.
+GAIN_UNIT = 10_000
 MV_PER_UV = 1e-3
 MAX_GAIN, MAX_JUNCTION_MV = 1000, 30_000
 
@@ -29,7 +30,10 @@ class Junctions(NamedTuple):
         return cls(*np.zeros((3, 0), np.int32))
 
     def by_sender(self, size: int) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
-        """Where each neuron's rows start, and the rows: a junction's number, receiver and delay."""
+        """Sort the junctions by sender. Return where each neuron's rows start, and the rows.
+
+        A row holds a junction's index, its receiver and its delay.
+        """
         order = np.argsort(self.senders, kind="stable")
         columns: list[NDArray] = [order, self.receivers[order], self.delay_steps[order]]
         offsets = np.searchsorted(self.senders[order], np.arange(size + 1))
@@ -44,10 +48,10 @@ class Plan(NamedTuple):
     watched: NDArray[np.int32]
     neuron: LIF
     junctions: Junctions
-    slots: int  # for further driven neurons, which each call may choose
+    slots: int  # how many further neurons each call may choose to drive
 
     def spikes_in_transit(self) -> int:
-        """At most, with every neuron firing as fast as it can."""
+        """The most spikes that can be on their way at once, if every neuron fires at its limit."""
         delay = self.neuron.delay_steps
         freeze_steps = np.full(self.connectome.size, self.neuron.refractory_steps)
         freeze_steps[self.driven] = 1
@@ -58,11 +62,13 @@ class Traits(NamedTuple):
     """How one fly's neurons differ from those of others that share its brain."""
 
     silenced: Bool[ArrayLike, " neuron"]
-    stimulated: Bool[ArrayLike, " driven"]  # never refractory; others, only while undriven
+    # Stimulated neurons are never refractory. The other driven neurons are refractory only while
+    # they get no input.
+    stimulated: Bool[ArrayLike, " driven"]
     groups: UInt8[ArrayLike, " neuron"]
 
     def owned(self, salt: UInt32[Array, ""]) -> "Traits":
-        """A copy for each fly of a `vmap`. Shared ones would be broadcast again at every call."""
+        """Give each fly of a `vmap` its own copy. Shared traits would be broadcast at each call."""
         return Traits(*(jnp.where(salt | 1 > 0, x, jnp.zeros_like(x)) for x in self))
 
     def renewed(self, renewal: "Renewal | None") -> "Traits":
@@ -76,12 +82,13 @@ class Traits(NamedTuple):
 
 
 class Strengths(NamedTuple):
-    """One fly's strengths, by group of neurons."""
+    """One fly's synaptic gains and adaptation, by group of neurons, and its junction strengths."""
 
-    # The factor on a synapse. int8 for signs alone, which is quicker; else int32, in GAIN_UNIT.
+    # The factor on a synapse. Gains that are only signs are int8, which is faster. Otherwise they
+    # are int32, and GAIN_UNIT stands for 1.
     gains: Int[Array, "sender_group receiver_group"]
     adaptation_uv: Int[Array, " group"]  # the threshold's rise at a spike; empty if none adapts
-    adaptation_steps: Int[Array, ""]  # the time constant of its fall
+    adaptation_steps: Int[Array, ""]  # the time constant with which that rise decays
     junction_uv: Int[Array, " junction"]
 
     @property
@@ -93,7 +100,10 @@ class Strengths(NamedTuple):
         return np.iinfo(np.int8).max if self.gain_unit == 1 else MAX_GAIN * GAIN_UNIT
 
     def limited(self) -> "Strengths":
-        """As JAX arrays, within the limits that `Fanin` counts on. Interventions obey them."""
+        """The strengths as JAX arrays, clipped to the limits that `Fanin` relies on.
+
+        Strengths that come from interventions are within those limits already.
+        """
         gain, rise_uv = self.largest_gain, round(MAX_JUNCTION_MV / MV_PER_UV)
         own = Strengths(*map(jnp.asarray, self))
         return own._replace(
@@ -104,7 +114,7 @@ class Strengths(NamedTuple):
 class Fanin(NamedTuple):
     """The most that can reach one neuron in one step, for kernels that add it up as integers."""
 
-    count_bits: int  # enough to count the arrivals, an input event and the neuron itself
+    count_bits: int  # enough bits to count the arrivals, an input event and the neuron itself
     synapses: int
     junctions: int
 
@@ -117,7 +127,10 @@ class Fanin(NamedTuple):
         return cls(int(arrivals.max() + 2).bit_length(), int(synapses.max()), int(junctions.max()))
 
     def largest_sum(self, strengths: Strengths) -> int:
-        """Of synapses times gains. Refuses a graph if a sum and its count outgrow 61 bits."""
+        """The largest possible sum of synapse counts times gains at one neuron.
+
+        The graph is refused if a sum and its count of arrivals would not fit in 61 bits together.
+        """
         largest = self.synapses * strengths.largest_gain
         conducted_uv = self.junctions * MAX_JUNCTION_MV / MV_PER_UV
         if max(largest, conducted_uv) >= 2 ** (61 - self.count_bits):
@@ -129,19 +142,22 @@ class Fanin(NamedTuple):
 
 
 class Renewal(NamedTuple):
-    """What is done to a fly's neurons before the first step of an `advance`, active or not."""
+    """The reset or change made to a fly's neurons before an `advance`, even if it is inactive."""
 
     resets: Bool[Array, ""]
-    changes: Bool[Array, ""]  # to the following, of which an empty one stays as it was
+    # Whether the next two fields are applied. One that is empty leaves the old values as they were.
+    changes: Bool[Array, ""]
     silenced: Bool[Array, " neuron"]
     groups: UInt8[Array, " neuron"]
 
 
 class Drive(NamedTuple):
-    """The input of one `advance`. In a step, a neuron's chances in the open channels add up.
+    """The input of one `advance`.
 
-    The inputs are the driven neurons, then the `slots`. A slot or a probe that holds the brain's
-    size is empty. The slots are in rising order, and none holds a driven neuron or another's.
+    In each step, a neuron's chances of an event add up over the channels whose gates are open. The
+    "input" axis lists the driven neurons and then the `slots`. A slot or a probe that holds the
+    brain's size is empty. The slots are in ascending order. None of them holds a driven neuron, and
+    no two hold the same neuron.
     """
 
     active: Bool[Array, ""]
@@ -150,13 +166,13 @@ class Drive(NamedTuple):
     neuron_words: UInt32[Array, " input"]
     chances: UInt32[Array, "channel input"]
     gates: Bool[Array, "step channel"]
-    events: Int[Array, "step driven"]  # scheduled ones; no rows if there are none
+    events: Int[Array, "step driven"]  # scheduled input events; no rows if there are none
     slots: Int[Array, " slot"]
     probes: Int[Array, " probe"]
 
 
 class Output(NamedTuple):
-    """See `Spikes`. The voltages of an inactive fly or an empty probe mean nothing."""
+    """A kernel's raw form of `Spikes`. Voltages of an inactive fly or empty probe mean nothing."""
 
     counts: Int[Array, " watched"]
     raster: UInt32[Array, "row watched"]
@@ -164,13 +180,14 @@ class Output(NamedTuple):
 
 
 class Kernel(Protocol):
-    """Steps one fly's neurons. Its state is opaque 32-bit words, so callers need no x64 mode.
+    """The interface of a brain kernel, which steps one fly's neurons.
 
-    Silencing and gains act on a spike when it arrives, so new ones reach those still on their way.
+    Its state is opaque 32-bit words, so callers don't need JAX's x64 mode. Silencing and gains act
+    on a spike when it arrives, so new values also affect spikes that are already on their way.
     """
 
     def init(self, traits: Traits, strengths: Strengths, salt: UInt32[Array, ""]) -> Any:
-        """At rest. The fly's `salt` tells `vmap` that each fly needs a state of its own."""
+        """A state at rest. The fly's `salt` tells `vmap` that each fly needs its own state."""
         ...
 
     def advance(
@@ -186,7 +203,7 @@ class Kernel(Protocol):
 
 
 def places_among(neurons: NDArray, size: int) -> NDArray[np.int32]:
-    """For each neuron of a brain, its place among these, or -1."""
-    places = np.full(size, -1, np.int32)
-    places[neurons] = np.arange(len(neurons))
-    return places
+    """For each neuron of a brain, its index in `neurons`, or -1 if it is not there."""
+    indices = np.full(size, -1, np.int32)
+    indices[neurons] = np.arange(len(neurons))
+    return indices

@@ -14,18 +14,20 @@ MAX_DELAY_STEPS = 32  # the XLA kernel keeps two delays of a neuron's spikes in 
 
 @dataclass(frozen=True)
 class LIF(Checked, group="neuron"):
-    """dv/dt = (g - v) / membrane_ms and dg/dt = -g / synapse_ms, in mV above rest.
+    """The parameters of the leaky integrate-and-fire neuron. Voltages are in mV above rest.
 
-    Each step integrates exactly, tests the threshold, delivers input, then resets v and g to 0.
-    A neuron that fired is frozen and drops all input for `refractory_ms`; a driven neuron, for
-    the step of its spike only.
+    dv/dt = (g - v) / membrane_ms and dg/dt = -g / synapse_ms
+
+    Each step integrates exactly, tests the threshold, delivers input, and then resets v and g to 0
+    in the neurons that fired. Such a neuron is frozen and drops all input for `refractory_ms`. A
+    driven neuron is frozen only for the step of its spike.
     """
 
     membrane_ms: Annotated[float, Range(0.1, 10_000)] = 20.0
     synapse_ms: Annotated[float, Range(0.1, 10_000)] = 5.0
     threshold_mv: Annotated[float, Range(0.1, 10_000)] = 7.0
     synapse_mv: Annotated[float, Range(0, 10_000)] = 0.275  # added to g for each synapse
-    # added to a driven neuron's v for each input event
+    # This is added to a driven neuron's v for each input event.
     input_mv: Annotated[float, Range(0, 10_000)] = 68.75
     delay_ms: Annotated[float, Range(0.1, MAX_DELAY_STEPS * clock.STEP_MS)] = 1.8
     refractory_ms: Annotated[float, Range(0.1, 10_000)] = 2.2
@@ -43,11 +45,14 @@ class LIF(Checked, group="neuron"):
 
     @property
     def refractory_steps(self) -> int:
-        """From a spike to the first step that takes input again."""
+        """The number of steps from a spike to the first step that takes input again."""
         return round(self.refractory_ms / clock.STEP_MS)
 
     def decay(self, steps: ArrayLike) -> NDArray[np.float64]:
-        """(a, b, c) on the last axis: with no input, `steps` later v is a v + b g and g is c g."""
+        """The coefficients (a, b, c) of the decay over `steps`, on the last axis.
+
+        With no input, v becomes a v + b g, and g becomes c g.
+        """
         time_ms = np.asarray(steps) * clock.STEP_MS
         a, c = np.exp(-time_ms / self.membrane_ms), np.exp(-time_ms / self.synapse_ms)
         return np.stack([a, (a - c) * self.coupling, c], -1)

@@ -1,7 +1,8 @@
-"""How the native kernel lays one fly's brain out in one array of words.
+"""How the native kernel lays out one fly's brain in one array of words.
 
-A neuron gets a cell when it is first touched. Until then it costs one word, and the room for its
-cell is never written, so the system need not even map it.
+A neuron gets a cell, which is the record of its state, when it is first touched by input. Until
+then it costs one word. The room for its cell is never written, so the operating system need not
+even map it.
 """
 
 from typing import Any, NamedTuple
@@ -16,9 +17,10 @@ from numpy.typing import NDArray
 from fly.brain.kernel import Traits
 from fly.compiled import cached_njit
 
-# u = v + k g decays with the membrane's time constant alone, and g with the synapse's. A charge
-# holds both as they would have been at the start of the epoch, so it changes only when input comes.
-# It is all that a synapse touches: a frozen cell takes input too, and is wiped at the step `thaw`.
+# u = v + k g decays with the membrane's time constant alone, and g with the synapse's. Time is
+# divided into epochs. A charge holds u and g as they would have been at the start of the epoch, so
+# it changes only when input arrives. A synapse touches nothing but the charge, so a frozen
+# (refractory) cell takes input too, and its charge is wiped at the step `thaw`.
 CHARGE = np.dtype([("g", "f8"), ("u", "f8")])
 CELL = np.dtype(
     [
@@ -34,21 +36,25 @@ CELL = np.dtype(
 )
 RAISED = np.dtype([("mv", "f8"), ("at", "i8")])  # how far a threshold was above rest, and when
 
-SILENCED, STIMULATED, OPEN = 1, 2, 4  # OPEN: its input has a chance at this step
+# OPEN means that the cell may get an input event in this step.
+SILENCED, STIMULATED, OPEN = 1, 2, 4
 GROUP_SHIFT = 8  # the flags' higher bits are the cell's group
-UNTOUCHED = 2**31  # a slot holds this and the neuron's flags, or else the number of its cell
+UNTOUCHED = 2**31  # A neuron's slot holds this bit and its flags, or else its cell's index.
 
-NO_TARGETS = 2**32 - 1  # a `first_target` of a cell whose receivers' cells are not noted
-TARGETS_PER_NEURON = 3  # the room for those. Cells that fire once it is full look them up each time
+NO_TARGETS = 2**32 - 1  # the `first_target` of a cell whose receivers' cells are not cached
+# The size of that cache. A cell that finds no room in it looks up its receivers' cells at every
+# spike.
+TARGETS_PER_NEURON = 3
 
-# The cursors: how many cells and targets there are and how many cells are listed, the ends of the
-# two queues, then the number of queued spikes for each step of the delay.
+# The indices into `Memory.cursors`. It holds the numbers of cells, of targets and of listed cells,
+# then the ends of the two queues, then the number of queued spikes for each step of the delay.
 CELL_COUNT, TARGET_COUNT, LISTED_COUNT = range(3)
 QUEUE_HEAD, QUEUE_TAIL, FROZEN_HEAD, FROZEN_TAIL, DUE = range(3, 8)
 _LINE_WORDS = 16
 
 compiled = cached_njit(error_model="numpy")
-# These allocate nothing. Counting references to their arrays would take most of their time.
+# Inlined functions allocate nothing, so reference counting is off. It would take most of their
+# time.
 inlined = numba.njit(forceinline=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 
 
@@ -72,21 +78,23 @@ prefetch: Any = intrinsic(_prefetch)
 
 
 class Memory(NamedTuple):
+    """Views of the parts of one fly's array of words."""
+
     cursors: NDArray[np.uint32]
     slots: NDArray[np.uint32]
     listed: NDArray[np.uint32]  # the cells that may fire with no more input
     queue: NDArray[np.uint32]  # the cells whose spikes are on their way
-    frozen: NDArray[np.uint32]  # a queue too, in the order of thawing
+    frozen: NDArray[np.uint32]  # the queue of refractory cells, in the order in which they thaw
     targets: NDArray[np.uint32]  # for cells that have fired, the cell of each of their receivers
     asleep: NDArray[np.uint8]  # by cell: 1 if it is neither listed nor frozen
     charges: NDArray
-    cells: NDArray  # the driven neurons' come first
+    cells: NDArray  # The driven neurons' cells come first.
     raised: NDArray  # empty if no cell adapts
 
 
 def layout(size: int, queue: int, delay_steps: int) -> NDArray[np.int64]:
     """Where each part of a `Memory` starts, and where the last ends."""
-    targets = (TARGETS_PER_NEURON + 1) * size  # those that are kept, and one more sender's
+    targets = (TARGETS_PER_NEURON + 1) * size  # the cache, and room for one more sender
     lists = DUE + delay_steps, size, size, queue, size + 1, targets
     words = np.array([*lists, size // 4 + 1, *[size] * 3])
     words[-3:] *= CHARGE.itemsize // 4, CELL.itemsize // 4, RAISED.itemsize // 4
@@ -129,7 +137,7 @@ def following(place: Any, queue: NDArray) -> np.uint32:
 
 @inlined
 def touch(memory: Memory, neuron: int, watch_slots: NDArray[np.int32]) -> np.uint32:
-    """The number of a neuron's cell, which is made at rest if it has none."""
+    """The index of a neuron's cell. If the neuron has no cell yet, one is made at rest."""
     slot = memory.slots[neuron]
     if slot >= UNTOUCHED:
         flags, slot = slot - UNTOUCHED, memory.cursors[CELL_COUNT]
@@ -143,7 +151,7 @@ def touch(memory: Memory, neuron: int, watch_slots: NDArray[np.int32]) -> np.uin
 
 @compiled
 def init(rows: NDArray, at: NDArray, traits: Traits, driven: NDArray, watch: NDArray) -> None:
-    """Put each row's brain at rest. Each of `traits` has a row for each, too."""
+    """Put the brain in each row at rest. Each array of `traits` also has a row for each brain."""
     for row in range(len(rows)):
         memory = parts(rows[row], at)
         memory.cursors[:] = 0
@@ -151,13 +159,13 @@ def init(rows: NDArray, at: NDArray, traits: Traits, driven: NDArray, watch: NDA
         for neuron in range(len(silenced)):
             flags = SILENCED * silenced[neuron] | groups[neuron] << GROUP_SHIFT
             memory.slots[neuron] = UNTOUCHED | flags
-        for place, neuron in enumerate(driven):
-            memory.cells[touch(memory, neuron, watch)].flags |= STIMULATED * stimulated[place]
+        for index, neuron in enumerate(driven):
+            memory.cells[touch(memory, neuron, watch)].flags |= STIMULATED * stimulated[index]
 
 
 @compiled
 def renew(rows: NDArray, at: NDArray, renewals: tuple) -> None:
-    """Carry out each row's `Renewal`. A reset costs a little for each cell, not for each neuron."""
+    """Carry out each row's `Renewal`. A reset's cost grows with the cells, not all the neurons."""
     resets, changes, silenced, groups = renewals
     for row in range(len(rows)):
         if not (resets[row] or changes[row]):

@@ -11,15 +11,15 @@ from fly.brain.lif import LIF
 
 
 class OtherModel(abc.ABC):
-    """A frozen config of a model other than `LIF`."""
+    """The base class for the frozen config of any neuron model other than `LIF`."""
 
     @abc.abstractmethod
     def brain(
         self, compiled: CompiledInterventions, watched: NDArray, backend: str, steps: int
     ) -> Any:
-        """A pytree with the `size`, `bytes_per_fly`, `init_as` and `advance` of a `Brain`.
+        """Build a pytree with the `size`, `bytes_per_fly`, `init_as` and `advance` of a `Brain`.
 
-        A tick has so many `steps`.
+        `steps` is the number of clock steps in one tick.
         """
 
 

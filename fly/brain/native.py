@@ -26,13 +26,14 @@ from fly.brain.kernel import (
     places_among,
 )
 
-# An epoch ends before g, as it would have been at the start, can overflow.
+# Charges are stored as they would have been at the start of an epoch (see `memory`). These limits
+# end an epoch before the stored g can overflow.
 MAX_EPOCH_STEPS, MAX_EPOCH_TIME_CONSTANTS = 4096, 300
 
 
 @jax.tree_util.register_static
 class NativeKernel:
-    """Holds the graph on the host, where `vmap` can't broadcast it."""
+    """The native brain kernel. It holds the graph on the host, where `vmap` can't broadcast it."""
 
     stopwatch = Stopwatch()
 
@@ -67,7 +68,10 @@ class NativeKernel:
         return hash(self._fingerprint)
 
     def __eq__(self, other: object) -> bool:
-        """A brain that is made again, say with other neurons silenced, needs no compiling."""
+        """Compare by content, so that a rebuilt brain needs no recompiling.
+
+        This helps when it is rebuilt with other neurons silenced, for example.
+        """
         return isinstance(other, NativeKernel) and self._fingerprint == other._fingerprint
 
     def bytes_per_fly(self) -> int:

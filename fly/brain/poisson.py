@@ -22,14 +22,17 @@ _HALF, _MIDDLE = np.uint32(16), np.uint32(13)
 
 
 def mix(word: Any) -> Any:
-    """For JAX arrays and Numba scalars alike. Numba widens to 64 bits, hence the masks."""
+    """Hash 32-bit words, given as JAX arrays or as Numba scalars.
+
+    The masks are needed because Numba widens integers to 64 bits.
+    """
     word = ((word ^ (word >> _HALF)) * _FIRST) & _WORD
     word = ((word ^ (word >> _MIDDLE)) * _SECOND) & _WORD
     return word ^ (word >> _HALF)
 
 
 def neuron_words(key: PRNGKeyArray, neurons: Int[Array, " driven"]) -> UInt32[Array, " driven"]:
-    """A different word for each neuron, whichever others are driven."""
+    """A distinct random word for each neuron, which doesn't depend on which others are driven."""
     return salted(neuron_salt(key), neurons)
 
 

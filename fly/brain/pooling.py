@@ -1,7 +1,7 @@
-"""Work on lists of any length, laid end to end and taken in passes of a fixed size.
+"""Work on lists of any length, which are laid end to end and taken in passes of a fixed size.
 
-There are as many passes as it takes, so nothing can overflow, and one busy fly doesn't set the cost
-for all.
+There are as many passes as the work needs. So nothing can overflow, and one busy fly doesn't set
+the cost for the whole batch.
 """
 
 from collections.abc import Callable
@@ -13,15 +13,19 @@ from jax import lax
 from jaxtyping import Array, Bool, Int
 
 Carry = TypeVar("Carry")
-ASLEEP, _CLAIMED = 2**31 - 1, 2**30  # places beyond the end of any list
-FURTHER_PASSES = "further_passes"  # names, in a compiled program, the loops that light work skips
+ASLEEP, _CLAIMED = 2**31 - 1, 2**30  # indices beyond the end of any list
+# In a compiled program, this names the loops that are skipped when there is little work.
+FURTHER_PASSES = "further_passes"
 
 
 class Items(NamedTuple):
-    """One pass, in the order of the lists. Padding has an owner in range, and rank 0."""
+    """The items of one pass, in the order of the lists.
+
+    Items that are only padding are not `real`. They have a valid owner and rank 0.
+    """
 
     owner: Int[Array, " item"]
-    rank: Int[Array, " item"]  # in its owner's list
+    rank: Int[Array, " item"]  # the item's index in its owner's list
     real: Bool[Array, " item"]
 
 
@@ -32,9 +36,11 @@ def each_pass(
     carry: Carry,
     first: Callable[[Items, Carry], Carry] | None = None,
 ) -> Carry:
-    """Given `first`, that does the first pass, outside the loop and even if there is no item.
+    """Call `work` on all the items of lists of these `lengths`, `width` items at a time.
 
-    On a GPU the host waits for each test of a loop's condition, and this saves one of the two.
+    If `first` is given, it does the first pass, outside the loop and even if there are no items. On
+    a GPU the host waits for each test of a loop's condition, and when one pass is enough this saves
+    one of the two tests.
     """
     ends = jnp.cumsum(lengths, dtype=jnp.int64)
     starts = ends - lengths
@@ -63,34 +69,41 @@ def each_pass(
 
 
 def only(wanted: Bool[Array, " item"], index: Int[Array, " item"]) -> Int[Array, " item"]:
-    """An index at which a scatter drops the unwanted items."""
+    """Move the unwanted items' indices out of range, so that a scatter drops those items."""
     return jnp.where(wanted, index, ASLEEP)
 
 
 class Awake(NamedTuple):
-    """Each fly's list of the neurons that are stepped. Items come in the order of their flies."""
+    """Each fly's list of the neurons that are stepped.
+
+    Items that are passed to its methods must be sorted by fly.
+    """
 
     neurons: Int[Array, "fly place"]
-    places: Int[Array, "fly neuron"]  # ASLEEP if not in the list
+    places: Int[Array, "fly neuron"]  # each neuron's index in the list, or ASLEEP
     length: Int[Array, " fly"]
 
     def wake(self, fly: Array, neuron: Array, wanted: Array) -> "Awake":
-        """Add these neurons, each once. Of several items for one neuron, the first wins."""
+        """Add these neurons to the lists, each only once. Of duplicate items, the first wins."""
         claim = _CLAIMED + jnp.arange(len(fly), dtype=jnp.int32)
-        places = self.places.at[fly, only(wanted, neuron)].min(claim, mode="drop")
-        return self._replace(places=places).append(fly, neuron, places[fly, neuron] == claim)
+        indices = self.places.at[fly, only(wanted, neuron)].min(claim, mode="drop")
+        return self._replace(places=indices).append(fly, neuron, indices[fly, neuron] == claim)
 
     def append(self, fly: Array, neuron: Array, wanted: Array) -> "Awake":
-        """Counted by a running sum, since on a GPU sums into one address take their turns."""
+        """Append the wanted neurons to their flies' lists.
+
+        They are counted with a running sum, because a GPU does additions to one address one at a
+        time.
+        """
         after = jnp.cumsum(wanted, dtype=jnp.int32)
         before, others = after - wanted, jnp.pad(fly, 1, constant_values=-1)
         # Each fly's first item notes the count before it, and its last the count after it.
         none = jnp.zeros_like(self.length)
         began = none.at[only(fly != others[:-2], fly)].set(before, mode="drop")
         ended = none.at[only(fly != others[2:], fly)].set(after, mode="drop")
-        place, length = (self.length - began)[fly] + before, self.length + ended - began
+        index, length = (self.length - began)[fly] + before, self.length + ended - began
         return Awake(
-            self.neurons.at[fly, only(wanted, place)].set(neuron, mode="drop"),
-            self.places.at[fly, only(wanted, neuron)].set(place, mode="drop"),
+            self.neurons.at[fly, only(wanted, index)].set(neuron, mode="drop"),
+            self.places.at[fly, only(wanted, neuron)].set(index, mode="drop"),
             length,
         )

@@ -23,10 +23,13 @@ Normal = tuple[float, float]  # a mean and a standard deviation
 
 @dataclass(frozen=True)
 class Pugliese(OtherModel, Checked, group="neuron"):
-    """tau dr/dt = max(0, max_hz tanh(slope (input + weight W r - threshold) / max_hz)) - r.
+    """A rate neuron whose parameters are drawn at random for each trial.
 
-    W holds signed synapse counts. Each trial draws each neuron's figures from normal distributions
-    cut off at 0. Its slope is then divided, and its threshold multiplied, by its relative size.
+    tau dr/dt = max(0, max_hz tanh(slope (input + weight W r - threshold) / max_hz)) - r
+
+    W holds signed synapse counts. Each trial draws each neuron's parameters from normal
+    distributions that are cut off at 0. The neuron's slope is then divided by its relative size,
+    and its threshold is multiplied by that size.
     """
 
     model: str = "pugliese"
@@ -53,7 +56,7 @@ class Pugliese(OtherModel, Checked, group="neuron"):
 
 
 def relative_sizes(connectome: Connectome) -> NDArray[np.float64]:
-    """The annotation `size` over its median. A neuron with none counts as the median."""
+    """Each neuron's annotation `size` divided by the median. A neuron with no size gets 1."""
     sizes = connectome.numbers("size")
     if (sizes <= 0).any():
         raise InputError(f"The size of neuron {connectome.ids[sizes <= 0][0]} must be over 0.")
@@ -63,7 +66,8 @@ def relative_sizes(connectome: Connectome) -> NDArray[np.float64]:
 
 class _State(struct.PyTreeNode):
     rates_hz: Float[Array, " neuron"]
-    share: Float[Array, " neuron"]  # of the way to its goal that a rate goes in an update
+    # The fraction of the way to its goal that a rate moves in one update.
+    share: Float[Array, " neuron"]
     slope: Float[Array, " neuron"]
     threshold: Float[Array, " neuron"]
     max_hz: Float[Array, " neuron"]

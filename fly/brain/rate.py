@@ -24,9 +24,11 @@ Words = UInt32[Array, "*n 2"]  # the bits of float64s, so that callers need no x
 
 @dataclass(frozen=True)
 class Rate(OtherModel, Checked, group="neuron"):
-    """r += (1 - exp(-step / tau)) (max(0, tanh(input + gain W r)) - r).
+    """A leaky rate unit.
 
-    W holds the signed shares of each unit's input synapses.
+    r += (1 - exp(-step / tau)) (max(0, tanh(input + gain W r)) - r)
+
+    W holds each connection's signed fraction of the receiving unit's input synapses.
     """
 
     model: str = "rate"
@@ -45,9 +47,10 @@ class Rate(OtherModel, Checked, group="neuron"):
 
 
 class _Units(struct.PyTreeNode):
-    synapses: XlaSynapses  # with `Words` for weights
+    synapses: XlaSynapses  # Its weights are stored as `Words`.
     size: int = struct.field(pytree_node=False)
-    share: float = struct.field(pytree_node=False)  # of the way to its goal that a rate goes
+    # The fraction of the way to its goal that a rate moves in one update.
+    share: float = struct.field(pytree_node=False)
 
     def init(self, key: PRNGKeyArray) -> Words:
         return jnp.zeros((self.size, 2), jnp.uint32)
@@ -77,7 +80,10 @@ def _floats(words: Words) -> Float[Array, "*n"]:
 
 
 def _in_float64(function: Callable) -> Callable:
-    """`vmap` of a loop traces its body again, later, when x64 mode would be off."""
+    """Wrap a function so that it runs in x64 mode, even under `vmap`.
+
+    `vmap` traces the body of a loop again later, when x64 mode would otherwise be off.
+    """
 
     @jax.custom_batching.custom_vmap
     def wrapped(*arguments: Any) -> Any:

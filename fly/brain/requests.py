@@ -1,4 +1,7 @@
-"""What one `advance` may be asked for besides its input. Other values need no recompiling."""
+"""What one `advance` may be asked to do besides taking input.
+
+Changing the values in a request does not cause a recompilation.
+"""
 
 from typing import Any, NamedTuple
 
@@ -13,16 +16,20 @@ from fly.trees import choose
 
 
 class Reset(NamedTuple):
-    """Back to rest at step 0, as if made by `init` with `key`. Silencing and gains stay."""
+    """A request to return to rest at step 0, as `init` with `key` would.
+
+    Silencing and gains stay as they are.
+    """
 
     key: PRNGKeyArray
     when: Bool[ArrayLike, ""] = True
 
 
 class Change(NamedTuple):
-    """New silencing, groups or strengths, for all spikes that arrive from now on.
+    """A request for new silencing, groups or strengths, for all spikes that arrive from now on.
 
-    What is None stays as it was. Adaptation takes a new time constant only along with a `Reset`.
+    A field that is None stays as it was. Adaptation takes a new time constant only together with a
+    `Reset`.
     """
 
     silenced: Bool[ArrayLike, " neuron"] | None = None
@@ -54,8 +61,9 @@ class Change(NamedTuple):
 class Slots(NamedTuple):
     """Further neurons to drive in this call, by position. A slot that holds -1 is empty.
 
-    A neuron gets the input events that it would get if it were among the brain's driven ones, to
-    whose rates these add. If several slots hold it, the highest of their rates counts.
+    A neuron in a slot gets the same input events as it would if it were one of the brain's driven
+    neurons. If it is one already, the two rates add up. If several slots hold the same neuron, the
+    highest of their rates is used.
     """
 
     neurons: Int[ArrayLike, " slot"]
@@ -64,25 +72,29 @@ class Slots(NamedTuple):
     def joined(
         self, driven_hz: Float[Array, "channel driven"], driven_places: Int[Array, " neuron"]
     ) -> tuple[Int[Array, " slot"], Float[Array, "channel input"]]:
-        """The slots as a kernel wants them, and the rates of the driven neurons, then theirs."""
+        """Merge the slots with the driven neurons' input.
+
+        Return the slots in the form that `Drive` needs, and the rates of the driven neurons
+        followed by those of the slots.
+        """
         (channels, driven), size = driven_hz.shape, len(driven_places)
         neurons = positions("slots.neurons", self.neurons, size)
-        places = driven_places.at[neurons].get(mode="fill", fill_value=-1)
-        undriven = jnp.where(places < 0, neurons, size)
+        index = driven_places.at[neurons].get(mode="fill", fill_value=-1)
+        undriven = jnp.where(index < 0, neurons, size)
         others = jnp.unique(undriven, size=len(neurons), fill_value=size)
         slot = jnp.searchsorted(others, neurons, method="scan_unrolled")
         rates_hz = jnp.broadcast_to(jnp.float32(self.rates_hz), (channels, len(neurons)))
         added_hz = jnp.zeros((channels, driven + len(neurons)))
-        added_hz = added_hz.at[:, jnp.where(places < 0, driven + slot, places)].max(
+        added_hz = added_hz.at[:, jnp.where(index < 0, driven + slot, index)].max(
             jnp.where((neurons < size)[None], rates_hz, 0)
         )
         return others, jnp.pad(driven_hz, ((0, 0), (0, len(neurons)))) + added_hz
 
 
 def positions(name: str, given: Int[ArrayLike, " n"], size: int) -> Int[Array, " n"]:
-    """Kernels index memory with these, so any that names no neuron becomes `size`.
+    """Make positions safe for kernels to index memory with: one out of range becomes `size`.
 
-    Values that are known before the call are checked, since JAX would cut an id to 32 bits.
+    Values that are known before the call are checked, because JAX would cut an id to 32 bits.
     """
     neurons: Any = given if isinstance(given, jax.Array) else np.asarray(given)
     whole = neurons.ndim == 1 and (neurons.dtype.kind in "iu" or not neurons.size)

@@ -26,12 +26,12 @@ class Equations(Protocol):
     def run(
         self, state: Any, given: Float[Array, "update driven"], driven: Array, watched: Array
     ) -> tuple[Any, Float[Array, " watched"]]:
-        """The state after these updates, and the activity to report."""
+        """Run one update for each row of `given`. Return the state and the activity to report."""
         ...
 
 
 class Activity(Spikes):
-    """Graded output, as the spikes that a readout would take for a rate of that size."""
+    """Graded activity in the form of `Spikes`: the counts that a readout takes for that rate."""
 
     def by_step(self, steps: int) -> Float[Array, "step watched"]:
         return jnp.zeros((steps, len(self.counts))).at[-1].set(self.counts)
@@ -43,11 +43,13 @@ class SteppedState(struct.PyTreeNode):
 
 
 class Stepped(struct.PyTreeNode):
+    """A brain that runs a model's `Equations`, and can stand in for a `Brain` in a closed loop."""
+
     cells: Equations
     driven: Int[Array, " driven"]
     watched: Int[Array, " watched"]
     size: int = struct.field(pytree_node=False)
-    every: int = struct.field(pytree_node=False)  # the clock's steps in an update
+    every: int = struct.field(pytree_node=False)  # the number of clock steps in one update
     fly_bytes: int = struct.field(pytree_node=False)
 
     @classmethod
@@ -72,7 +74,7 @@ class Stepped(struct.PyTreeNode):
         return self.fly_bytes
 
     def init_as(self, key: PRNGKeyArray, traits: Traits, strengths: Strengths) -> SteppedState:
-        """Its interventions are in its weights already."""
+        """The initial state. Traits and strengths are unused, as the weights already hold them."""
         return SteppedState(self.cells.init(key), jnp.int32(0))
 
     def advance(
@@ -84,7 +86,7 @@ class Stepped(struct.PyTreeNode):
         active: Bool[ArrayLike, ""] = True,
         raster: bool = False,
     ) -> tuple[SteppedState, Activity]:
-        """An update gets the channels of input that are open at its start."""
+        """Run `steps` of the clock. Each update gets the input channels open at its start."""
         due = (gates[:: self.every, :, None] * given[None]).sum(axis=1)
         neurons, output = self.cells.run(state.neurons, due, self.driven, self.watched)
         after = choose(jnp.asarray(active), SteppedState(neurons, state.step + steps), state)

@@ -19,7 +19,10 @@ from fly.errors import InputError
 
 
 def signed_counts(compiled: CompiledInterventions, model: str) -> scipy.sparse.csr_array:
-    """[pre, post], after the interventions. A silenced neuron's row is empty."""
+    """The signed synapse counts after the interventions, as a [pre, post] matrix.
+
+    A silenced neuron's row is empty.
+    """
     first = compiled.variants[0]
     if len(compiled) > 1:
         raise InputError(f"A batch of neuron={model} takes one set of interventions.")
@@ -37,15 +40,16 @@ def signed_counts(compiled: CompiledInterventions, model: str) -> scipy.sparse.c
 
 
 class XlaSynapses(struct.PyTreeNode):
-    """Each receiver's inputs are a row of a table, so their sum has one order on every run.
+    """Weighted sums in XLA that are added up in the same order on every run.
 
-    A GPU adds up a `segment_sum` in whatever order its threads come. Receivers with like numbers of
-    inputs share a table, whose rows are padded to under twice their length.
+    A GPU adds up a `segment_sum` in whatever order its threads arrive. Here each receiver's inputs
+    are one row of a table instead. Receivers with similar numbers of inputs share a table, whose
+    rows are padded to less than twice their length.
     """
 
     senders: tuple[Int[Array, "receiver input"], ...]
     weights: tuple[Float[Array, "receiver input"], ...]
-    rows: Int[Array, " neuron"]  # of each neuron, with the tables end to end
+    rows: Int[Array, " neuron"]  # each neuron's row, with the tables laid end to end
 
     @classmethod
     def of(
@@ -72,7 +76,7 @@ class XlaSynapses(struct.PyTreeNode):
 
 @jax.tree_util.register_static
 class NativeSynapses:
-    """Skips the neurons that have no output, which are nearly all."""
+    """Weighted sums in Numba. They skip the neurons with no output, which are nearly all."""
 
     def __init__(self, weights: scipy.sparse.csr_array) -> None:
         parts = (weights.indptr, "u8"), (weights.indices, "u4"), (weights.data, "f4")

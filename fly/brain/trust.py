@@ -1,4 +1,4 @@
-"""The check that the CUDA kernel passes on a GPU before `auto` takes it there."""
+"""The check that the CUDA kernel must pass on a GPU before `auto` chooses it there."""
 
 import functools
 import logging
@@ -27,7 +27,10 @@ VOLTAGE_TOLERANCE_MV = 1e-3
 
 
 def exercise(kernel: str) -> Spikes:
-    """A busy random network's spikes and voltages, by fly and tick, under every kind of request."""
+    """Run a busy random network on this kernel, under every kind of request.
+
+    Return its spikes and voltages, by fly and tick.
+    """
     random = np.random.default_rng(0)
     pre, post = random.integers(NEURONS, size=(2, 20 * NEURONS))
     synapses = connect(NEURONS, pre, post, random.geometric(1 / 22, len(pre)))
@@ -77,7 +80,7 @@ def _trial(
 
 
 def differences(found: Spikes, expected: Spikes) -> tuple[int, int]:
-    """How many spikes differ, in the raster or in the counts, and how many voltages."""
+    """Count the spikes that differ, in the raster or the counts, and the voltages that differ."""
     bits: NDArray = np.bitwise_count(np.asarray(found.raster) ^ np.asarray(expected.raster))
     spikes = max(bits.sum(), np.abs(np.asarray(found.counts) - np.asarray(expected.counts)).sum())
     pair = np.asarray(found.v_mv), np.asarray(expected.v_mv)
@@ -87,7 +90,10 @@ def differences(found: Spikes, expected: Spikes) -> tuple[int, int]:
 
 @functools.cache
 def cuda_is_trusted() -> bool:
-    """Whether it builds, and gives `xla`'s results on this kind of device. A pass is remembered."""
+    """Whether the CUDA kernel builds, and gives the same results as `xla` on this kind of device.
+
+    A pass is recorded in the cache, so that the check is not repeated.
+    """
     try:
         library = built(device_architecture())
         device = re.sub(r"\W+", "-", jax.local_devices()[0].device_kind)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Fixed(NamedTuple):
-    """What stays the same through a call."""
+    """The values that stay the same throughout one call of `advance`."""
 
     traits: Any  # `Traits`, as JAX arrays
     strengths: Strengths
@@ -30,22 +30,27 @@ class Fixed(NamedTuple):
 
 
 class Work(NamedTuple):
-    """Arrivals are integers, so the order of their sums doesn't matter. They end as zeros.
+    """The arrays that change as a batch goes through its windows.
 
-    A sum that needs over 32 bits is kept in two parts: see `Window._parts`.
+    `synapses` and `conducted_uv` are the arrivals: the input that spikes deliver in a window. They
+    are integers, so the order of their sums doesn't matter, and they are all zero again when the
+    window ends. A sum that needs over 32 bits is kept in two parts: see `Window._parts`.
     """
 
     cells: UInt32[Array, "fly neuron word"]
     awake: Awake  # the driven neurons come first, and never sleep
-    synapses: Int[Array, "fly row step part"]  # that reach one tier of the list, times their gains
-    conducted_uv: Int[Array, "fly row step part"]  # likewise, through junctions; empty with none
+    # The synapse counts, times their gains, that reach one tier of the awake list (see
+    # `Window.run`).
+    synapses: Int[Array, "fly row step part"]
+    # The same for gap junctions. It is empty if there are none.
+    conducted_uv: Int[Array, "fly row step part"]
     counts: Int[Array, "fly watched"]
     raster: UInt32[Array, "fly row watched"]
     v_mv: Float[Array, "fly step probe"]
 
 
 class Window:
-    """The steps from `offset` into a call: `longest` of them, or as many as the call has left."""
+    """One window, which starts `offset` steps into a call and lasts `longest` steps at most."""
 
     def __init__(self, kernel: "XlaKernel", fixed: Fixed, offset: Array, longest: int) -> None:
         self._kernel, self._fixed, self._offset, self._longest = kernel, fixed, offset, longest
@@ -55,7 +60,11 @@ class Window:
         self._events, self._spared = self._input(longest)
 
     def run(self, work: Work) -> Work:
-        """A list with more places than the arrivals have rows is taken a tier at a time."""
+        """Take the batch through the window.
+
+        If the list of awake neurons is longer than the arrivals have rows, it is taken in parts of
+        that many rows, which are called tiers.
+        """
         drive, rows = self._fixed.drive, work.synapses.shape[1]
         active, senders = drive.active, work.awake.length * drive.active
         if drive.slots.size:
@@ -78,7 +87,7 @@ class Window:
         def unfinished(carry: tuple[Array, Work]) -> Array:
             return (carry[0] == 0) | (carry[0] < carry[1].awake.length * active).any()
 
-        # An accelerator does the first of each kind of pass without asking whether it is needed.
+        # An accelerator runs the first pass of each kind without testing whether it is needed.
         hurried, one_tier = self._kernel.tuning.unroll, rows == work.cells.shape[1]
         state = jnp.int32(0), work
         if hurried or one_tier:
@@ -91,20 +100,23 @@ class Window:
         return work._replace(awake=awake)
 
     def _each(self, neurons: Int[Array, "fly slot"]) -> tuple[Array, Array, Array]:
-        """Slots or probes as items: each one's fly, its neuron, and whether it is in use."""
+        """Flatten slots or probes into each one's fly, its neuron, and whether it is in use."""
         fly, size = jnp.indices(neurons.shape, jnp.int32)[0].ravel(), len(self._kernel.watch_slots)
         wanted = (neurons.ravel() < size) & self._fixed.drive.active[fly]
         return fly, jnp.minimum(neurons.ravel(), size - 1), wanted
 
     def _parts(self, values: Array, arrivals: Array) -> Array:
-        """As the one or two int32 that `arrivals` have for a sum. The low part can't overflow."""
+        """Split values into the one or two int32 parts in which `arrivals` keep a sum.
+
+        The low part has enough spare bits that its sum can't overflow.
+        """
         if arrivals.shape[-1] == 1:
             return values.astype(jnp.int32)[..., None]
         shift = 31 - self._kernel.fanin.count_bits
         return jnp.stack([values & 2**shift - 1, values >> shift], -1).astype(jnp.int32)
 
     def _summed(self, arrivals: Array, fly: Array, row: Array) -> Float[Array, "cell step"]:
-        """A row that is out of range has none."""
+        """Read the sums in these rows of `arrivals`. A row that is out of range gives zeros."""
         parts = arrivals.at[fly, row, : self._longest].get(mode="fill", fill_value=0)
         if parts.shape[-1] == 1:
             return jnp.float64(parts[..., 0])
@@ -112,7 +124,7 @@ class Window:
         return jnp.float64(parts[..., 0] + (jnp.int64(parts[..., 1]) << shift))
 
     def _input(self, steps: int) -> tuple[Array, Array]:
-        """By fly, input and step: its events, and whether it is spared the freeze."""
+        """The input events, and whether the refractory period is waived, by fly, input and step."""
         drive = self._fixed.drive
         step = jnp.minimum(self._offset + jnp.arange(steps), drive.step_words.shape[1] - 1)
         gates = drive.gates[:, step].mT[:, :, None]
@@ -125,11 +137,15 @@ class Window:
         return events, jnp.pad(self._fixed.traits.stimulated, slots)[..., None] | (chances > 0)
 
     def _input_of(self, fly: Array, neuron: Array, place: Array) -> Array:
-        """The input of each neuron, given its place in the list. It is out of range if none."""
+        """Each neuron's index on the input axis, given its index in the awake list.
+
+        The result is out of range for a neuron that gets no input.
+        """
         slots, driven = self._fixed.drive.slots, len(self._kernel.driven)
         if not slots.size:
             return place
-        # Each fly's slots are in order, so with its number in front all the batch's are.
+        # Each fly's slots are sorted. With the fly's index in the high bits, the whole batch's
+        # slots are sorted too.
         keys = (jnp.indices(slots.shape, jnp.int64)[0] << 32 | slots).ravel()
         key = jnp.int64(fly) << 32 | neuron
         found = jnp.minimum(jnp.searchsorted(keys, key, method="scan_unrolled"), keys.size - 1)
@@ -151,7 +167,8 @@ class Window:
             (awake, synapses), sender = carry, edges.owner
             spike, edge = jnp.divmod(edges.rank, jnp.maximum(degrees[sender], 1))
             fly, bits, edge = senders.owner[sender], due[sender], offsets[sender] + edge
-            for earlier in range((self._longest - 1) // 2):  # every second step at most
+            # A neuron fires in every second step at most.
+            for earlier in range((self._longest - 1) // 2):
                 bits = jnp.where(spike > earlier, bits & (bits - 1), bits)
             step = self._length - 1 - lax.population_count(~bits & (bits - 1)).astype(jnp.int32)
             receiver = kernel.receivers[edge]
@@ -183,7 +200,7 @@ class Window:
     def _gathered(
         self, work: Work, fly: Array, neuron: Array, row: Array, place: Array
     ) -> tuple[Cells, Inputs, Adaptation | None]:
-        """These cells before the window, what they get in it, and how they adapt."""
+        """Gather these neurons' states before the window, their input, and their adaptation."""
         lif, strengths = self._kernel.neuron, self._fixed.strengths
         g_mv = lif.synapse_mv / strengths.gain_unit * self._summed(work.synapses, fly, row)
         v_mv, spared = jnp.zeros_like(g_mv), jnp.zeros(g_mv.shape, bool)
@@ -201,12 +218,15 @@ class Window:
         return Cells.unpack(work.cells[fly, neuron]), Inputs(g_mv.T, v_mv.T, spared.T), adaptation
 
     def _probe(self, first: Array, work: Work) -> Work:
-        """Step copies of the probed cells, each in its own tier. Sleepers go with the first."""
+        """Find the probed neurons' voltages by stepping copies of them.
+
+        Each is handled with its own tier. Sleeping neurons are handled with the first tier.
+        """
         probes = self._fixed.drive.probes
         fly, neuron, _ = self._each(probes)
-        place = work.awake.places[fly, neuron]
-        inside = (place >= first) & (place < first + work.synapses.shape[1])
-        cells = self._gathered(work, fly, neuron, only(inside, place - first), place)
+        index = work.awake.places[fly, neuron]
+        inside = (index >= first) & (index < first + work.synapses.shape[1])
+        cells = self._gathered(work, fly, neuron, only(inside, index - first), index)
         found = voltages(self._kernel.neuron, *cells, self._start[fly]).astype(jnp.float32)
         found = found.reshape(self._longest, *probes.shape).swapaxes(0, 1)
         earlier = lax.dynamic_slice_in_dim(work.v_mv, self._offset, self._longest, 1)
@@ -215,11 +235,12 @@ class Window:
         return work._replace(v_mv=v_mv)
 
     def _step(self, first: Array, items: Items, work: Work) -> Work:
-        kernel, (fly, row, real), place = self._kernel, items, first + items.rank
-        neuron = work.awake.neurons[fly, place]
+        kernel, (fly, row, real), index = self._kernel, items, first + items.rank
+        neuron = work.awake.neurons[fly, index]
         timing = self._start[fly], self._length, kernel.tuning.unroll
-        after = live(kernel.neuron, *self._gathered(work, fly, neuron, row, place), *timing)
-        # Always true. It tells XLA that the arrivals were read first, or it would copy them all.
+        after = live(kernel.neuron, *self._gathered(work, fly, neuron, row, index), *timing)
+        # The added test is always true. It tells XLA that the arrivals are read before they are
+        # cleared. Otherwise XLA would copy them all.
         read = items._replace(real=real & (after.thaw >= 0))
         if work.conducted_uv.size:
             work = work._replace(conducted_uv=_cleared(work.conducted_uv, read))
@@ -231,7 +252,7 @@ class Window:
         return self._record(work, fly, kernel.watch_slots[neuron], fired)
 
     def _record(self, work: Work, fly: Array, slot: Array, fired: Array) -> Work:
-        """Bit k of `fired` is k steps before the window's last."""
+        """Record spikes. Bit k of `fired` is a spike k steps before the window's last step."""
         slot = only((slot >= 0) & (fired > 0), slot)
         counts = work.counts.at[fly, slot].add(jnp.int32(lax.population_count(fired)), mode="drop")
         raster = work.raster
@@ -246,13 +267,16 @@ class Window:
         return work._replace(counts=counts, raster=raster)
 
     def _keep(self, cells: Array, items: Items, awake: Awake) -> Awake:
-        """Rewrites the list in place, which is safe as no neuron moves to a later place."""
-        fly, place, real = items
-        neuron = awake.neurons[fly, place]
+        """Drop the neurons that may sleep from the awake list.
+
+        The list is rewritten in place, which is safe because no neuron moves to a later index.
+        """
+        fly, index, real = items
+        neuron = awake.neurons[fly, index]
         sleeps = Cells.unpack(cells[fly, neuron]).may_sleep(self._kernel.neuron)
-        sleeps &= place >= len(self._kernel.driven)
-        places = awake.places.at[fly, only(real & sleeps, neuron)].set(ASLEEP, mode="drop")
-        return awake._replace(places=places).append(fly, neuron, real & ~sleeps)
+        sleeps &= index >= len(self._kernel.driven)
+        indices = awake.places.at[fly, only(real & sleeps, neuron)].set(ASLEEP, mode="drop")
+        return awake._replace(places=indices).append(fly, neuron, real & ~sleeps)
 
 
 def _cleared(arrivals: Array, items: Items) -> Array:

@@ -1,4 +1,4 @@
-"""The XLA brain kernel: event-driven JAX, whose work follows the spikes of the whole batch."""
+"""The XLA brain kernel: event-driven JAX, whose cost grows with the whole batch's spikes."""
 
 import functools
 from collections.abc import Callable
@@ -30,12 +30,13 @@ from fly.trees import for_one_fly
 
 
 class Tuning(NamedTuple):
-    """How the work is cut up. None of it changes a spike."""
+    """How the work is divided into passes. None of these settings changes a spike."""
 
     cells_per_fly: int  # in one pass
     edges_per_fly: int
-    most_flies: int  # beyond which passes grow no more
-    unroll: bool  # a window's steps, so that they fuse, and the first round of each loop
+    most_flies: int  # Passes grow with the batch, up to this many flies.
+    # Whether to unroll a window's steps, so that they fuse, and the first round of each loop.
+    unroll: bool
     tier_rows: int = 16384
 
     def widths(self, flies: int) -> tuple[int, int]:
@@ -43,12 +44,15 @@ class Tuning(NamedTuple):
         return flies * self.cells_per_fly, flies * self.edges_per_fly
 
 
-# A CPU wants passes that fit its cache. An accelerator wants few launches.
+# A CPU is fastest with passes that fit its cache, and an accelerator with few kernel launches.
 CPU_TUNING, ACCELERATOR_TUNING = Tuning(512, 1024, 2, False), Tuning(1024, 2048, 1024, True)
 
 
 class Neurons(NamedTuple):
-    """The first four are as in `Work`. Kept between calls, the arrivals need no clearing."""
+    """One fly's state. Its first four fields are those of `Work`.
+
+    The arrivals are kept between calls so that they need no clearing.
+    """
 
     cells: UInt32[Array, "neuron word"]
     awake: Awake
@@ -58,7 +62,7 @@ class Neurons(NamedTuple):
 
 
 class XlaKernel(struct.PyTreeNode):
-    """The graph, on the device."""
+    """The XLA brain kernel, which holds the graph on the device."""
 
     offsets: Int[Array, " neuron+1"]
     receivers: Int[Array, " edge"]
@@ -77,7 +81,7 @@ class XlaKernel(struct.PyTreeNode):
     def build(cls, plan: Plan) -> "XlaKernel":
         connectome, driven, watched, neuron, junctions, _ = plan
         graph, size = connectome.synapses, connectome.size
-        # One spare edge, so that a graph with none can still be indexed.
+        # The padding adds a spare edge, so that a graph with no edges can still be indexed.
         return cls(
             offsets=jnp.int32(graph.indptr),
             receivers=jnp.pad(jnp.int32(graph.indices), (0, 1)),
@@ -94,7 +98,7 @@ class XlaKernel(struct.PyTreeNode):
         )
 
     def bytes_per_fly(self) -> int:
-        """At most: the state, and a window's arrivals and input."""
+        """An upper bound, which covers the state and one window's arrivals and input."""
         size = len(self.watch_slots)
         rows = min(size, self.tuning.tier_rows) * (1 + bool(len(self.junctions.senders)))
         rows += len(self.driven) + 2 * len(self.junctions.senders)
@@ -114,8 +118,8 @@ class XlaKernel(struct.PyTreeNode):
 
     def awake_at_rest(self) -> Awake:
         size, driven = len(self.watch_slots), len(self.driven)
-        places = jnp.where(self.driven_places < 0, ASLEEP, self.driven_places)
-        return Awake(jnp.pad(self.driven, (0, size - driven)), places, jnp.int32(driven))
+        index = jnp.where(self.driven_places < 0, ASLEEP, self.driven_places)
+        return Awake(jnp.pad(self.driven, (0, size - driven)), index, jnp.int32(driven))
 
     def advance(
         self,
@@ -162,7 +166,7 @@ def _advance_batch(
 
 
 def _reset(kernel: XlaKernel, work: Work, resets: Bool[Array, " fly"]) -> Work:
-    """One fly at a time, so that the others' states are not even read."""
+    """Reset flies one at a time, so that the other flies' states are not even read."""
     (flies,) = jnp.nonzero(resets, size=len(resets))
     rested = jnp.zeros_like(work.cells[0]), kernel.awake_at_rest()
 

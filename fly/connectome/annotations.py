@@ -27,10 +27,11 @@ def annotations_of(
     chosen: Mapping[str, str] | None = None,
     notes: list[str] | None = None,
 ) -> Annotations:
-    """A column that a release would call `cell_type` becomes `type`, and so on.
+    """A table's columns as annotations with standard names, so that `cell_type` becomes `type`.
 
-    If several mean the same, each neuron takes the first that says something, and they are all kept
-    too. `chosen` names the one to use for a meaning. `notes` gets any warning.
+    If several columns mean the same, each neuron takes its value from the first that has a known
+    one, and the original columns are kept too. `chosen` names the column to use for a meaning. Any
+    warning is appended to `notes`.
     """
     annotations = {x: table.text(x) for x in table.arrow.column_names if x not in skip}
     for name in ANNOTATIONS:
@@ -70,7 +71,7 @@ def _merged(table: InputTable, name: str, sources: Sequence[str], notes: list[st
 
 
 def _says_something(name: str, values: pa.Array) -> pa.Array:
-    """Unlike a blank, `unclear` or `unknown`."""
+    """Which values are informative. A blank is not, nor is a side or transmitter like `unclear`."""
     if name in SPELLINGS:
         return pc.is_in(values, pa.array(SPELLINGS[name].keys()))
     return pc.not_equal(values, "")
@@ -91,7 +92,10 @@ def looked_up(
     chosen: Mapping[str, str] | None = None,
     notes: list[str] | None = None,
 ) -> Annotations:
-    """A table's annotations of `ids`, each from the first row that has that id, or ""."""
+    """Look up the annotations of `ids` in a table.
+
+    Each id takes the first row that has it, or "" if there is no such row.
+    """
     table.require(key)
     table = table.where(np.asarray(pc.not_equal(table.text(key), "")))
     rows = Index(table.ids(key)).find(ids)
@@ -107,7 +111,7 @@ def first_filled(annotations: Mapping[str, pa.Array], *names: str) -> pa.Array:
 
 
 def signs_of(transmitters: pa.Array) -> NDArray[np.int8]:
-    """GABA, glutamate and histamine inhibit; all else excites."""
+    """Each transmitter's sign. GABA, glutamate and histamine inhibit, and all others excite."""
     return np.where(pc.is_in(transmitters, pa.array(INHIBITORY)), -1, 1).astype(np.int8)
 
 

@@ -25,12 +25,12 @@ def cache_folder() -> Path:
 
 
 def is_writable(folder: Path) -> bool:
-    """Whether it can be written or made. A cache that a lab shares may be read-only."""
+    """Whether a folder can be written to or created. A lab's shared cache may be read-only."""
     return os.access(next(x for x in (folder, *folder.absolute().parents) if x.exists()), os.W_OK)
 
 
 def open_release(release: Release, folder: Path | None = None) -> Connectome:
-    """From the official files in `folder`, or else from downloads."""
+    """Open a release from its official files in `folder`, or else from downloads."""
     if folder is None:
         connectome = _downloaded(release)
     else:
@@ -52,7 +52,11 @@ def _revision(release: Release) -> list[str]:
 
 
 def _downloaded(release: Release) -> Connectome:
-    """A store of the first revision serves if the cache can't get the files to convert again."""
+    """Open a release from the cache, downloading and converting it if need be.
+
+    If it can't be converted again, say for lack of the files, a store of its first revision is
+    used.
+    """
     hashes = [file.sha256 for file in release.files]
     identity, first = [*hashes, *_revision(release)], _store_of(release.name, hashes)
     try:
@@ -65,7 +69,7 @@ def _downloaded(release: Release) -> Connectome:
 
 
 def identify(paths: Sequence[Path]) -> list[str]:
-    """What changes when a user's files do, found without reading a gigabyte."""
+    """Identify files by path, size and modification time, to avoid reading gigabytes."""
     return [f"{x.resolve()} {x.stat().st_size} {x.stat().st_mtime_ns}" for x in paths]
 
 
@@ -77,13 +81,16 @@ def _store_of(name: str, identity: Sequence[str]) -> Path:
 def converted_if_possible(
     name: str, identity: Sequence[str], convert: Callable[[], Connectome]
 ) -> Connectome:
-    """For files at hand. If the cache is read-only, they are converted for this job alone."""
+    """Convert local files through the cache or, if that is read-only, for this job alone."""
     store = _store_of(name, identity)
     return converted(name, identity, convert) if store.is_dir() or is_writable(store) else convert()
 
 
 def converted(name: str, identity: Sequence[str], convert: Callable[[], Connectome]) -> Connectome:
-    """Convert once. A store takes its name only when it is whole, so reading needs no lock."""
+    """Open a connectome's store in the cache, converting it first if there is none.
+
+    A store gets its final name only when it is complete, so reading needs no lock.
+    """
     store = _store_of(name, identity)
     if not store.is_dir():
         try:
@@ -108,7 +115,7 @@ def _fill(store: Path, convert: Callable[[], Connectome]) -> None:
 
 
 def _convert(release: Release, paths: Sequence[Path]) -> Connectome:
-    """Other files than the pinned ones are read too, but results on them say so."""
+    """Convert a release's files. If they are not the pinned ones, the connectome's name says so."""
     connectome = release.convert(*paths)
     if all(file.is_at(path) for file, path in zip(release.files, paths, strict=True)):
         return connectome

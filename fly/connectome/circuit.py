@@ -15,12 +15,16 @@ from fly.connectome.selectors import required
 from fly.errors import require_range
 from fly.roles import Selector
 
-FAST = "acetylcholine", "gaba", "glutamate", "histamine"  # other transmitters' effects are left out
+# The fast transmitters. The effects of all others are left out.
+FAST = "acetylcholine", "gaba", "glutamate", "histamine"
 HOP_COST = 0.3
 
 
 def input_synapses(connectome: Connectome) -> NDArray[np.float64]:
-    """Each neuron's total. In a circuit, that of the whole graph that it was cut from."""
+    """Each neuron's total number of input synapses.
+
+    For a circuit, this is the total in the whole graph that the circuit was cut from.
+    """
     whole = connectome.numbers("input_synapses")
     return np.where(np.isnan(whole), connectome.synapses.sum(axis=0, dtype=np.int64), whole)
 
@@ -31,11 +35,13 @@ def cut_circuit(
     outputs: Sequence[Selector],
     strongest: int = 12,
 ) -> Connectome:
-    """A graph with a node for each kept type and side. A cell with no type is a node by itself.
+    """Cut out a circuit that has one node for each cell type and side that it keeps.
 
-    It keeps the inputs and outputs, each output's `strongest` senders, the cheapest path from each
-    input to each output, and the other sides of all those, with every connection among them.
-    A connection costs -log(its share of the receiver's input synapses) + 0.3.
+    A cell with no type is a node by itself. The circuit keeps the inputs and outputs, each output's
+    `strongest` senders, the cheapest path from each input to each output, and the counterparts of
+    all those on the other side. It keeps every connection among them.
+
+    On a path, a connection costs -log(its fraction of the receiver's input synapses) + 0.3.
     """
     require_range("circuit.strongest", strongest, 0, 10_000)
     types, sides = connectome.annotation("type"), connectome.annotation("side")
@@ -91,7 +97,10 @@ def _chosen(
 
 
 def _signed_outputs(connectome: Connectome) -> NDArray[np.int64]:
-    """A population takes the sign of most of its output synapses."""
+    """Each neuron's number of output synapses, with its sign, or 0 if its transmitter is not fast.
+
+    Summed over a population, this gives it the sign of most of its output synapses.
+    """
     fast = np.isin(connectome.annotation("transmitter"), FAST)
     fast |= "transmitter" not in connectome.annotations
     return connectome.signs * fast * connectome.synapses.sum(axis=1, dtype=np.int64)

@@ -1,4 +1,4 @@
-"""From each release's own files to a connectome. The edges are read a part at a time."""
+"""Converting each release's own files to a connectome. The edges are read a part at a time."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -20,7 +20,7 @@ BANC_COLUMNS = {"transmitter": "neurotransmitter_predicted"}
 
 
 def read_flywire(connectivity: Path, completeness: Path, annotated: Path) -> Connectome:
-    """As Shiu et al. prepared it, with their order of neurons and their signs."""
+    """Read FlyWire as Shiu et al. prepared it, with their order of neurons and their signs."""
     ids = distinct_ids(read_table(completeness, first_column="root_id"), "root_id")
     table = read_table(annotated)
     table.require("cell_type", "top_nt")
@@ -45,7 +45,11 @@ def read_flywire(connectivity: Path, completeness: Path, annotated: Path) -> Con
 
 
 def read_banc(edgelist: Path, meta: Path, predictions: Path) -> Connectome:
-    """The neurons are the ids left in the edges once those of glia and trachea are dropped."""
+    """Read BANC.
+
+    Its neurons are the ids left in the edges once the edges of glia, trachea and other non-neurons
+    are dropped.
+    """
     table = read_table(meta)
     table.require("banc_888_id", "root_id", "super_class", "neurotransmitter_predicted")
 
@@ -61,7 +65,8 @@ def read_banc(edgelist: Path, meta: Path, predictions: Path) -> Connectome:
     pre, post = (np.searchsorted(ids, end[kept]) for end in (pre, post))
 
     annotations = looked_up(table, "banc_888_id", ids, BANC_COLUMNS)
-    # The predictions go by the meta table's root_id; a neuron with no row there, by its own id.
+    # Predictions are looked up by the meta table's root_id. A neuron that has no row in that table
+    # is looked up by its own id.
     roots = np.array([int(x) if x.isdecimal() else -1 for x in annotations["root_id"].to_pylist()])
     predicted = read_table(predictions)
     predicted.require("neurotransmitter_predicted")
@@ -75,7 +80,7 @@ def read_banc(edgelist: Path, meta: Path, predictions: Path) -> Connectome:
 
 
 def read_malecns(annotated: Path, transmitters: Path, weights: Path) -> Connectome:
-    """The bodies that have a superclass. Only acetylcholine excites."""
+    """Read MaleCNS. Its neurons are the bodies with a superclass. Only acetylcholine excites."""
     table = read_table(annotated)
     table.require("bodyid", "superclass", "somaside")
     table = table.where(np.asarray(pc.not_equal(table.text("superclass"), "")))

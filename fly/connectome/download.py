@@ -14,7 +14,10 @@ TIMEOUT_S = 30
 
 
 def download(file: File, folder: Path) -> None:
-    """What has arrived stays in `<name>.part`, and a later attempt or job goes on from there."""
+    """Download a file into `folder`, and check its SHA-256.
+
+    A partial download stays in `<name>.part`, and a later attempt or job resumes from there.
+    """
     path, part = folder / file.name, folder / f"{file.name}.part"
     if file.is_at(path):
         return
@@ -34,7 +37,10 @@ def download(file: File, folder: Path) -> None:
 
 
 def _may_pass(error: BaseException, part: Path) -> bool:
-    """A busy server or a broken connection may. A missing file or having no network won't."""
+    """Whether an error may be temporary, so that a retry is worthwhile.
+
+    A busy server or a broken connection may be. A missing file or the lack of a network is not.
+    """
     if isinstance(error, requests.HTTPError):
         status = error.response.status_code  # type: ignore[union-attr]
         return status in (408, 429) or status >= 500

@@ -14,13 +14,17 @@ from fly.connectome.vocabulary import ANNOTATIONS, meaning_of
 from fly.errors import InputError
 from fly.roles import Selector
 
-MAX_INPUT_SYNAPSES = 2**31 - 1  # to one neuron; the kernels add them up as int32
+MAX_INPUT_SYNAPSES = 2**31 - 1  # the limit for one neuron, since the kernels sum them as int32
 WEIGHT_REPORTS = {"BANC": "BANC responds too weakly", "MaleCNS": "taste makes MaleCNS run away"}
 
 
 @dataclass(frozen=True, eq=False)
 class Connectome:
-    """Neurons are numbered by position. Their ids stay on the host: JAX would truncate them."""
+    """A graph of neurons, with their signs, annotations and synapse counts.
+
+    Neurons are numbered by their position in `ids`. The ids themselves stay on the host, because
+    JAX would truncate them.
+    """
 
     name: str
     evidence: str  # "measured", "synthetic", or "engineered" once it is shuffled
@@ -29,7 +33,8 @@ class Connectome:
     annotations: Mapping[str, pa.Array]  # text, "" where there is none
     synapses: scipy.sparse.csr_array  # [pre, post]
     roles: Mapping[str, Selector | None] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()  # about its files, given again each time that it is loaded
+    # Warnings about its files, which are repeated each time it is loaded.
+    warnings: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
@@ -40,18 +45,18 @@ class Connectome:
         return Index(self.ids)
 
     def annotation_name(self, name: str) -> str:
-        """A release's own name for a column, such as `cell_type`, still finds it."""
+        """The name under which an annotation is stored. An alias such as `cell_type` works too."""
         meaning = meaning_of(name)
         return meaning if name not in self.annotations and meaning in ANNOTATIONS else name
 
     def annotation(self, name: str) -> NDArray[np.object_]:
-        """A text for each neuron; all "" if the connectome has no such column."""
+        """An annotation's text for each neuron. All are "" if there is no such column."""
         if (name := self.annotation_name(name)) not in self.annotations:
             return np.full(self.size, "", object)
         return self.annotations[name].to_numpy(zero_copy_only=False)
 
     def numbers(self, name: str) -> NDArray[np.float64]:
-        """An annotation as numbers; NaN where there is none."""
+        """An annotation as numbers, with NaN for a neuron that has no value."""
         try:
             return np.array([text or "nan" for text in self.annotation(name)], float)
         except ValueError as error:
@@ -62,14 +67,14 @@ class Connectome:
         return {"neurons": self.size, "connections": self.synapses.nnz, "synapses": synapses}
 
     def caveat(self) -> str:
-        """What any result on this graph must say of itself."""
+        """The caveat that must accompany any result obtained on this graph."""
         if self.evidence == "synthetic":
             return "Synthetic connectome: this is no result about the fly."
         size = f"{self.size:,} neurons, {self.synapses.nnz:,} connections"
         return f"A result on the graph {self.name} ({size}).{self.weight_caveat()}"
 
     def weight_caveat(self) -> str:
-        """For a release that the default weight of a synapse was not chosen for; else ""."""
+        """A caveat if the default synaptic weight is reported not to suit this release, or ""."""
         for release, report in WEIGHT_REPORTS.items():
             if self.name.startswith(release):
                 return (
@@ -79,14 +84,14 @@ class Connectome:
         return ""
 
     def digest(self) -> str:
-        """SHA-256 of the ids, signs and connections."""
+        """The SHA-256 of the ids, signs and connections."""
         graph, digest = self.synapses, hashlib.sha256()
         for part in (self.ids, self.signs, graph.indptr, graph.indices, graph.data):
             digest.update(part.astype("<i8").data)
         return digest.hexdigest()
 
     def digests(self) -> dict[str, str]:
-        """That, and the SHA-256 of each annotation, by the names that a run records."""
+        """The SHA-256 of the graph and of each annotation, under the names that a run records."""
         found = {"connectome": self.digest()}
         for name in self.annotations:
             text = "\0".join(self.annotation(name))
@@ -105,13 +110,13 @@ def connect(size: int, pre: NDArray, post: NDArray, counts: NDArray) -> scipy.sp
 
 
 class Index:
-    """Finds ids in a list. Of an id that is listed twice, it finds the first."""
+    """A lookup from ids to their indices in a list. A repeated id gives its first index."""
 
     def __init__(self, ids: NDArray[np.int64]) -> None:
-        ordered, places = np.unique(ids, return_index=True)
-        self._ordered, self._places = np.append(ordered, -1), np.append(places, -1)
+        ordered, indices = np.unique(ids, return_index=True)
+        self._ordered, self._places = np.append(ordered, -1), np.append(indices, -1)
 
     def find(self, wanted: NDArray[np.int64]) -> NDArray[np.intp]:
-        """Where each of `wanted` stands, or -1."""
+        """The index of each of the `wanted` ids, or -1 for an id that is not listed."""
         found = np.searchsorted(self._ordered[:-1], wanted)
         return np.where(self._ordered[found] == wanted, self._places[found], -1)

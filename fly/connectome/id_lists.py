@@ -41,10 +41,13 @@ def positions_in(connectome: Connectome, table: InputTable, column: str) -> NDAr
 
 
 def id_column(connectome: Connectome, table: InputTable, remedy: str) -> str:
-    """The column of neurons. Beside a more exact name, `id` may only number the table's rows."""
+    """Choose the column that holds neuron ids.
+
+    If the table also has a column with a more exact name, its `id` may be just a row number.
+    """
     names = table.named("id") or [table.column("id")]
     if len(names) > 1 and "id" in names:
-        # A column that the connectome has as an annotation is not that of its ids.
+        # A column that the connectome has as an annotation is not the one that holds its ids.
         names = [name for name in names if name not in connectome.annotations]
     if len(names) < 2:
         return names[0]
@@ -85,7 +88,7 @@ def _ids_in(path: Path, connectome: Connectome) -> InputTable:
 
 
 def _bare_list(path: Path, text: str) -> InputTable:
-    """Ids with no header: one on each line, or a list as people type it and programs print it."""
+    """Read ids with no header: one on each line, or a list as people type or programs print it."""
     lines = [re.sub(r"(^|\s)#(?!N/A).*", "", line).strip() for line in text.splitlines()]
     filled = [line for line in lines if line.strip(",;\t ")]
     whole = "\n".join(filled)

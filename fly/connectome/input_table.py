@@ -1,4 +1,4 @@
-"""The one reader of users' tables. Every complaint names the file, the row and the cause."""
+"""The reader of all users' tables. Every error names the file, the row and the cause."""
 
 import re
 from collections import Counter
@@ -21,7 +21,8 @@ from fly.errors import InputError
 
 EXACT_IN_A_DOUBLE = 2**53
 PART_ROWS = 65_536
-_MISSING = ("NA", "na", "NaN", "NAN", "N/A", "#N/A", "<NA>")  # not nan, which is a gene
+# Lower-case "nan" is left out, because it is the name of a gene.
+_MISSING = ("NA", "na", "NaN", "NAN", "N/A", "#N/A", "<NA>")
 _ROUNDED = "A spreadsheet or a float column rounds long ids: export them again as integers or text"
 
 
@@ -45,11 +46,11 @@ class InputTable:
                 )
 
     def named(self, name: str) -> list[str]:
-        """The columns that have this key of `NAMES` or one of its other names, in that order."""
+        """The columns that mean `name`, which is a key of `NAMES`, in the order of `NAMES`."""
         return columns_meaning(name, self.arrow.column_names)
 
     def column(self, name: str) -> str:
-        """The first of those, which must exist."""
+        """The first column that means `name`. It is an error if there is none."""
         first = next(iter(self.named(name)), name)
         self.require(first)
         return first
@@ -62,17 +63,17 @@ class InputTable:
         return InputTable(self.path, self.arrow.select(columns), self.rows)
 
     def refuse(self, wrong: NDArray[np.bool_], column: str, cause: str, hint: str = "") -> None:
-        """Raise for the first row that is `wrong`, if any is."""
+        """Raise an `InputError` about the first row that is `wrong`, if there is one."""
         if wrong.any():
             first = int(wrong.argmax())
             value = self.arrow[column][first].as_py()
             shown = "" if value in (None, "") else f" {value}"
             more = f" ({wrong.sum():,} rows are like it)" if wrong.sum() > 1 else ""
-            place = f"{self.path}, row {self.rows[first]}"
-            raise InputError(f"{place}: {column}{shown} {cause}{more}.{hint}")
+            location = f"{self.path}, row {self.rows[first]}"
+            raise InputError(f"{location}: {column}{shown} {cause}{more}.{hint}")
 
     def text(self, column: str) -> pa.Array:
-        """With outer spaces cut, and "" for an empty cell, or one with R's NA or pandas' NaN."""
+        """A column as trimmed text. An empty cell, R's NA and pandas' NaN all become ""."""
         values = self.arrow[column].combine_chunks()
         if pa.types.is_floating(values.type):
             values = pc.if_else(pc.is_nan(values), None, values)
@@ -83,7 +84,10 @@ class InputTable:
         return pc.if_else(pc.is_in(text, pa.array(_MISSING)), "", text)
 
     def ids(self, column: str) -> NDArray[np.int64]:
-        """Exact integers. One written as a float must be too short to have been rounded."""
+        """A column of ids, as exact integers.
+
+        An id written as a float is accepted only if it is too short to have been rounded.
+        """
         values, cause = self.arrow[column], f"is not an id written out in digits. {_ROUNDED}"
         if pa.types.is_signed_integer(values.type) and not values.null_count:
             return self._integers(column, cause)
@@ -100,13 +104,13 @@ class InputTable:
         return self._integers(column, cause, text)
 
     def signs(self, column: str) -> NDArray[np.float64]:
-        """NaN for an empty cell."""
+        """A column of signs (-1, 0 or 1), with NaN for an empty cell."""
         signs = self.numbers(column)
         self.refuse(~np.isnan(signs) & ~np.isin(signs, (-1, 0, 1)), column, "is not -1, 0 or 1")
         return signs.copy()
 
     def counts(self, column: str) -> NDArray[np.int64]:
-        """Also as pandas and NumPy write them: 12.0 or 1.2e+01."""
+        """A column of counts. They may be written as pandas and NumPy do: 12.0 or 1.2e+01."""
         if pa.types.is_integer(self.arrow[column].type):
             return self._integers(column, "is not a count")
         grouped = _matches(self.text(column), r"[1-9]\d{0,2}\.\d{3}")
@@ -119,7 +123,7 @@ class InputTable:
         return values.astype(np.int64)
 
     def numbers(self, column: str) -> NDArray[np.float64]:
-        """With a decimal point or comma. NaN for an empty cell."""
+        """A column of numbers with a decimal point or comma, with NaN for an empty cell."""
         text = pc.replace_substring(self.text(column), "\N{MINUS SIGN}", "-")
         grouped = _matches(text, r"[+-]?[1-9]\d{0,2},\d{3}")
         self.refuse(grouped, column, "is ambiguous: write it with no comma")
@@ -150,7 +154,7 @@ def _matches(text: pa.Array, pattern: str) -> NDArray[np.bool_]:
 
 
 def _without_thousands_marks(text: pa.Array) -> pa.Array:
-    """Where a mark can't be the decimal one, as in 1 300, 1,300.5 and 1.300.000."""
+    """Remove thousands separators that can't be decimal marks: 1 300, 1,300.5 or 1.300.000."""
     for mark, point in [(",", r"\."), (r"\.", ","), (r"[\p{Zs}']", "[.,]")]:
         groups = rf"[+-]?[1-9]\d{{0,2}}({mark}\d{{3}})+({point}\d+)?"
         grouped = _matches(text, groups) & ~_matches(text, r"[+-]?\d+[.,]\d+")
@@ -160,7 +164,7 @@ def _without_thousands_marks(text: pa.Array) -> pa.Array:
 
 
 def _digits_of(text: str) -> str:
-    """An id in plain digits, if this text is sure to hold all of them. Else the text as it is."""
+    """Rewrite an id in plain digits if the text is sure to hold them all. Otherwise leave it."""
     if guarded := re.fullmatch(r"""'(\d+)'?|=?"(\d+)\"""", text):  # kept as text in a spreadsheet
         return guarded[1] or guarded[2]
     if re.fullmatch(r"[1-9]\d{0,2}[.,]000", text):  # the mark may separate thousands
@@ -197,7 +201,10 @@ def read_table(path: Path, key: str = "id", first_column: str = "") -> InputTabl
 
 
 def table_of(path: Path, table: pa.Table, first_row: int, first_column: str = "") -> InputTable:
-    """A column with no name is dropped, unless it is the first and `first_column` names it."""
+    """Make an `InputTable` from an Arrow table, with plain column names and no blank rows.
+
+    A column with no name is dropped, unless it is the first and `first_column` gives it a name.
+    """
     names = [*map(plain_name, table.column_names)]
     names[:1] = [name or first_column for name in names[:1]]
     named = [index for index, name in enumerate(names) if name]
@@ -213,7 +220,7 @@ def table_of(path: Path, table: pa.Table, first_row: int, first_column: str = ""
 
 
 def read_in_parts(path: Path, *columns: str) -> Iterator[InputTable]:
-    """A Parquet or Feather file that may not fit in memory, a record batch at a time."""
+    """Read a Parquet or Feather file that may not fit in memory, one record batch at a time."""
     first_row = 1
     with reading(path), pa.OSFile(str(path)) as file:
         if path.suffix.lower() == ".parquet":

@@ -1,4 +1,4 @@
-"""From a user's file to an Arrow table. Workbooks are read by openpyxl, and all else by Arrow."""
+"""Reading a user's file as an Arrow table. openpyxl reads workbooks, and Arrow reads all else."""
 
 import contextlib
 import csv
@@ -47,9 +47,9 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def text_of(path: Path, key: str) -> str:
-    """That of a text file, gzipped or not, or a workbook's sheet as CSV. It ends in a newline.
+    """The text of a file, gzipped or not, or of a workbook's sheet as CSV. It ends in a newline.
 
-    `key` is a column that the table should have, which tells its sheet from a sheet of notes.
+    `key` is a column that the table should have. It tells the table's sheet from a sheet of notes.
     """
     if path.suffix.lower() == ".xlsx":
         text = _workbook_as_csv(path, key)
@@ -62,7 +62,10 @@ def text_of(path: Path, key: str) -> str:
 
 
 def find_header(text: str, key: str) -> Header | None:
-    """Of the rows above the data that name the column `key`, the one with most known names."""
+    """Find the header among the rows above the data that name the column `key`.
+
+    If there are several, take the one with the most known column names.
+    """
     found, spaced, stated = list[Header](), list[Header](), ""
     for number, match in enumerate(itertools.islice(_LINE.finditer(text), MAX_TITLE_LINES)):
         line = match[0].rstrip("\r\n")
@@ -81,13 +84,13 @@ def find_header(text: str, key: str) -> Header | None:
 
 
 def _is_data(row: Header, below_a_header: bool) -> bool:
-    """A title may have a number in it, but it has words too."""
+    """Whether a row is data. A title may have a number in it, but it has words too."""
     numbers = [cell.strip().isdecimal() for cell in row.names if cell.strip()]
     return any(numbers) and (below_a_header or all(numbers))
 
 
 def first_row(text: str) -> Header:
-    """The first that is not blank or a comment, taken as the header."""
+    """The first row that is neither blank nor a comment, taken as the header."""
     lines = enumerate(x[0].rstrip("\r\n") for x in _LINE.finditer(text))
     filled = (x for x in lines if x[1].strip(" \t,;") and not x[1].startswith("#"))
     return split(*next(filled, (0, "")))
@@ -115,7 +118,7 @@ def parse(path: Path, text: str, header: Header) -> pa.Table:
         names = ["", *names]  # R's write.table gives the row names no header
     elif len(cells) == len(names) + 1 and not cells[-1]:
         names = [*names, ""]  # each row ends in a delimiter
-    keys = [str(place) for place in range(len(names))]
+    keys = [str(index) for index in range(len(names))]
     table = pyarrow.csv.read_csv(
         pa.BufferReader(("\n" * above + body).encode()),
         pyarrow.csv.ReadOptions(column_names=keys, skip_rows=above, use_threads=False),
@@ -133,7 +136,7 @@ def parse(path: Path, text: str, header: Header) -> pa.Table:
 
 
 def _workbook_as_csv(path: Path, key: str) -> str:
-    """The sheet that is named like the file, or else the only one that could be the table."""
+    """The sheet named like the file, or else the only one that could be the table, as CSV."""
     import openpyxl  # slow to import, and few runs need it
 
     try:
@@ -162,5 +165,5 @@ def _rows_of(sheet: Any) -> list[list[str]]:
         rounded = isinstance(value, int | float) and abs(value) >= EXACT_IN_A_WORKBOOK
         return "" if value is None else f"{value:.5E}" if rounded else str(value)
 
-    sheet.reset_dimensions()  # some programs state them wrongly
+    sheet.reset_dimensions()  # Some programs state a sheet's dimensions wrongly.
     return [[*map(text, row)] for row in sheet.iter_rows(values_only=True)]

@@ -1,4 +1,4 @@
-"""The released connectomes: their official files, and what these should come to."""
+"""The released connectomes: their official files, and the published counts to check them by."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -25,7 +25,8 @@ class Release:
     files: tuple[File, ...]
     convert: Callable[..., Connectome]  # takes the files' paths, in order
     published: Mapping[str, tuple[int, int]]  # each count, and how far its rounding may be off
-    revision: int = 1  # of `convert`. It rises when the same files give another graph
+    # The revision of `convert`. It goes up whenever the same files would give a different graph.
+    revision: int = 1
 
 
 def _in(folder_url: str, name: str, sha256: str) -> File:

@@ -1,4 +1,4 @@
-"""What experiments ask of the neurons that have a role."""
+"""Queries and checks that experiments make on the neurons that have a role."""
 
 import logging
 
@@ -14,12 +14,16 @@ log = logging.getLogger(__name__)
 
 SIDES = "left", "right"
 EFFECTS = {1: "excites", 0: "has no effect", -1: "inhibits"}
-UNLIKE_INPUTS = 5  # times as many synapses on one side as on the other
-MAX_COMPARED_TYPES = 8  # in a larger pool, no one type decides the result
+# A warning is given if one side has over this many times the other's input synapses.
+UNLIKE_INPUTS = 5
+MAX_COMPARED_TYPES = 8  # In a larger pool, no single type decides the result.
 
 
 def has_role(connectome: Connectome, neurons: NDArray[np.intp], role: str) -> NDArray[np.bool_]:
-    """Which of `neurons` have a role that marks part of another. Set to None, it marks none."""
+    """Which of `neurons` have this role, which marks a subset of another role's neurons.
+
+    A role that is set to None marks no neuron.
+    """
     if connectome.roles.get(role) is None:
         return np.zeros(len(neurons), bool)
     try:
@@ -29,7 +33,7 @@ def has_role(connectome: Connectome, neurons: NDArray[np.intp], role: str) -> ND
 
 
 def can_select(connectome: Connectome, selector: Selector | None, what: str) -> bool:
-    """False, with a warning that `what` is left out, if the selector needs a missing role."""
+    """Whether a selector has the roles that it needs. If not, warn that `what` is left out."""
     try:
         select(connectome, selector)
     except MissingRoleError as error:
@@ -39,7 +43,10 @@ def can_select(connectome: Connectome, selector: Selector | None, what: str) -> 
 
 
 def sided(connectome: Connectome, neurons: NDArray[np.intp], group: str) -> NDArray[np.intp]:
-    """Those on the left or the right. Any other, and a side that has none, gets a warning."""
+    """Keep the neurons that are on the left or the right.
+
+    A warning is given if any are left out, or if one side has no neuron.
+    """
     sides = connectome.annotation("side")[neurons]
     kept = np.isin(sides, SIDES)
     if neurons.size and not kept.any():
@@ -53,7 +60,7 @@ def sided(connectome: Connectome, neurons: NDArray[np.intp], group: str) -> NDAr
 
 
 def sides_of(connectome: Connectome, neurons: NDArray[np.intp], group: str) -> NDArray[np.int32]:
-    """0 for each left neuron and 1 for each right one. `sided` leaves out any other."""
+    """Each neuron's side: 0 for left and 1 for right. Use `sided` first to drop any others."""
     sides = connectome.annotation("side")[neurons]
     if (unsided := ~np.isin(sides, SIDES)).any():
         raise InputError(
@@ -64,9 +71,10 @@ def sides_of(connectome: Connectome, neurons: NDArray[np.intp], group: str) -> N
 
 
 def warn_of_unlike_twins(connectome: Connectome, neurons: NDArray[np.intp]) -> None:
-    """For cells that are read out. A type's two sides should be alike in sign and in input.
+    """Warn if a cell type that is read out differs between its two sides in sign or in input.
 
-    Where they are not, the reconstruction or the predicted transmitter is the likely cause.
+    The two sides should be alike. Where they are not, the likely cause is the reconstruction or the
+    predicted transmitter.
     """
     types, sides = (connectome.annotation(name)[neurons] for name in ("type", "side"))
     names = [name for name in dict.fromkeys(types) if name]

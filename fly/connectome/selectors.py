@@ -21,20 +21,23 @@ Mask = NDArray[np.bool_]
 
 
 class NoMatchError(InputError):
-    """A name that no neuron has."""
+    """The error for a selector that matches no neuron."""
 
 
 class MissingRoleError(InputError):
-    """A role that no neuron of this connectome has."""
+    """The error for a role that no neuron of this connectome has."""
 
 
 def select(connectome: Connectome, selector: Selector | None) -> NDArray[np.intp]:
-    """The neurons' positions, in order. A list is a union. A name that picks none is an error."""
+    """The positions of the neurons that a selector picks, in ascending order.
+
+    A list of selectors picks their union. A name that picks no neuron is an error.
+    """
     return np.flatnonzero(mask_of(connectome, selector))
 
 
 def mask_of(connectome: Connectome, selector: Selector | None) -> Mask:
-    """As `select`, but a boolean for each neuron."""
+    """Select neurons as `select` does, but return a boolean for each neuron."""
     terms = terms_of(selector)
     chosen = _with_ids(connectome, [term for term in terms if term.isdecimal()])
     for term in terms:
@@ -44,14 +47,14 @@ def mask_of(connectome: Connectome, selector: Selector | None) -> Mask:
 
 
 def required(connectome: Connectome, selector: Selector | None, setting: str) -> NDArray[np.intp]:
-    """As `select`, for a setting that may not be empty."""
+    """Select neurons as `select` does, for a setting that must pick at least one."""
     if not (neurons := select(connectome, selector)).size:
         raise InputError(f"{setting} selects no neuron.")
     return neurons
 
 
 def terms_of(selector: Selector | None) -> list[str]:
-    """The members of a union, however its lists nest."""
+    """Flatten a selector into a list of terms, however deeply its lists are nested."""
     if selector is None:
         return []
     if isinstance(selector, str | numbers.Integral) and not isinstance(selector, bool):
@@ -63,7 +66,7 @@ def terms_of(selector: Selector | None) -> list[str]:
 
 def _term(connectome: Connectome, term: str, roles: tuple[str, ...]) -> Mask:
     """The neurons that fit every part of `a@b@c`."""
-    # A path may hold an @ of its own.
+    # A file's path may itself contain an @, and then the term must not be split.
     paths = (term[5:], term[5:].rpartition(":")[0]) if term.startswith("file:") else ()
     whole_path = any(Path(path).expanduser().is_file() for path in paths)
     parts = [term] if whole_path else term.split("@")
@@ -104,7 +107,10 @@ def _with_ids(connectome: Connectome, ids: list[str]) -> Mask:
 
 
 def _role(connectome: Connectome, role: str, roles: tuple[str, ...]) -> Mask:
-    """A role lists types that a smaller graph may lack, so a missing one is only a warning."""
+    """The neurons that have a role.
+
+    A role lists types that a smaller graph may lack, so a missing type gives only a warning.
+    """
     if role not in connectome.roles:
         raise InputError(f"There is no role {role}. The roles: {', '.join(connectome.roles)}.")
     if role in roles:
@@ -139,11 +145,11 @@ def _annotated(connectome: Connectome, column: str, value: str) -> Mask:
         )
     values = connectome.annotations[column]
     wanted = standard(column, value) if column in SPELLINGS else value
-    # In LIKE, % is the wildcard that we want, and _ is one that we don't.
+    # A LIKE pattern has two wildcards, % and _. Only % is wanted, so _ is escaped.
     pattern = wanted.replace("\\", "\\\\").replace("_", "\\_")
     filled = np.asarray(pc.not_equal(values, ""))
     chosen = filled & np.asarray(pc.match_like(values, pattern, ignore_case=True))
-    if column == "type":  # here letter case can tell two apart, as with PS and ps
+    if column == "type":  # Letter case can tell two types apart, as with PS and ps.
         loose, chosen = chosen, chosen & np.asarray(pc.match_like(values, pattern))
         if chosen.any() and (others := values.filter(loose & ~chosen).unique().to_pylist()):
             log.warning("%s leaves out %s, in other letter case.", value, ", ".join(others[:5]))

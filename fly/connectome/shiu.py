@@ -86,6 +86,6 @@ GROUPS = {
 
 
 def shiu_groups(ids: NDArray[np.int64]) -> pa.Array:
-    """The annotation `shiu_group`."""
+    """The annotation `shiu_group`: each neuron's key in `GROUPS`, or "" if it has none."""
     names = {neuron: name for name, neurons in GROUPS.items() for neuron in neurons}
     return pa.array([names.get(neuron, "") for neuron in ids.tolist()], pa.string())

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from fly.compiled import cached_njit
 from fly.connectome.graph import Connectome
 
-SWEEPS = 5  # each offers every connection about two swaps
+SWEEPS = 5  # Each sweep offers every connection about two swaps.
 
 
 def shuffled(connectome: Connectome, seed: int) -> Connectome:
-    """Pairs of connections swap receivers, never making a double or a self-connection.
+    """A copy of a connectome, rewired at random by Maslov and Sneppen's method.
 
-    Each neuron keeps its numbers of senders and receivers, and the synapse counts that it sends
-    (Maslov and Sneppen's rewiring).
+    Pairs of connections swap receivers, but never so as to make a duplicate or a self-connection.
+    Each neuron keeps its numbers of senders and receivers, and the synapse counts that it sends.
     """
     graph, random = connectome.synapses, np.random.RandomState(seed)
     receivers = np.array(graph.indices)

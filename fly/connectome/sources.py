@@ -28,10 +28,11 @@ def load_connectome(
     extended: bool = False,
     columns: Mapping[str, str | None] | None = None,
 ) -> Connectome:
-    """One of `SOURCES`. `path` is a folder of its files; `roles` add to or replace its own.
+    """Load the connectome that `source` names, which is one of `SOURCES`.
 
-    If `extended`, the synthetic graph also has steering, more senses and a nerve cord.
-    `columns` says which column of a user's tables to take for `transmitter`, `id` and so on.
+    `path` is a folder of its files. `roles` add to its own roles or replace them. If `extended`,
+    the synthetic graph also has steering, more senses and a nerve cord. `columns` says which column
+    of a user's tables to take for `transmitter`, `id` and so on.
     """
     require_choice("The connectome", source, SOURCES)
     folder = None if path is None else Path(path).expanduser()
@@ -61,7 +62,8 @@ def load_connectome(
         log.warning(warning)
     usual = ROLES[source]
     chosen = {**usual, **(roles or {})}
-    # Whether these two have a cord, or the extended graph's cells, shows only now.
+    # Only now is it known whether a user's tables have a nerve cord, or the synthetic graph has the
+    # extended cells. Those default roles are unset if they match no neuron.
     for role in {"synthetic": [*usual], "tables": CORD_ROLES}.get(source, ()):
         if chosen[role] == usual[role] and not _has_any(connectome, usual[role]):
             chosen[role] = None

@@ -36,7 +36,11 @@ def write_store(connectome: Connectome, folder: Path) -> None:
 
 
 def open_store(folder: Path) -> Connectome:
-    """Every file is checked first: the native kernel would follow a damaged index anywhere."""
+    """Open a converted connectome.
+
+    Every file's checksum is tested first, because the native kernel would follow a damaged index
+    anywhere in memory.
+    """
     try:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
         version, name, evidence = (manifest[key] for key in ("format_version", "name", "evidence"))

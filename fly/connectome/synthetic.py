@@ -33,7 +33,8 @@ CELLS = {
 INHIBITORY = ("inhibitory", "bitter_relay", "cord_inhibitor")
 CLASSES = {"odour_receptor": "olfactory", "odour_local": "ALLN", "odour_projection": "ALPN"}
 
-# Sender, receiver, whether it crosses the midline, chance of a connection, mean synapses. Made up.
+# Each row gives a sender, a receiver, whether the connection crosses the midline, its probability
+# and its mean number of synapses. All are made up.
 WIRING = (
     ("LC4", "DNp01", False, 0.8, 2),
     ("LPLC2", "DNp01", False, 0.8, 3),
@@ -101,8 +102,9 @@ MORE_WIRING = (
 
 
 def synthetic_connectome(extended: bool = False) -> Connectome:
-    """Always the same graph."""
-    random = np.random.RandomState(783)  # unlike Generator's, its stream never changes
+    """Generate the synthetic connectome, which is the same on every call."""
+    # Unlike a Generator, a RandomState gives the same stream in every version of NumPy.
+    random = np.random.RandomState(783)
     cells = [
         (name, side)
         for name, counts in (CELLS | MORE_CELLS if extended else CELLS).items()

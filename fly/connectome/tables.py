@@ -24,16 +24,18 @@ from fly.connectome.shiu import shiu_groups
 from fly.connectome.vocabulary import ANNOTATIONS, plain_name
 from fly.errors import InputError
 
-# In each of these, a later group counts only if the folder has none of an earlier one.
+# In the next three, a later entry is used only if the folder has no file for an earlier one.
 SUFFIXES = (".parquet", ".feather", ".csv", ".csv.gz", ".tsv", ".tsv.gz"), (".xlsx", ".txt")
 NEURONS = "neurons", "traced-neurons"
 EDGES = "edges", "connections*", "*total-connections", "*roi-connections"
-EXTRAS = "classification", "consolidated_cell_types"  # Codex's
+EXTRAS = "classification", "consolidated_cell_types"  # further tables in an export of Codex
 EDGE_COLUMNS = "pre_id", "post_id", "synapses"
 CHOOSABLE = "id", *ANNOTATIONS, *EDGE_COLUMNS
 
 
 class Tables(NamedTuple):
+    """The paths of the tables that were found in a folder."""
+
     edges: Path
     neurons: Path
     extras: tuple[Path, ...]
@@ -46,7 +48,10 @@ class Tables(NamedTuple):
 
     @property
     def exported(self) -> bool:
-        """By Codex or neuPrint, whose text is slow enough to read that it is worth converting."""
+        """Whether the tables are an export of Codex or neuPrint.
+
+        Such exports are slow enough to read that they are worth converting and caching.
+        """
         return not self.edges.name.lower().startswith("edges.")
 
 
@@ -70,7 +75,10 @@ def _required(folder: Path, *patterns: str) -> Path:
 
 
 def read_tables(tables: Tables, columns: Mapping[str, str]) -> Connectome:
-    """`columns` names the one to use for any of `CHOOSABLE`. Rows for the same pair add up."""
+    """Read a connectome from its tables. Rows for the same pair of neurons add up.
+
+    `columns` may say which column to use for any of the names in `CHOOSABLE`.
+    """
     chosen, notes = {key: plain_name(name) for key, name in columns.items()}, list[str]()
     neurons, edges = read_table(tables.neurons), read_table(tables.edges, "pre_id")
     ends = [_edge_column(edges, name, chosen) for name in EDGE_COLUMNS]
@@ -111,7 +119,7 @@ def _edge_column(edges: InputTable, name: str, chosen: Mapping[str, str]) -> str
 
 
 def _id_column(neurons: InputTable, senders: NDArray[np.int64]) -> str:
-    """Of several columns of ids, the one that the edges use."""
+    """The neurons' column of ids. If there are several, take the one that the edges use."""
     first, fitting = neurons.column("id"), dict[bytes, str]()
     for name in neurons.named("id") if len(neurons.named("id")) > 1 else ():
         try:
@@ -136,7 +144,7 @@ def _further(
     chosen: Mapping[str, str],
     notes: list[str],
 ) -> Annotations:
-    """A further table's annotations, which replace earlier ones where they are filled."""
+    """The annotations of an extra table. Its filled cells replace the earlier annotations."""
     listed = extra.ids(key := extra.column("id"))
     unknown = ~np.isin(listed, ids)
     hint = rounding_hint(listed[unknown])
@@ -175,7 +183,7 @@ def _signs(
     transmitters: pa.Array | None,
     notes: list[str],
 ) -> NDArray[np.int8]:
-    """A neuron's own `sign`, or else that of its edges, or else that of its transmitter."""
+    """Each neuron's sign: its own `sign`, or else its edges' sign, or else its transmitter's."""
     signs = neurons.signs("sign") if "sign" in neurons else np.full(len(neurons.rows), np.nan)
     for column in edges.named("sign"):
         given = edges.signs(column)

@@ -63,12 +63,15 @@ SPELLINGS = {
 
 
 def plain_name(column: str) -> str:
-    """As a column is known once it is read: `Root ID` is `root_id`."""
+    """The name that a column has once it is read. For example, `Root ID` becomes `root_id`."""
     return re.sub(r"[\s-]+", "_", column.strip().lower())
 
 
 def _letters(column: str) -> str:
-    """A query to neuPrint puts a letter and a dot before each name, as in `n.bodyId`."""
+    """A column's name reduced to its letters and digits, for comparing names.
+
+    A query to neuPrint puts a letter and a dot before each name, as in `n.bodyId`. That is dropped.
+    """
     return re.sub(r"^[a-z]\.|[\W_]", "", column.strip().lower())
 
 
@@ -80,24 +83,24 @@ _KNOWN = {
 
 
 def meaning_of(column: str) -> str | None:
-    """The key of `NAMES` that this column has a name of."""
+    """The key of `NAMES` that this column's name stands for, or None if it is unknown."""
     return _KNOWN.get(_letters(column), (None, 0))[0]
 
 
 def columns_meaning(name: str, columns: list[str]) -> list[str]:
-    """In the order of `NAMES`."""
+    """The columns that mean `name`, in the order in which `NAMES` lists their names."""
     found = [column for column in columns if meaning_of(column) == name]
     return sorted(found, key=lambda column: (_KNOWN[_letters(column)][1], column != name))
 
 
 def have_an_order(*columns: str) -> bool:
-    """Whether they belong to one layout that says which of them counts."""
+    """Whether these columns belong to one source's layout, which says which takes precedence."""
     layouts = NEUPRINT_TRANSMITTERS, CODEX_TRANSMITTERS, NEUPRINT_SIDES
     return any({*map(_letters, columns)} <= {*map(_letters, x)} for x in layouts)
 
 
 def standard(column: str, word: str) -> str:
-    """`word` in lower case and, if `column` has a usual spelling for it, in that."""
+    """Put `word` in lower case, and in the standard spelling if `column` has one for it."""
     word = unicodedata.normalize("NFKC", word).lower().removesuffix(".")
     usual = (name for name, others in SPELLINGS.get(column, {}).items() if word in others)
     return next(usual, word)

@@ -21,7 +21,7 @@ from fly.errors import InputError
 log = logging.getLogger(__name__)
 
 SOURCES = [Path(__file__).with_name(name) for name in ("handler.cc", "brain.h")]
-HOST = "host"  # in place of a GPU's architecture, such as sm_90
+HOST = "host"  # This stands in for a GPU's architecture, such as sm_90, in a build for the CPU.
 
 
 class BuildError(InputError):
@@ -29,7 +29,7 @@ class BuildError(InputError):
 
 
 def find_tool(name: str) -> str | None:
-    """One of CUDA's programs: on the PATH, in its usual folders, or from NVIDIA's wheels."""
+    """Find one of CUDA's programs on the PATH, in CUDA's usual folders, or in NVIDIA's wheels."""
     wheels = (f"{x}/nvidia/cu13" for x in sys.path)  # which jax[cuda13] installs
     homes = filter(None, [os.environ.get("CUDA_HOME"), "/usr/local/cuda", *wheels])
     folders = os.pathsep.join(f"{home}/bin" for home in homes)
@@ -37,7 +37,10 @@ def find_tool(name: str) -> str | None:
 
 
 def command_for(architecture: str) -> list[str]:
-    """Neither compiler may fuse a product with a sum, so that host and GPU round alike."""
+    """The compiler command for this architecture.
+
+    Neither compiler may fuse a multiplication with an addition, so that host and GPU round alike.
+    """
     common = ["-std=c++17", "-O2", "-shared", "-w", f"-I{jax.ffi.include_dir()}"]
     if architecture == HOST:
         if (compiler := shutil.which(os.environ.get("CXX", "c++"))) is None:
@@ -54,12 +57,15 @@ def command_for(architecture: str) -> list[str]:
 
 @functools.cache
 def _scratch() -> tempfile.TemporaryDirectory:
-    """For a process whose cache is read-only, as one shared by a lab may be."""
+    """A temporary folder to build in when the cache is read-only, as a lab's shared one may be."""
     return tempfile.TemporaryDirectory()
 
 
 def built(architecture: str) -> Path:
-    """The library. Its name depends on all that it is made from, so a stale one is never used."""
+    """The path of the kernel's library, which is built first if need be.
+
+    Its name depends on everything that it is made from, so a stale library is never used.
+    """
     command = command_for(architecture)
     compiler = Path(command[0]).stat()
     identity = repr([command, compiler.st_mtime_ns, version("jaxlib"), platform.platform()])
@@ -71,7 +77,8 @@ def built(architecture: str) -> Path:
         return library
     log.warning("Building the CUDA brain kernel for %s, once.", architecture)
     library.parent.mkdir(parents=True, exist_ok=True)
-    # It takes its name only when it is whole, so jobs that build at the same time do no harm.
+    # The library gets its final name only when it is complete, so jobs that build at the same time
+    # do no harm.
     with tempfile.TemporaryDirectory(dir=library.parent) as folder:
         draft = Path(folder, library.name)
         line = [*command, str(SOURCES[0]), "-o", str(draft)]
@@ -84,7 +91,7 @@ def built(architecture: str) -> Path:
 
 @functools.cache
 def registered(architecture: str) -> str:
-    """The name by which JAX calls the kernel."""
+    """Load the kernel, register it with JAX, and return the name by which JAX calls it."""
     name, library = f"flyloop_brain_{architecture}", built(architecture)
     try:
         handler = jax.ffi.pycapsule(ctypes.CDLL(str(library)).Advance)

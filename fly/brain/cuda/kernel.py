@@ -16,7 +16,7 @@ from fly.brain.kernel import Drive, Fanin, Output, Plan, Renewal, Strengths, Tra
 from fly.brain.lif import LIF
 from fly.trees import for_one_fly
 
-# The sizes of brain.h's structures, in words. Each part of a state begins a line of a GPU's cache.
+# The sizes of brain.h's structures, in words. Each part of a state starts on a GPU cache line.
 HEAD, CELL, RAISED, CONDUCTED, SPIKE, LINE = 128, 8, 4, 2, 2, 32
 
 
@@ -26,7 +26,10 @@ class Neurons(NamedTuple):
 
 
 class CudaKernel(struct.PyTreeNode):
-    """The graph, on the device. Built for the host, a block has `threads` that take turns."""
+    """The CUDA brain kernel, which holds the graph on the device.
+
+    When it is built for the host, each block is emulated by `threads` that take turns.
+    """
 
     graph: tuple[Array, ...]  # in the order in which handler.cc takes it
     size: int = struct.field(pytree_node=False)
@@ -63,13 +66,13 @@ class CudaKernel(struct.PyTreeNode):
         )
 
     def layout(self, adapts: bool) -> list[int]:
-        """The starts of a state's cells, thresholds, conducted input, queue and lists; its end."""
+        """Where a state's cells, thresholds, junction input, queue and lists start, and its end."""
         by_neuron = CELL, RAISED * adapts, CONDUCTED * bool(self.fanin.junctions)
         words = [HEAD, *(x * self.size for x in by_neuron), SPIKE * self.queue, 2 * self.size]
         return np.cumsum([-(-x // LINE) * LINE for x in words]).tolist()
 
     def bytes_per_fly(self) -> int:
-        """At most: the state, and the two traits that each neuron has."""
+        """An upper bound, which covers the state and the two traits of each neuron."""
         return 4 * self.layout(adapts=True)[-1] + 2 * self.size
 
     def init(self, traits: Traits, strengths: Strengths, salt: Array) -> Neurons:
@@ -94,7 +97,7 @@ class CudaKernel(struct.PyTreeNode):
         return Neurons(words, traits), Output(*found)
 
     def attributes(self, strengths: Strengths) -> dict[str, np.ndarray | np.int64]:
-        """brain.h's `Constants`, in their order, and what else its handler takes."""
+        """The values of brain.h's `Constants`, in order, and the handler's other attributes."""
         lif, layout = self.neuron, self.layout(strengths.adaptation_uv.shape[-1] > 0)
         steps = lif.delay_steps, lif.refractory_steps, self.longest_junction_steps
         voltages = lif.threshold_mv, lif.synapse_mv / strengths.gain_unit, lif.input_mv
