@@ -1,6 +1,7 @@
 """The public way into the loop: any parts, a tick at a time, and each fly's own parameters."""
 
 import dataclasses
+import operator
 import subprocess
 import sys
 from pathlib import Path
@@ -112,6 +113,22 @@ def test_stepping_a_swatter_gives_the_sweeps_table(pilot):
     for name in ("outcome", "arm", "trial", "jumped", "takeoff_ms", "duration_ms"):
         np.testing.assert_array_equal(stepped[name], swept[name])
     np.testing.assert_allclose(stepped["launch_cm_s"], swept["launch_cm_s"], 1e-4)
+
+
+def test_a_batchs_state_reads_as_each_flys_does(pilot):
+    loop = Loop.build(CONNECTOME, pilot, Escape.build(CONNECTOME))
+    grid = SwatterCondition.grid(
+        arm=["intact", "disconnected"], direction=["left"], speed_cm_s=[150]
+    )
+    flies = Simulation(swat, loop, grid, trials=2).step()
+    last = jax.tree.map(lambda x: x[3], flies)
+    names = ["body.position_cm", "body.height_cm", "body.rotation", "body.heading_rad", "time_s"]
+    names += [
+        f"controller.motor.{x}" for x in ("sensed.up", "sensed.heading_rad", "goal.velocity_cm_s")
+    ]
+    for read in map(operator.attrgetter, names):
+        assert read(flies).shape == (4, *read(last).shape)
+        np.testing.assert_allclose(read(flies)[3], read(last), atol=1e-6)
 
 
 def test_new_worlds_intents_and_variants_act_at_once_and_compile_nothing(compilations):

@@ -30,8 +30,8 @@ class Condition(Checked):
         """
         kind: Any = cls
         if cls is Condition:
-            names = [name for name in values if name != "arm"]
-            kind = make_dataclass("Condition", names, bases=(cls,), frozen=True)
+            fields = [(name, Any) for name in values if name != "arm"]
+            kind = make_dataclass("Condition", fields, bases=(cls,), frozen=True)
         rows = itertools.product(*values.values())
         return [kind(**dict(zip(values, row, strict=True))) for row in rows]
 

@@ -20,11 +20,11 @@ _PLANE = mujoco.mjtGeom.mjGEOM_PLANE
 class RobotState(FreeBody):
     @property
     def place_m(self) -> Float[Array, "2"]:
-        return self.qpos[:2]
+        return self.qpos[..., :2]
 
     @property
     def upright(self) -> Bool[Array, ""]:
-        return self.rotation[2, 2] > 0.5
+        return self.rotation[..., 2, 2] > 0.5
 
 
 class Robot:

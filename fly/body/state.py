@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from flax import struct
 from jax.scipy.spatial.transform import Rotation
@@ -25,7 +26,7 @@ class FreeBody(struct.PyTreeNode):
     @property
     def rotation(self) -> Float[Array, "3 3"]:
         """The rotation from the trunk's frame (x ahead, y left, z up) to the world's."""
-        return rotation_matrix(self.qpos[3:7])
+        return rotation_matrix(self.qpos[..., 3:7])
 
     @property
     def heading_rad(self) -> Float[Array, ""]:
@@ -40,11 +41,11 @@ class BodyState(FreeBody):
     @property
     def position_cm(self) -> Float[Array, "3"]:
         """The position of the thorax, in the world's frame."""
-        return self.qpos[:3]
+        return self.qpos[..., :3]
 
     @property
     def height_cm(self) -> Float[Array, ""]:
-        return self.qpos[2]
+        return self.qpos[..., 2]
 
     def rotated(self, turn_rad: Float[Array, "3"]) -> "BodyState":
         """The fly rotated in place about an axis of its own frame, to perturb it or set it up."""
@@ -102,7 +103,7 @@ class Motion(struct.PyTreeNode):
 
 def heading_of(rotation: Float[Array, "3 3"]) -> Float[Array, ""]:
     """The heading in radians. It is taken from the left axis, which stays level at any pitch."""
-    return jnp.arctan2(-rotation[0, 1], rotation[1, 1])
+    return jnp.arctan2(-rotation[..., 0, 1], rotation[..., 1, 1])
 
 
 def wrapped(angle_rad: Array) -> Array:
@@ -112,6 +113,8 @@ def wrapped(angle_rad: Array) -> Array:
 
 def rotation_matrix(quat: Float[Array, "4"]) -> Float[Array, "3 3"]:
     """The rotation of a scalar-first quaternion of any length."""
+    if quat.ndim > 1:
+        return jax.vmap(rotation_matrix)(quat)
     w, x, y, z = quat / jnp.linalg.norm(quat)
     return 2 * jnp.array(
         [

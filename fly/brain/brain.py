@@ -112,7 +112,7 @@ class Brain(struct.PyTreeNode):
     def init_as(self, key: PRNGKeyArray, traits: Traits, strengths: Strengths) -> BrainState:
         """A state at rest, with traits and strengths from this brain's `CompiledInterventions`."""
         if len(strengths.junction_uv) != self.junctions:
-            raise InputError("This treatment was made for another brain.")
+            raise InputError("These interventions were compiled for another brain.")
         strengths, draws = strengths.limited(), self._draws(key)
         return BrainState(self.kernel.init(traits, strengths, draws[1]), strengths, *draws)
 

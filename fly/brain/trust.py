@@ -110,5 +110,5 @@ def cuda_is_trusted() -> bool:
             return True
     except (BuildError, jax.errors.JaxRuntimeError) as error:
         problem = str(error)
-    log.warning("Taking brain_kernel=xla in place of cuda, which is faster. %s", problem)
+    log.warning("Taking the slower brain_kernel=xla in place of cuda. %s", problem)
     return False

@@ -113,7 +113,7 @@ def report(run: Run, protocol: SkillProtocol, trials: Columns) -> None:
     """Save the trials and print their table."""
     run.save_table("trials", {"trial": np.arange(len(trials["success"])), **trials})
     rows = [[line.label, result] for line, result in _results(protocol, trials)]
-    print_table([protocol.name, "share (95 % interval) or median"], rows)
+    print_table([protocol.name, "fraction (95 % interval) or median"], rows)
 
 
 def _results(

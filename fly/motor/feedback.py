@@ -26,7 +26,7 @@ class Feedback(struct.PyTreeNode):
     @property
     def up(self) -> Float[Array, "3"]:
         """The world's upward direction, in the thorax's frame."""
-        return self.rotation[2]
+        return self.rotation[..., 2, :]
 
     @property
     def heading_rad(self) -> Float[Array, ""]:

@@ -27,12 +27,13 @@ class Goal(struct.PyTreeNode):
     @property
     def course(self) -> Float[Array, "3"]:
         """The horizontal unit vector along the heading, in the world's frame."""
-        return jnp.array([jnp.cos(self.heading_rad), jnp.sin(self.heading_rad), 0.0])
+        x, y = jnp.cos(self.heading_rad), jnp.sin(self.heading_rad)
+        return jnp.stack([x, y, jnp.zeros_like(x)], axis=-1)
 
     @property
     def velocity_cm_s(self) -> Float[Array, "3"]:
         """The wanted velocity, in the world's frame."""
-        return (self.speed_cm_s * self.course).at[2].set(self.climb_cm_s)
+        return (self.speed_cm_s * self.course.T).T.at[..., 2].set(self.climb_cm_s)
 
 
 class MotorState(struct.PyTreeNode):

@@ -40,7 +40,7 @@ class Series(Checked):
     def __post_init__(self) -> None:
         super().__post_init__()
         if any(len(rates) != len(self.rates_hz) for rates in self.published_hz.values()):
-            raise InputError("A row's published_hz needs a figure for each of its rates_hz.")
+            raise InputError("A row's published_hz needs a value for each of its rates_hz.")
 
     def doses(self, readouts: Sequence[str]) -> list[Dose]:
         name, steady = name_of(self.neurons), [self.steady] if self.steady else []

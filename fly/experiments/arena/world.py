@@ -65,7 +65,7 @@ class PointState(struct.PyTreeNode):
 
     @property
     def grounded(self) -> Bool[Array, ""]:
-        return self.position[2] <= FLOOR
+        return self.position[..., 2] <= FLOOR
 
     def after(self, thrust: Thrust) -> "PointState":
         """The state one step later. Velocities are updated first, then positions, then contacts."""

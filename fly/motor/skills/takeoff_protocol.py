@@ -64,7 +64,8 @@ class Liftoff(struct.PyTreeNode):
 
     @property
     def speed_cm_s(self) -> Float[Array, ""]:
-        return jnp.linalg.norm(self.marks_cm[2] - self.marks_cm[1]) / (SPEED_STEPS * clock.STEP_S)
+        moved_cm = self.marks_cm[..., 2, :] - self.marks_cm[..., 1, :]
+        return jnp.linalg.norm(moved_cm, axis=-1) / (SPEED_STEPS * clock.STEP_S)
 
     def launch(self, heading_rad: Float[Array, ""]) -> dict[str, Array]:
         """How the centre of mass moved in its first 2 ms in the air, seen from this heading."""
