@@ -15,7 +15,8 @@ from PIL import Image
 
 import fly
 from fly import clock
-from fly.batch.grid import Grid, record_and_play
+from fly.batch.grid import Grid
+from fly.batch.sweeps import record_and_play
 from fly.brain import Spikes
 from fly.connectome import load_connectome
 from fly.errors import InputError

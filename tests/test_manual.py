@@ -16,6 +16,8 @@ import pytest
 import fly
 from configs import job
 from configs.command import launch
+from fly import clock
+from fly.body.state import heading_of, rotation_matrix
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -76,6 +78,7 @@ def test_the_examples_of_python_run(follow, capsys):
     assert "[ True False  True False]" in printed
 
 
+@pytest.mark.slow
 def test_a_users_own_experiments_run_and_get_a_report(follow, run, tmp_path):
     follow("extending.md")
     assert len((tmp_path / "shadow.py").read_text().splitlines()) < 50
@@ -85,10 +88,20 @@ def test_a_users_own_experiments_run_and_get_a_report(follow, run, tmp_path):
     assert "<th>speed</th>" in page
     assert 'alt="measures.png"' in page
 
-    avoid = fly.load_run("avoid_run")
-    assert avoid.trials.groupby(["arm", "distance_cm"])["walked"].mean().tolist() == [0, 0, 1, 0]
-    assert avoid.summary["longest_path_cm"] == avoid.trials["path_cm"].max()
-    assert avoid.trace(0)["input_hz"].dims == ("tick_us", "tuning", "side")
+    puff = fly.load_run("puff_run")
+    times_ms = puff.trials.groupby(["arm", "disc_cm_s"])["takeoff_ms"]
+    assert times_ms.count().tolist() == [0, 0, 4, 4]
+    assert 100 < times_ms.min()["intact", 0] < times_ms.max()["intact", 0] < 150
+    heights_cm = np.stack(puff.trials["height_cm"])
+    assert heights_cm.shape[1] == round(puff.trials["duration_ms"][0] / clock.TICK_MS)
+    assert puff.summary["highest_cm"] == heights_cm.max()
+    first_hz = puff.trace(0)["input_hz"].sel(tick_us=slice(100_000, None))[0]
+    assert first_hz.sel(input="WindSense wind left") == pytest.approx(200, rel=0.02)
+    assert np.count_nonzero(first_hz) == 1
+
+    walks = [fly.load_run("walk_run").trace(row)["attitude"][-1].values for row in (0, 2)]
+    turns_rad = [heading_of(rotation_matrix(attitude)) for attitude in walks]
+    assert turns_rad[0] < -0.1 < 0.1 < turns_rad[1]
     run("eval.video run=shadow_run trial=8 duration_ms=1 width=320 out=video")
     assert fly.load_run("video").summary["frames"] == 2
 
@@ -128,9 +141,10 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"
 
 
-def test_every_public_name_exists():
+def test_every_public_name_exists_and_has_a_docstring():
     rows = re.findall(r"^\| `([\w.]+)` \| (.*)", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
     assert len(rows) > 25
     for module, listed in rows:
         for name in re.findall(r"`([\w.]+)`", listed):
-            assert operator.attrgetter(name)(importlib.import_module(module)) is not None
+            found = operator.attrgetter(name)(importlib.import_module(module))
+            assert not (found.__doc__ or f"{name}(").startswith(f"{name}("), name

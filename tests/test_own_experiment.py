@@ -1,6 +1,7 @@
 """What a user's experiment gets without asking: its own values, a table, a figure and checks."""
 
 import json
+import re
 import sys
 
 import numpy as np
@@ -8,9 +9,9 @@ import pytest
 import scipy.stats
 
 import fly
-from fly.batch import grid
+from fly.batch import sweeps
 from fly.errors import InputError
-from fly.experiments import arms
+from fly.experiments import arms, overview
 from fly.experiments.escape import SwatterCondition
 
 MODULE = """
@@ -168,7 +169,7 @@ def test_a_count_has_no_bound_below_0_and_what_cannot_vary_has_no_interval():
 
 def test_a_failed_replay_stays_failed(write, run, tmp_path, monkeypatch):
     write()
-    play = grid.record_and_play
+    play = sweeps.record_and_play
 
     def faulty(seed, call, given, tick_s):
         """The second pass gets half of the input that was recorded."""
@@ -194,3 +195,15 @@ def test_a_failed_replay_stays_failed(write, run, tmp_path, monkeypatch):
     assert fly.load_run("r", allow_failed=True).trials["ticks"].tolist() == [3] * 4
     assert json.loads((tmp_path / "r/failed.json").read_text())["arms"]["replay"]["trials"] == 4
     assert "This run failed" in (tmp_path / "r/report.html").read_text()
+
+
+def test_a_measure_that_some_trials_lack_keeps_its_rows_and_shows_its_count(capsys):
+    conditions = [SwatterCondition("intact", "left", speed) for speed in (30, 60, 90)]
+    trials = {"arm": np.repeat("intact", 6), "trial": np.tile([0, 1], 3)}
+    trials |= {"direction": np.repeat("left", 6), "speed_cm_s": np.repeat([30, 60, 90], 2)}
+    measures = {"jumped": np.arange(6) > 2, "time": np.array([np.nan] * 3 + [5, 7, 9])}
+    rows = overview.by_condition(trials, conditions, measures, True)
+    first, second = overview.figure(rows).axes
+    assert first.get_ylim() == second.get_ylim() == (2.6, -0.6)
+    overview.show(rows)
+    assert re.findall(r"(\S+), n = (\d)", capsys.readouterr().out) == [("5.0", "1")]

@@ -151,6 +151,32 @@ def test_new_worlds_intents_and_variants_act_at_once_and_compile_nothing(compila
     assert not compilations
 
 
+@pytest.mark.parametrize("never", [False, 0, np.False_])
+def test_a_trial_ends_at_its_duration_whatever_its_update_says(never):
+    class Endless(Lit):
+        duration_s = 0.05
+
+        def update(self, record, before, after, motion):
+            return record, never
+
+    conditions, ticks = [Dose("intact", 0.0)], clock.ticks_covering(0.05)
+    stepped = finished(Simulation(Endless(), loop_of(), conditions))
+    for results in (stepped, sweep(Endless(), loop_of(), conditions, 1)):
+        assert results["duration_ms"] == pytest.approx([ticks * clock.TICK_MS])
+
+
+def test_a_conditions_words_reach_its_trial():
+    class Sided(Lit):
+        def start(self, loop, plan, key, active):
+            on = (plan["side"] == "right") & (plan["arm"] != "dark") & (plan["side"] != "above")
+            return super().start(loop, {"rate_hz": on * plan["rate_hz"]}, key, active)
+
+    conditions = Condition.grid(arm=["intact", "dark"], side=["right", "left"], rate_hz=[10.0])
+    trials = sweep(Sided(), loop_of(), conditions, 1)
+    assert trials["side"].tolist() == ["right", "left"] * 2
+    assert trials["input_hz"].tolist() == [300, 0, 0, 0]
+
+
 def test_a_finished_fly_stays_as_it_ended():
     simulation = Simulation(Lit(), loop_of(), [Dose("intact", 500.0)])
     results = finished(simulation)

@@ -39,6 +39,7 @@ class TrainSettings(MotorSettings):
 
 
 def training(kind: type[SkillTask]) -> Command:
+    """The command that trains this task's skill."""
     return Command(TrainSettings, functools.partial(train, kind), FILES)
 
 

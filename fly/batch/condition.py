@@ -45,5 +45,8 @@ class Condition(Checked):
         return " ".join([self.stimulus_name, *words]).strip()
 
     def plan(self) -> object:
-        """The parameters that the trial gets. By default they are a dict of the numeric fields."""
-        return {name: x for name, x in vars(self).items() if not isinstance(x, str)}
+        """What the trial gets of the condition. By default that is a dict of the fields.
+
+        A word in it reaches the trial as a `Category`, so `plan["side"] == "left"` works.
+        """
+        return dict(vars(self))

@@ -13,7 +13,7 @@ from fly.batch.chunks import MAX_TRIALS, stream, trial_key
 from fly.batch.condition import Condition
 from fly.brain import Interventions
 from fly.errors import InputError, require_range
-from fly.loop import Loop
+from fly.loop import Category, Loop
 from fly.loop.controls import MAX_RECORDED_TICKS, PLAYBACK_ARMS, Control
 from fly.loop.variants import Parameters
 
@@ -64,6 +64,13 @@ def own_interventions(conditions: Sequence[Condition]) -> list[Interventions]:
     return [*dict.fromkeys(method() for method in methods if callable(method))]
 
 
+def _stacked(*rows: Any) -> NDArray | Category:
+    if not isinstance(rows[0], str):
+        return np.array(rows)
+    words, indices = np.unique(rows, return_inverse=True)
+    return Category(indices.astype(np.int32), tuple(words.tolist()))  # type: ignore[arg-type]
+
+
 class Grid:
     """The rows of a sweep, ordered by variant, then by condition, then by trial."""
 
@@ -82,7 +89,7 @@ class Grid:
             FlyInputs(x.plan(), stream(x.stimulus()), Control.of(x.arm), x.arm == "time_shuffled")
             for x in conditions
         ]
-        self._given = jax.tree.map(lambda *rows: np.array(rows), *each)
+        self._given = jax.tree.map(_stacked, *each)
 
     def batches(self, rows: NDArray | None = None) -> dict[str, NDArray]:
         """Group these rows, or by default all rows, by the batch that they run in."""

@@ -115,7 +115,7 @@ class Simulation:
     def _step_one(self, shared: Shared, given: FlyInputs, *state_and_active: Any) -> tuple:
         *state, active = state_and_active
         loop, _ = self._configured(shared, given)
-        after, over = loop.advance(self._trial.update, tuple(state), active)
+        after, over = loop.advance(self._trial.update_in_time, tuple(state), active)
         return jax.tree.map(_converted, after, after), over
 
     def _result_of_one(self, record: Any, fly: FlyState) -> Result:

@@ -10,20 +10,11 @@ from numpy.typing import NDArray
 
 from fly.brain import poisson
 from fly.brain.choice import kernel_for
-from fly.brain.kernel import (
-    RASTER_BITS,
-    Drive,
-    Junctions,
-    Kernel,
-    Plan,
-    Renewal,
-    Strengths,
-    Traits,
-    places_among,
-)
+from fly.brain.kernel import RASTER_BITS, Drive, Junctions, Kernel, Plan, Renewal, Strengths, Traits
 from fly.brain.lif import LIF
 from fly.brain.requests import Change, Reset, Slots, positions
 from fly.connectome import Connectome
+from fly.connectome.graph import indices_among
 from fly.errors import InputError, require_range
 from fly.trees import choose
 
@@ -221,7 +212,7 @@ def make_brain(
         raise InputError(f"gap.delay_ms may not be over the synaptic delay, {neuron.delay_ms} ms.")
     require_range("slots", slots, 0, size)
     kernel = kernel_for(Plan(connectome, driven, watched, neuron, junctions, slots), backend)
-    indices = places_among(driven, size)[: size if slots else 0]
+    indices = indices_among(driven, size)[: size if slots else 0]
     arrays = jnp.asarray(driven), jnp.asarray(connectome.signs), jnp.asarray(indices)
     return Brain(kernel, *arrays, slots, len(junctions.senders), size)
 

@@ -134,6 +134,7 @@ class CompiledInterventions:
         backend: str = "auto",
         slots: int = 0,
     ) -> Brain:
+        """A brain on which a fly can have any of these variants. It counts `watched` spikes."""
         options = watched, neuron, backend, self.junctions, slots
         return make_brain(self.connectome, self.driven, *options)
 

@@ -200,10 +200,3 @@ class Kernel(Protocol):
     ) -> tuple[Any, Output]: ...
 
     def bytes_per_fly(self) -> int: ...
-
-
-def places_among(neurons: NDArray, size: int) -> NDArray[np.int32]:
-    """For each neuron of a brain, its index in `neurons`, or -1 if it is not there."""
-    indices = np.full(size, -1, np.int32)
-    indices[neurons] = np.arange(len(neurons))
-    return indices

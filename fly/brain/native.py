@@ -15,16 +15,8 @@ from jaxtyping import Array
 from fly import clock
 from fly.backend import Stopwatch, fly_rows, in_threads
 from fly.brain import events, memory
-from fly.brain.kernel import (
-    GAIN_UNIT,
-    Drive,
-    Output,
-    Plan,
-    Renewal,
-    Strengths,
-    Traits,
-    places_among,
-)
+from fly.brain.kernel import GAIN_UNIT, Drive, Output, Plan, Renewal, Strengths, Traits
+from fly.connectome.graph import indices_among
 
 # Charges are stored as they would have been at the start of an epoch (see `memory`). These limits
 # end an epoch before the stored g can overflow.
@@ -49,7 +41,7 @@ class NativeKernel:
             synapses=graph.data.astype(np.int32),
             junction_offsets=junction_offsets,
             junctions=junction_rows,
-            watch_slots=places_among(watched, size),
+            watch_slots=indices_among(watched, size),
             decay=neuron.decay(np.arange(int(epoch) + 1))[:, ::2].copy(),
             coupling=neuron.coupling,
             threshold_mv=float(neuron.threshold_mv),

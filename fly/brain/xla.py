@@ -12,20 +12,11 @@ from jaxtyping import Array, Bool, Int, UInt32
 
 from fly.backend import platform
 from fly.brain.cells import Cells
-from fly.brain.kernel import (
-    Drive,
-    Fanin,
-    Junctions,
-    Output,
-    Plan,
-    Renewal,
-    Strengths,
-    Traits,
-    places_among,
-)
+from fly.brain.kernel import Drive, Fanin, Junctions, Output, Plan, Renewal, Strengths, Traits
 from fly.brain.lif import LIF
 from fly.brain.pooling import ASLEEP, Awake
 from fly.brain.windows import Fixed, Window, Work
+from fly.connectome.graph import indices_among
 from fly.trees import for_one_fly
 
 
@@ -88,8 +79,8 @@ class XlaKernel(struct.PyTreeNode):
             synapses=jnp.pad(jnp.int32(graph.data), (0, 1)),
             junctions=jax.tree.map(jnp.int32, junctions),
             driven=jnp.int32(driven),
-            driven_places=jnp.asarray(places_among(driven, size)),
-            watch_slots=jnp.asarray(places_among(watched, size)),
+            driven_places=jnp.asarray(indices_among(driven, size)),
+            watch_slots=jnp.asarray(indices_among(watched, size)),
             watched=len(watched),
             shortest_delay_steps=int(junctions.delay_steps.min(initial=neuron.delay_steps)),
             fanin=Fanin.of(plan),

@@ -89,6 +89,7 @@ RENAMED = {
         for old in [f"fly.protocols.{name}"]
     },
     **{f"eval.{x}": {"main": f"eval.{x}:COMMAND.main"} for x in (*_FIVE, "lifecycle")},
+    "fly.brain.kernel": {"places_among": "fly.connectome.graph:indices_among"},
     "fly.brain.treatments": {
         "Treatment": "fly.brain.compiled_interventions:InterventionArrays",
         "Treatments": "fly.brain.compiled_interventions:CompiledInterventions",

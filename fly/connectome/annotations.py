@@ -7,15 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fly.connectome import vocabulary
 from fly.connectome.graph import Index
 from fly.connectome.input_table import InputTable
-from fly.connectome.vocabulary import (
-    ANNOTATIONS,
-    INHIBITORY,
-    SPELLINGS,
-    have_an_order,
-    standard,
-)
+from fly.connectome.vocabulary import ANNOTATIONS, INHIBITORY, SPELLINGS, standard
 from fly.errors import InputError
 
 Annotations = dict[str, pa.Array]
@@ -58,7 +53,7 @@ def _merged(table: InputTable, name: str, sources: Sequence[str], notes: list[st
             continue
         row = int(differs.argmax())
         first = next(x for x in sources if known[x][row].as_py())
-        if have_an_order(first, other):
+        if vocabulary.have_an_order(first, other):
             continue
         clash = (
             f"{table.path}, row {table.rows[row]}: `{first}` has {merged[row]} and `{other}` has"

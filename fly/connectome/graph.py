@@ -120,3 +120,10 @@ class Index:
         """The index of each of the `wanted` ids, or -1 for an id that is not listed."""
         found = np.searchsorted(self._ordered[:-1], wanted)
         return np.where(self._ordered[found] == wanted, self._places[found], -1)
+
+
+def indices_among(neurons: NDArray, size: int) -> NDArray[np.int32]:
+    """For each neuron of a brain, its index in `neurons`, or -1 if it is not there."""
+    indices = np.full(size, -1, np.int32)
+    indices[neurons] = np.arange(len(neurons))
+    return indices

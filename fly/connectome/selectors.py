@@ -119,6 +119,8 @@ def _role(connectome: Connectome, role: str, roles: tuple[str, ...]) -> Mask:
         raise MissingRoleError(
             f"No neurons of the connectome {connectome.name} are known for the role {role}."
             f" Set connectome.roles.{role}."
+            + " connectome.extended=true adds more roles."
+            * (connectome.name == "synthetic")
         )
     chosen, missing = np.zeros(connectome.size, bool), []
     for term in terms_of(connectome.roles[role]):

@@ -139,12 +139,13 @@ def _over_graphs(
     return row | {"low": float(max(row["low"], least)), "high": float(min(row["high"], most))}
 
 
-def text_of(row: Row | None) -> str | None:
-    """A value or a change, as a table shows it."""
+def text_of(row: Row | None, trials: int) -> str | None:
+    """A value or a change as a table shows it, with its count if some of `trials` lack it."""
     if row is None or not row["trials"]:
         return None
     if "rate" not in row:
-        return str(Mean(*(row[x] for x in Mean._fields)))
+        count = f", n = {row['trials']}" * (row["trials"] < trials)
+        return f"{Mean(*(row[x] for x in Mean._fields))}{count}"
     if row["low"] is None:
         return f"{row['hits']}/{row['trials']}"
     return str(Proportion(*(row[x] for x in Proportion._fields)))
@@ -153,11 +154,11 @@ def text_of(row: Row | None) -> str | None:
 def show(by_arm: Row) -> None:
     measures = [name for name in next(iter(by_arm.values())) if name != "trials"]
 
-    def cells(result: Row) -> list[Any]:
-        return [text_of(result), text_of(result.get("change"))]
+    def cells(row: Row, measure: str) -> list[Any]:
+        return [text_of(x, row["trials"]) for x in (row[measure], row[measure].get("change"))]
 
     if measures and len(by_arm) > 1:
         print_table(
             ["arm", *(x for name in measures for x in (f"{name} (95 % interval)", "less intact"))],
-            [[arm, *(x for y in measures for x in cells(row[y]))] for arm, row in by_arm.items()],
+            [[arm, *(x for y in measures for x in cells(row, y))] for arm, row in by_arm.items()],
         )

@@ -35,8 +35,8 @@ def by_condition(
 
 def show(rows: Sequence[Row]) -> None:
     names = [f"{name} (95 % interval)" for name in rows[0]["measures"]]
-    cells = [(row["condition"].values(), row["measures"].values()) for row in rows]
-    lines = [[*map(str, labels), *map(arms.text_of, values)] for labels, values in cells]
+    values = [[arms.text_of(x, row["trials"]) for x in row["measures"].values()] for row in rows]
+    lines = [[*map(str, x["condition"].values()), *y] for x, y in zip(rows, values, strict=True)]
     print_table([*rows[0]["condition"], *names], lines)
 
 

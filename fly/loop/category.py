@@ -1,4 +1,4 @@
-"""A trial's result that is one of a few words."""
+"""A value in a trial that is one of a few words."""
 
 from typing import Any
 
@@ -11,20 +11,22 @@ from numpy.typing import NDArray
 
 @struct.dataclass
 class Category:
-    """A categorical result, such as a trial's outcome.
+    """A categorical value, such as a trial's outcome or a word in its condition.
 
-    Inside a trial it is an index into `words`, and compares as that number. The table of trials
-    shows the word.
+    Inside a trial it is an index into `words`, and is equal both to that number and to its word.
+    The table of trials shows the word.
     """
 
     index: Int[Array, ""]
     words: tuple[str, ...] = struct.field(pytree_node=False)
 
     def __eq__(self, other: Any) -> Any:
+        if isinstance(other, str):
+            other = self.words.index(other) if other in self.words else -1
         return self.index == other
 
     def __ne__(self, other: Any) -> Any:
-        return self.index != other
+        return (self == other) ^ True
 
     def __array__(self, *arguments: Any, **options: Any) -> NDArray:
         return np.array(self.index, *arguments, **options)
@@ -32,8 +34,6 @@ class Category:
 
 def on_host(results: Any) -> Any:
     """A batch's results as NumPy arrays, with each `Category` replaced by its words."""
-    return jax.tree.map(
-        lambda x: np.array(x.words)[x.index] if isinstance(x, Category) else x,
-        jax.device_get(results),
-        is_leaf=lambda x: isinstance(x, Category),
-    )
+    leaves, structure = jax.tree.flatten(jax.device_get(results), lambda x: type(x) is Category)
+    named = (np.array(x.words)[x.index] if type(x) is Category else x for x in leaves)
+    return jax.tree.unflatten(structure, named)

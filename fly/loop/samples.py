@@ -29,4 +29,5 @@ class Samples(struct.PyTreeNode):
         return self.replace(values=self.values.at[tick // self.every].set(row))
 
     def columns(self) -> dict[str, Array]:
+        """Each series by its name, ready to be put into a trial's result."""
         return dict(zip(self.names, self.values.T, strict=True))

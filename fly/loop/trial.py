@@ -1,8 +1,10 @@
 """The base class of trials, which say how a fly starts, when it stops and what is measured."""
 
 import abc
-from typing import ClassVar, Generic, TypeVar
+import math
+from typing import Any, ClassVar, Generic, TypeVar
 
+import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray
 
 from fly.loop.category import Category
@@ -23,7 +25,8 @@ class Trial(abc.ABC, Generic[PlanT, RecordT, MotionT]):
     values with `jnp.where` rather than `if`. `plan` is what the trial's condition gives it.
     """
 
-    duration_s: float = 1.0  # The trial lasts this long, unless it overrides `update`.
+    # The trial ends then at the latest. With neither this nor `update`, it lasts one second.
+    duration_s: float = math.inf
     heartbeat_ticks: ClassVar[int] = 0  # A long trial reports its progress this often.
 
     def configure(self, loop: Loop, plan: PlanT, key: PRNGKeyArray) -> Loop:
@@ -38,7 +41,12 @@ class Trial(abc.ABC, Generic[PlanT, RecordT, MotionT]):
         self, record: RecordT, before: FlyState, after: FlyState, motion: MotionT
     ) -> tuple[RecordT, Over]:
         """The record after one more tick, and whether the trial is over."""
-        return record, after.time_s >= self.duration_s
+        return record, (after.time_s >= 1) & math.isinf(self.duration_s)
+
+    def update_in_time(self, record: RecordT, *tick: Any) -> tuple[RecordT, Over]:
+        """`update`, and an end to the trial at `duration_s`. `tick` has its other arguments."""
+        record, over = self.update(record, *tick)
+        return record, (tick[1].time_s >= self.duration_s) | jnp.bool_(over)
 
     @abc.abstractmethod
     def result(self, record: RecordT, fly: FlyState) -> Result:
@@ -50,5 +58,5 @@ class Trial(abc.ABC, Generic[PlanT, RecordT, MotionT]):
         """Run the trial to its end, and give the fly's last state with the result."""
         loop = self.configure(loop, plan, key)
         start = self.start(loop, plan, key, active)
-        fly, record = loop.rollout(start, self.update, active, self.heartbeat_ticks)
+        fly, record = loop.rollout(start, self.update_in_time, active, self.heartbeat_ticks)
         return fly, self.result(record, fly)

@@ -80,8 +80,12 @@ class Start(NamedTuple, Generic[RecordT]):
         key: PRNGKeyArray,
         active: Active,
         record: RecordT = (),  # type: ignore[assignment]
+        heading_rad: float | None = 0.0,
     ) -> "Start[RecordT]":
-        """A fly that stands at the origin, faces a random way, and intends nothing."""
+        """A fly that stands at the origin and intends nothing.
+
+        By default it faces along x, so that y is to its left. A heading of None is a random one.
+        """
         body_key, key = jax.random.split(key)
-        state = pilot.init(standing(pilot.motor, body_key, active=active))
+        state = pilot.init(standing(pilot.motor, body_key, 0.0, active, heading_rad=heading_rad))
         return Start(world, state, Intent(), record, key)

@@ -46,6 +46,7 @@ class Escape(Decoder[Feedback, Intent, tuple]):
 
     @classmethod
     def build(cls, connectome: Connectome, config: EscapeConfig | None = None) -> "Escape":
+        """The decoder for this connectome's escape neurons."""
         config, neurons = config or EscapeConfig(), select(connectome, "role:escape")
         fast = has_role(connectome, neurons, "giant_fiber")
         groups = {"giant fiber": neurons[fast], "other escape": neurons[~fast]}

@@ -110,6 +110,7 @@ class Pilot(Controller[PilotState, BodyState, Intent]):
         return state.motor.sensed
 
     def index(self, name: str) -> int:
+        """The number that `PilotState.skill` has while the named skill is in charge."""
         require_choice("A skill", name, self.names)
         return self.names.index(name)
 
@@ -128,6 +129,7 @@ class Pilot(Controller[PilotState, BodyState, Intent]):
         return {"rig": self.motor.body.rig.digest(), **policies}
 
     def init(self, state: MotorState, skill: int = WALKING) -> PilotState:
+        """The pilot's first state, for a fly that begins in this skill."""
         memories = tuple(each.first_memory(state) for each in self.skills)
         motor = state.replace(beat=jnp.int32(0), memory=())
         return PilotState(motor, memories, jnp.int32(skill), Rest.none(state.body))

@@ -47,6 +47,7 @@ class Saccade(Decoder[Feedback, Intent, Array]):
 
     @classmethod
     def build(cls, connectome: Connectome, config: SaccadeConfig | None = None) -> "Saccade":
+        """The decoder for the neurons that `config` selects in this connectome."""
         config = config or SaccadeConfig()
         neurons = required(connectome, config.neurons, "saccade.neurons")
         readout = Readout.of(connectome, {"saccade": neurons}, config.filter_ms)

@@ -1,5 +1,7 @@
 """The starting states of trials: standing, in the air, or fallen. Each has a random heading."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
@@ -27,17 +29,19 @@ def standing(
     load: ArrayLike = 0.0,
     active: Active = True,
     settled: bool = False,
+    heading_rad: float | None = None,
 ) -> MotorState:
     """A fly on its feet, with each leg joint's target at a random angle near the standing pose.
 
     It was put down 55 ms ago, and its feet creep for about a second more, unless it is `settled`.
+    It faces a random way unless `heading_rad` is given.
     """
     pose_key, key = jax.random.split(key)
     pose = _folded(pose_key, POSE_SPREAD_RAD)
     body = motor.body.init(DROP_HEIGHT_CM, pose, load)
     if settled:
         body = motor.body.settled(body, pose, active)
-    return _released(motor, body, held(pose), 1 if settled else 12, key, active)
+    return _released(motor, body, held(pose), 1 if settled else 12, key, active, heading_rad)
 
 
 def fallen(
@@ -74,10 +78,17 @@ def _folded(key: PRNGKeyArray, spread_rad: float) -> Float[Array, " joint"]:
 
 @full_precision
 def _released(
-    motor: Motor, body: BodyState, targets: Array, ticks: int, key: PRNGKeyArray, active: Active
+    motor: Motor,
+    body: BodyState,
+    targets: Array,
+    ticks: int,
+    key: PRNGKeyArray,
+    active: Active,
+    heading_rad: Any = None,
 ) -> MotorState:
     heading_key, sensor_key = jax.random.split(key)
-    body = body.turned(jax.random.uniform(heading_key, minval=-jnp.pi, maxval=jnp.pi))
+    drawn_rad = jax.random.uniform(heading_key, minval=-jnp.pi, maxval=jnp.pi)
+    body = body.turned(drawn_rad if heading_rad is None else heading_rad)
     body, motions = jax.lax.scan(
         lambda body, _: motor.body.advance(body, targets, active), body, length=ticks
     )

@@ -33,7 +33,9 @@ class Goal(struct.PyTreeNode):
     @property
     def velocity_cm_s(self) -> Float[Array, "3"]:
         """The wanted velocity, in the world's frame."""
-        return (self.speed_cm_s * self.course.T).T.at[..., 2].set(self.climb_cm_s)
+        return (
+            (jnp.asarray(self.speed_cm_s)[..., None] * self.course).at[..., 2].set(self.climb_cm_s)
+        )
 
 
 class MotorState(struct.PyTreeNode):

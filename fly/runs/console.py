@@ -52,6 +52,7 @@ def say(text: str, kept: bool = True) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table, which also goes into the run's report."""
     header = [*map(printable, header)]
     table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False)
     cells = [[*map(_cell, row)] for row in rows]

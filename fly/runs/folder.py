@@ -132,7 +132,7 @@ class Run:
         if (failure := failure_of(self.folder)) is not None:
             raise InputError(f"The run in {self.folder} failed: {failure} Choose another out=.")
         if not self._resume:
-            remedy = "Choose another out=." if finished else "resume=true finishes it."
+            remedy = "Choose another out=" + ("." if finished else ", or resume=true finishes it.")
             raise InputError(f"{self.folder} already holds a run. {remedy}")
         earlier = record.read_record(self.folder)
         now = record.make_record(self.name, self.command, self.settings, {})

@@ -21,6 +21,7 @@ class Proportion(NamedTuple):
 
     @classmethod
     def of(cls, happened: ArrayLike) -> "Proportion":
+        """The fraction of these booleans that are true."""
         return cls.counted(int(np.count_nonzero(happened)), np.size(happened))
 
     @classmethod
@@ -45,6 +46,7 @@ class Mean(NamedTuple):
 
     @classmethod
     def of(cls, values: NDArray) -> "Mean":
+        """The mean of these values, which come from independent trials."""
         sd = values.std(ddof=1) if len(values) > 1 else np.nan
         return cls.around(values.mean(), sd, len(values))
 

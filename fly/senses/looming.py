@@ -63,6 +63,7 @@ class Eye(Senses[Scene, BodyState, Sizes]):
 
     @classmethod
     def build(cls, connectome: Connectome, config: EyeConfig) -> "Eye":
+        """The eye that drives this connectome's looming neurons."""
         neurons = sided(connectome, select(connectome, "role:looming"), "the role looming")
         sides = sides_of(connectome, neurons, "the role looming")
         size_tuned = has_role(connectome, neurons, "looming_size")

@@ -1,6 +1,7 @@
 """The base class of senses, and a way to give a fly several."""
 
 import abc
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Generic, Self, TypeVar, cast
@@ -62,6 +63,7 @@ class CombinedSenses(Senses[SceneT, BodyT, tuple]):
 
     @classmethod
     def of(cls, *parts: Senses) -> Self:
+        """Join these senses, in this order."""
         return cls(jnp.unique(jnp.concatenate([part.neurons for part in parts])), parts)
 
     @property
@@ -70,8 +72,9 @@ class CombinedSenses(Senses[SceneT, BodyT, tuple]):
 
     @property
     def input_axes(self) -> Mapping[str, Sequence]:
-        """The inputs of the parts are flattened and joined, in order."""
-        return {"input": range(sum(math.prod(part.input_shape) for part in self.parts))}
+        """The inputs of the parts are flattened and joined, with labels such as "Eye size left"."""
+        own = [(type(x).__name__, itertools.product(*x.input_axes.values())) for x in self.parts]
+        return {"input": [" ".join(map(str, [name, *x])) for name, labels in own for x in labels]}
 
     def init(self, scene: SceneT, body: BodyT) -> tuple:
         return tuple(part.init(scene, body) for part in self.parts)

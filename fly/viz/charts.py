@@ -37,8 +37,8 @@ def draw_bars(
     axes.barh(range(len(names)), mean, xerr=reach, color=colours or None)
     axes.set_yticks(range(len(names)), [*map(literal, names)])
     axes.set_title(literal(title), fontsize="medium", wrap=True)
-    axes.set_xlabel(xlabel)
-    axes.invert_yaxis()
+    # The limits are set here, since a row with no value would be left out of automatic ones.
+    axes.set(xlabel=xlabel, ylim=(max(len(names), 1) - 0.4, -0.6))
 
 
 def dose_response(rows: Sequence[Mapping[str, Any]]) -> Figure:

@@ -12,8 +12,9 @@ from jaxtyping import Array, UInt32
 
 from fly import clock
 from fly.brain.cuda.build import HOST, registered
-from fly.brain.kernel import Drive, Fanin, Output, Plan, Renewal, Strengths, Traits, places_among
+from fly.brain.kernel import Drive, Fanin, Output, Plan, Renewal, Strengths, Traits
 from fly.brain.lif import LIF
+from fly.connectome.graph import indices_among
 from fly.trees import for_one_fly
 
 # The sizes of brain.h's structures, in words. Each part of a state starts on a GPU cache line.
@@ -51,8 +52,8 @@ class CudaKernel(struct.PyTreeNode):
             np.stack([synapses.indices, synapses.data], 1),
             *plan.junctions.by_sender(size),
             plan.driven,
-            places_among(plan.driven, size),
-            places_among(plan.watched, size),
+            indices_among(plan.driven, size),
+            indices_among(plan.watched, size),
         )
         return cls(
             graph=tuple(jnp.asarray(x.astype(np.int32)) for x in graph),

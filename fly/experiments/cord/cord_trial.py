@@ -43,7 +43,7 @@ class CordTrial(Trial[Array, Array, Motion]):
     def start(self, loop: Loop, plan: Array, key: PRNGKeyArray, active: Array) -> Start:
         world, sums = Steady(plan), jnp.zeros(4)
         if self.limbs == "legs":
-            return Start.standing(loop.controller, world, key, active, sums)
+            return Start.standing(loop.controller, world, key, active, sums, heading_rad=None)
         return Start(world, loop.controller.on_tether(), folded(), sums, jax.random.split(key)[1])
 
     def update(

@@ -31,6 +31,8 @@ Plan = tuple[Any, Any, Steering]  # It starts with the sphere's bearing in radia
 
 @dataclass(frozen=True)
 class SaccadeCondition(Condition):
+    """An arm, with the side and the bearing that the sphere comes from, and its speed."""
+
     stimulus_name = "sphere"
 
     arm: Annotated[str, OneOf(ARMS)]

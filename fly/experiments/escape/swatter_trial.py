@@ -26,6 +26,8 @@ ARMS = *CONTROLS, *PATHS
 
 @dataclass(frozen=True)
 class SwatterCondition(Condition):
+    """An arm, with the direction that the disc comes from and its speed."""
+
     stimulus_name = "swatter"
 
     arm: Annotated[str, OneOf(ARMS)]
