@@ -58,7 +58,7 @@ def test_a_lost_spike_fails_the_run(run, tmp_path, monkeypatch):
 
 
 def test_rows_are_saved_before_a_later_part_fails(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(brain, "MALECNS_NEURONS", 0)
+    monkeypatch.setattr(brain, "MALECNS_SIZE", (0, 1, 1))
     with pytest.raises(ValueError, match="a must be"):
         run(f"{BRIEF} parts=[body,large]")
     saved = pyarrow.parquet.read_table(tmp_path / "r/measures.parquet")

@@ -136,7 +136,7 @@ def gpu(monkeypatch):
 def test_auto_says_so_and_takes_xla_if_there_is_no_compiler(gpu, monkeypatch, caplog):
     monkeypatch.setattr(build, "find_tool", lambda _: None)
     assert gpu.auto() == "xla"
-    assert "Taking brain_kernel=xla" in caplog.text
+    assert "Taking the slower brain_kernel=xla" in caplog.text
     assert "needs nvcc" in caplog.text
 
 

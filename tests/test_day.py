@@ -90,7 +90,7 @@ def test_smell_leads_to_food_on_the_partial_graph_and_its_controls_do_not(result
         ("eval.day swatter.speed_cm_s=90", "no effect without swatter.every_s"),
         ("eval.day physiology.absorption_ul_s=1", "over 200 uL"),
         ("eval.day neuron=rate", "runs neuron=shiu, not neuron=rate"),
-        ("eval.forage steering=sight", "A steering must be one of told, smell, raw"),
+        ("eval.forage steering=sight", "steering must be one of told, smell, raw"),
         ("eval.forage start_cm=[3,30]", "To start on the table"),
         ("eval.forage physiology.first_hunger=0.1", "forages only if"),
     ],

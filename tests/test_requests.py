@@ -117,7 +117,7 @@ def test_slots_drive_cells_as_if_the_brain_were_made_for_them_with_no_recompilin
         ({"change": Change(silenced=np.arange(SIZE))}, "200 values of type bool"),
         (
             {"change": CompiledInterventions(network(), [CHANGED])[0].change()},
-            "from one `Treatments`",
+            "from one `CompiledInterventions`",
         ),
     ],
 )
