@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 
+import fly
 from fly.benchmarks import brain, commands, parity
 from fly.benchmarks.bench import Measure
 from fly.benchmarks.body import Stock
@@ -52,9 +53,10 @@ def test_a_lost_spike_fails_the_run(run, tmp_path, monkeypatch):
     real = parity.spikes_of
     monkeypatch.setattr(parity, "spikes_of", lossy)
     monkeypatch.setattr(parity, "LOADS", parity.LOADS[:1])
-    with pytest.raises(SystemExit, match=r"checks failed.*: sugar, xla against native\.$"):
+    with pytest.raises(SystemExit, match=r"checks failed.*: sugar, xla against native\. r is"):
         run(f"{BRIEF} parts=brain_parity")
-    assert [each["met"] for each in measures(tmp_path)] == [False, True, True]
+    failed = fly.load_run(tmp_path / "r", allow_failed=True)
+    assert [each["met"] for each in failed.summary["measures"]] == [False, True, True]
 
 
 def test_rows_are_saved_before_a_later_part_fails(run, tmp_path, monkeypatch):

@@ -83,8 +83,10 @@ def test_a_jump_on_xla_is_that_on_native(result):
     native, xla = (result(f"{line} backend={x}").trials.iloc[0] for x in ("native", "xla"))
     for name in ("speed_cm_s", "range_mm"):
         assert xla[name] == pytest.approx(native[name], rel=0.05)
-    # After 5 ms the feet chatter at this step, and each kernel in its own way.
-    np.testing.assert_allclose(xla["foot_forces_un"][:50], native["foot_forces_un"][:50], atol=8)
+    # From 2 ms on the feet may chatter at this step, in each kernel's own way, so compare impulses.
+    ours, theirs = xla["foot_forces_un"], native["foot_forces_un"]
+    np.testing.assert_allclose(ours[:20], theirs[:20], atol=0.5)
+    assert ours[:50].sum() == pytest.approx(theirs[:50].sum(), rel=0.03)
 
 
 @pytest.mark.slow

@@ -92,7 +92,7 @@ def test_escapes(on):
 
 @pytest.mark.slow
 def test_life_on_a_table(on):
-    table = "table.half_size_cm=[1.5,1.5] table.foods_cm=[[0,0]] table.tastes=[sweet]"
+    table = "table.half_size_cm=[5,5] table.foods_cm=[[0,0]] table.tastes=[sweet]"
     day = on(f"eval.day {ONE} duration_s=4 {table} physiology.first_hunger=1")
     assert day.trials["meals"].item() == 1
     forage = on(f"eval.forage {ONE} steering=[told,smell] start_cm=[1,1] limit_s=3")

@@ -14,6 +14,7 @@ from fly.body import BodyState, make_body
 from fly.connectome import load_connectome
 from fly.connectome.selectors import mask_of
 from fly.experiments.escape import SwatterCondition, swat
+from fly.experiments.escape.swatter_trial import SwatterTrial
 from fly.experiments.escape.swing import DIRECTIONS, Swing
 from fly.loop import Loop
 from fly.motor.escape import Escape
@@ -182,9 +183,11 @@ def test_a_trial_does_not_depend_on_its_batch(trials, chunk):
         swat, loop_on("native"), [SwatterCondition("intact", "left", 60)], trials, chunk=chunk
     )
     among = rows(all_arms(), arm="intact", direction="left")
-    np.testing.assert_equal(
-        *({k: x[: min(trials, 3)] for k, x in y.items()} for y in (alone, among))
-    )
+    alone, among = ({k: x[: min(trials, 3)] for k, x in y.items()} for y in (alone, among))
+    if chunk:  # Code for a single fly rounds otherwise than code for a vector of them.
+        for name in [x for x in alone if x.endswith("_deg")]:
+            np.testing.assert_allclose(alone.pop(name), among.pop(name), rtol=1e-5)
+    np.testing.assert_equal(alone, among)
 
 
 def test_a_sweep_is_the_same_on_one_thread():
@@ -205,6 +208,6 @@ def test_the_backends_agree_on_the_closed_loop():
 def test_a_flying_fly_dodges_a_disc_that_would_hit_it():
     loop = Loop.build(CONNECTOME, loop_on("native").controller, Saccade.build(CONNECTOME))
     grid = [SwatterCondition(arm, "left", 60) for arm in ("intact", "disconnected")]
-    trials = sweep(functools.partial(swat, flying=True), loop, grid, 2)
+    trials = sweep(SwatterTrial(flying=True), loop, grid, 2)
     assert trials["outcome"].tolist() == ["escaped", "escaped", "hit", "hit"]
     np.testing.assert_allclose(trials["turn_deg"][:2], -90, atol=3)

@@ -25,7 +25,7 @@ import itertools, os, runpy, sys
 from fly.runs.journal import Journal
 
 parts, put, count = int(sys.argv[1]), Journal.put, itertools.count(1)
-Journal.put = lambda *x: (put(*x), next(count) == parts and os._exit(9))
+Journal.put = lambda *x: (put(*x), x[0] and next(count) == parts and os._exit(9))
 sys.argv = sys.argv[2:]
 runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
 PYTHON
