@@ -15,6 +15,7 @@ out: outputs/${flyloop_run:${now:%Y-%m-%d_%H-%M-%S_%f}}  # under Slurm, named af
 resume: null
 # With measured or engineered, a run is refused if any of its links has a weaker label.
 require_evidence: null
+figure_formats: []  # svg, pdf or both. Each figure is then saved in them too, with editable text.
 
 hydra:
   job:

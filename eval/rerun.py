@@ -10,6 +10,7 @@ import pandas as pd
 
 from configs.command import Command, launch
 from configs.job import as_recorded, perform
+from fly.columns import Row
 from fly.errors import InputError
 from fly.runs import Run, RunSettings, say
 from fly.runs.record import missed_corrections, other_inputs, other_machinery
@@ -26,7 +27,8 @@ def main(settings: Settings, run: Run) -> None:
     run.refuse_unused(["seed", "trials", *KERNEL_SETTINGS, "chunk", "resume"], "in a rerun")
     first, out = load_run(settings.run), str(run.folder.absolute())
     logger = dataclasses.asdict(settings.logger)
-    own = {"logger": logger, "require_evidence": settings.require_evidence}
+    own: Row = {"logger": logger, "require_evidence": settings.require_evidence}
+    own["figure_formats"] = settings.figure_formats
     with as_recorded(first.record, out=out, resume=False, **own) as (command, recorded):
         perform(first.record["experiment"], command, recorded, first.record["command"])
     again = load_run(out)

@@ -172,3 +172,17 @@ def test_a_chunk_is_recorded_capped_and_refused_if_it_cannot_fit(result):
     assert chunk_size("native", 1, wanted=65536) == 1
     with pytest.raises(InputError, match=r"chunk=4 needs [\d,.]+ GB, and [\d,.]+ GB are free"):
         chunk_size("native", 4, psutil.virtual_memory().total // 2, 4)
+
+
+def test_figures_are_also_saved_with_editable_text_and_replace_no_file(run, tmp_path):
+    (tmp_path / "first").mkdir()
+    (tmp_path / "first/partners.svg").write_text("mine")
+    with pytest.raises(SystemExit, match=r"partners.svg is in the way"):
+        run("eval.neurons select=DNp01 figure_formats=svg out=first")
+    run("eval.neurons select=DNp01 out=first")
+    assert (tmp_path / "first/partners.svg").read_text() == "mine"
+
+    run("eval.rerun run=first figure_formats=[svg,pdf] out=again")
+    assert ">The strongest inputs</text>" in (tmp_path / "again/partners.svg").read_text()
+    pdf = (tmp_path / "again/partners.pdf").read_bytes()
+    assert (b"/CIDFontType2" in pdf, b"/Type3" in pdf) == (True, False)

@@ -75,5 +75,5 @@ def print_rows(columns: Mapping[str, Any], names: Sequence[str], chosen: Any) ->
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:.1f}"
+        return f"{value:.1f}" if value == value else "-"
     return "-" if value is None else printable(str(value))

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jax
+import matplotlib
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
@@ -40,6 +41,8 @@ log = logging.getLogger(__name__)
 
 
 FAILED = "failed.json"  # A run that fails a check writes this instead of summary.json.
+# By default Matplotlib turns text into outlines in an SVG, and into Type 3 fonts in a PDF.
+EDITABLE_TEXT: Any = {"svg.fonttype": "none", "pdf.fonttype": 42}
 USUAL_FILES = "trials.parquet", "report.html", FAILED
 
 
@@ -86,6 +89,8 @@ class Run:
         self._expected = [*USUAL_FILES, *files, *["wandb"] * (settings.logger.name == "wandb")]
         if traced := getattr(settings, "traces", ()):
             self._expected += ["space.png", *(f"traces/{row}.nc" for row in traced)]
+        drawn = [x.removesuffix("png") for x in self._expected if x.endswith(".png")]
+        self._expected += [stem + suffix for stem in drawn for suffix in settings.figure_formats]
         self._hashes: dict[str, str] = {}
         self.figures: list[str] = []
         requeued = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
@@ -276,9 +281,12 @@ class Run:
             yield lambda columns: writer.write_table(pa.table(columns, schema=schema))
 
     def save_figure(self, name: str, figure: "Figure") -> None:
-        """Save a figure as a PNG file, with the run's caveat at its foot."""
+        """Save a figure as PNG and in any `figure_formats`, with the run's caveat at its foot."""
         figure.supxlabel(literal(self.caveat), fontsize="small", color="0.35", wrap=True)
         figure.savefig(self.path(f"{name}.png"), dpi=130)
+        with matplotlib.rc_context(EDITABLE_TEXT):
+            for suffix in self.settings.figure_formats:
+                figure.savefig(self.path(f"{name}.{suffix}"), dpi=300)
         self.figures.append(name)
 
     def save_trace(self, row: int, trace: "xarray.Dataset") -> None:

@@ -21,7 +21,7 @@ from fly.runs.settings import RunSettings
 FORMAT_VERSION = 1
 PACKAGES = "flyloop jax jaxlib mujoco-core mujoco-mjx warp-lang brax numba numpy".split()  # noqa: SIM905
 # These settings may change when a run is resumed.
-_MAY_DIFFER = "out", "resume", "logger", "require_evidence", "chunk"
+_MAY_DIFFER = "out", "resume", "logger", "require_evidence", "chunk", "figure_formats"
 # These are faults that have been corrected. A run lists the names of the corrections that its
 # results depend on, and each text explains why a run that lacks the name is affected.
 CORRECTIONS = {

@@ -68,6 +68,7 @@ class RunSettings(Checked):
     # `BrainSettings` resolves this, so only a command that has a brain does.
     brain_kernel: Annotated[str, OneOf(["auto", *BRAIN_KERNELS])] = "auto"
     physics: Annotated[str, OneOf(["auto", *PHYSICS])] = "auto"
+    figure_formats: Annotated[ListOf[str], OneOf(["svg", "pdf"])] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         super().__post_init__()

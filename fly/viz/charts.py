@@ -89,7 +89,9 @@ def in_space(title: str, positions: NDArray, rates_hz: NDArray) -> Figure:
     firing = np.argsort(rates_hz)[len(rates_hz) - np.count_nonzero(rates_hz) :]
     for axes, upward in zip(figure.subplots(1, 2, sharex=True), (1, 2), strict=True):
         x, y = positions[:, [0, upward]].T
-        axes.plot(x, y, ".", color="0.85", markersize=1 if len(x) > 5000 else 4, zorder=0)
+        axes.plot(
+            x, y, ".", color="0.85", markersize=1 if len(x) > 5000 else 4, zorder=0, rasterized=True
+        )
         dots = axes.scatter(x[firing], y[firing], 8, rates_hz[firing], cmap="plasma", vmin=0)
         axes.set(xlabel="x", ylabel="xyz"[upward], aspect="equal")
         axes.invert_yaxis()  # as in the volumes that connectomes are traced in
