@@ -1,5 +1,6 @@
 """Which cells does a selector pick, and who are their partners? `python -m eval.neurons`."""
 
+import logging
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -14,7 +15,14 @@ from fly.connectome import Connectome, required
 from fly.errors import Range
 from fly.runs import Run, print_table, say
 from fly.runs.settings import GraphSettings
+from fly.senses.retinotopy import NEEDED, NoOpticLobeError
+from fly.senses.visual_fields import VisualFields, visual_fields
 from fly.text import literal
+from fly.viz.fields import fields_figure
+
+log = logging.getLogger("fly")
+
+FIELD_COLUMNS = "azimuth_deg", "elevation_deg", "width_deg"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +34,9 @@ class Settings(GraphSettings):
 def main(settings: Settings, run: Run) -> None:
     connectome = settings.connectome.load()
     neurons = required(connectome, settings.select, "select")
-    run.start({"neuron -> neuron (the connectome's wiring)": connectome.evidence}, connectome)
+    fields = fields_of(connectome, neurons) if settings.require_evidence != "measured" else None
+    evidence = {"neuron -> neuron (the connectome's wiring)": connectome.evidence}
+    run.start(evidence | (fields.evidence() if fields else {}), connectome)
     graphs = {"inputs": connectome.synapses[:, neurons].T, "outputs": connectome.synapses[neurons]}
     cells = {
         "neuron_id": connectome.ids[neurons],
@@ -34,6 +44,13 @@ def main(settings: Settings, run: Run) -> None:
         "sign": connectome.signs[neurons],
         **{f"{way[:-1]}_synapses": graph.sum(axis=1) for way, graph in graphs.items()},
     }
+    if fields:
+        angles = {name: getattr(fields, name)[neurons] for name in FIELD_COLUMNS}
+        cells |= {name: x for name, x in angles.items() if name not in connectome.annotations}
+        seeing = neurons[np.isfinite(angles["azimuth_deg"])]
+        run.save_figure(
+            "fields", fields_figure(fields, seeing, connectome.annotation("type")[seeing])
+        )
     others = [name for name in connectome.annotations if name not in cells]
     run.save_table("neurons", cells | {x: connectome.annotations[x].take(neurons) for x in others})
     say(f"{len(neurons):,} neurons. The first of them:")
@@ -48,6 +65,17 @@ def main(settings: Settings, run: Run) -> None:
         print_table(table.column_names, [list(row.values()) for row in strongest[way]])
     run.save_figure("partners", figure(strongest))
     run.finish({"neurons": len(neurons), **strongest})
+
+
+def fields_of(connectome: Connectome, neurons: NDArray) -> VisualFields | None:
+    """The connectome's receptive fields, or None if none of these neurons has one."""
+    try:
+        fields = visual_fields(connectome)
+    except NoOpticLobeError as error:
+        if np.isin(connectome.annotation("type"), NEEDED).any():
+            log.warning("%s", error)
+        return None
+    return fields if np.isfinite(fields.azimuth_deg[neurons]).any() else None
 
 
 def partners(
@@ -89,7 +117,7 @@ def figure(strongest: dict[str, list[dict[str, Any]]]) -> Figure:
     return fig
 
 
-FILES = ["neurons.parquet", "inputs.parquet", "outputs.parquet", "partners.png"]
+FILES = ["neurons.parquet", "inputs.parquet", "outputs.parquet", "partners.png", "fields.png"]
 COMMAND = Command(Settings, main, FILES)
 
 if __name__ == "__main__":

@@ -41,6 +41,11 @@ def partial_path():
 
 
 @pytest.fixture(scope="session")
+def columns_path():
+    return shared("flywire783-columns")
+
+
+@pytest.fixture(scope="session")
 def manc_path():
     return shared("manc-descending")
 

@@ -1,0 +1,128 @@
+"""The part of the world that each visual neuron looks at: its direction and its width."""
+
+import contextlib
+import hashlib
+import logging
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fly.body import SIDES
+from fly.connectome import Connectome
+from fly.connectome.cache import cache_folder
+from fly.senses import retinotopy
+from fly.senses.retinotopy import EyeMap, NoOpticLobeError
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1  # It goes up whenever the same connectome would give other fields.
+
+# The columns are projected onto the sphere at equal distances from the eye's axis. These values
+# come from a fit to the eye that Zhao et al. 2025 measured, within 3.7 degrees in the median.
+AXIS_AZIMUTH_DEG, AXIS_ELEVATION_DEG = 63.1, 9.5
+COLUMN_DEG = np.array([5.08, 4.76])  # This is the angle between columns, backward and upward.
+ACCEPTANCE_DEG = 5.0  # One facet's field is this wide at half its height.
+MADE_UP_TYPES, MADE_UP_SPREAD = ("LC4", "LPLC1", "LPLC2", "LPLC4"), 2.5  # for the synthetic graph
+
+
+class VisualFields(NamedTuple):
+    """Each neuron's receptive field. The arrays are NaN for a neuron that has none.
+
+    Angles are those of the head's frame. An azimuth of 0 is ahead, and 90 degrees is to the left.
+    """
+
+    azimuth_deg: NDArray[np.float64]
+    elevation_deg: NDArray[np.float64]
+    width_deg: NDArray[np.float64]  # This is the full width at half the height of a Gaussian.
+    source: str  # It is "wiring", "annotations" or "made up".
+
+    def evidence(self) -> dict[str, str]:
+        """The labels of the links that these fields rest on."""
+        if self.source == "made up":
+            return {"neuron -> its field of view (made up)": "synthetic"}
+        return {
+            f"neuron -> its column in the eye (from the {self.source})": "measured",
+            "column -> its direction of view (a smooth fit to a measured eye)": "engineered",
+        }
+
+
+def visual_fields(connectome: Connectome) -> VisualFields:
+    """The fields of a connectome's neurons. They are computed once, and then kept in the cache.
+
+    It raises `NoOpticLobeError` if neither eye can be mapped, and warns if only one can.
+    """
+    if connectome.evidence == "synthetic":
+        return _in_degrees({side: _made_up(connectome, side) for side in SIDES}, "made up")
+    if {"column_p", "column_q"} & {*connectome.annotations}:
+        columns = {side: retinotopy.from_columns(connectome, side) for side in SIDES}
+        maps = {side: retinotopy.passed_on(connectome, x) for side, x in columns.items()}
+        return _in_degrees(maps, "annotations")
+    maps, errors = {}, []
+    for side in SIDES:
+        try:
+            maps[side] = _cached_map(connectome, side)
+        except NoOpticLobeError as error:
+            errors.append(error)
+    if not maps:
+        raise NoOpticLobeError(str(errors[0]).replace(f"no {SIDES[0]} optic", "no optic"))
+    for problem in errors:
+        log.warning("%s", problem)
+    return _in_degrees(maps, "wiring")
+
+
+def directions_of(positions: NDArray, side: str) -> NDArray[np.float64]:
+    """Unit vectors for positions in an eye, in the head's frame: x is ahead, y left and z up."""
+    azimuth, elevation = np.radians([AXIS_AZIMUTH_DEG, AXIS_ELEVATION_DEG])
+    level = np.array([np.cos(azimuth), np.sin(azimuth), 0])
+    axis = np.cos(elevation) * level + [0, 0, np.sin(elevation)]
+    backward = np.cross([0, 0, 1], level)
+    offsets = np.radians(positions * COLUMN_DEG) @ np.array([backward, np.cross(axis, backward)])
+    angles = np.linalg.norm(offsets, axis=-1, keepdims=True)
+    on_the_left = np.cos(angles) * axis + np.sinc(angles / np.pi) * offsets
+    return on_the_left * [1, 1 if side == "left" else -1, 1]
+
+
+def _in_degrees(maps: dict[str, EyeMap], source: str) -> VisualFields:
+    """A cell that has a position in both eyes is binocular, and gets no single field."""
+    known = np.array([np.isfinite(each.spreads) for each in maps.values()])
+    found = np.full((3, known.shape[1]), np.nan)
+    for (side, each), own in zip(maps.items(), known & (known.sum(axis=0) == 1), strict=True):
+        x, y, z = directions_of(each.positions[own], side).T
+        # A round Gaussian's full width at half its height is 2 sqrt(ln 2) times its spread.
+        widths_deg = 2 * np.log(2) ** 0.5 * each.spreads[own] * COLUMN_DEG.mean()
+        angles_deg = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
+        found[:, own] = *angles_deg, np.hypot(widths_deg, ACCEPTANCE_DEG)
+    return VisualFields(found[0], found[1], found[2], source)
+
+
+def _made_up(connectome: Connectome, side: str) -> EyeMap:
+    """Each type of looming neuron tiles the eye evenly, along a sunflower's spiral."""
+    positions, types = np.full((connectome.size, 2), np.nan), connectome.annotation("type")
+    for name in MADE_UP_TYPES:
+        own = np.flatnonzero((types == name) & (connectome.annotation("side") == side))
+        turns = np.arange(len(own)) * np.pi * (3 - 5**0.5)
+        radii = 2 * np.sqrt((np.arange(len(own)) + 0.5) / len(own))
+        positions[own] = (radii * [np.cos(turns), np.sin(turns)]).T * retinotopy.EYE_SD
+    return EyeMap(positions, 0 * positions[:, 0] + MADE_UP_SPREAD)
+
+
+def _cached_map(connectome: Connectome, side: str) -> EyeMap:
+    """A cache that is damaged or can't be written only costs the time to map the eye again."""
+    labels = ("\0".join(connectome.annotation(name)) for name in ("type", "side"))
+    key = hashlib.sha256("\n".join([connectome.digest(), *labels]).encode()).hexdigest()[:32]
+    file = cache_folder() / "eyes" / f"{key}-{side}-{FORMAT_VERSION}.npz"
+    unreadable = OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile
+    with contextlib.suppress(*unreadable), file.open("rb") as opened:
+        stored = np.load(opened)
+        return EyeMap(stored["positions"], stored["spreads"])
+    found = retinotopy.passed_on(connectome, retinotopy.from_wiring(connectome, side))
+    with contextlib.suppress(OSError):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+            np.savez(draft := Path(folder, file.name), **found._asdict())
+            draft.replace(file)
+    return found
