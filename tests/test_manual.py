@@ -118,8 +118,12 @@ def commands():
 def test_every_command_in_the_manual_has_valid_settings(monkeypatch, tmp_path):
     """Each is checked as a job would check it, but it is not run. Sweeps are left out."""
     checked = []
+
+    def check(name, config, _line):
+        checked.append(job.parse(job.command_of(name).settings, config))
+
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(job, "perform", lambda name, *_: checked.append(name))
+    monkeypatch.setattr(job, "run_job", check)
     lines = [words for words in commands() if "-m" not in words]
     for words in lines:
         monkeypatch.setattr(sys, "argv", words)
