@@ -61,10 +61,10 @@ def visual_fields(connectome: Connectome) -> VisualFields:
         columns = {side: retinotopy.from_columns(connectome, side) for side in SIDES}
         maps = {side: retinotopy.passed_on(connectome, x) for side, x in columns.items()}
         return _in_degrees(maps, "annotations")
-    maps, errors = {}, []
+    maps, errors, key = {}, [], _cache_key(connectome)
     for side in SIDES:
         try:
-            maps[side] = _cached_map(connectome, side)
+            maps[side] = _cached_map(connectome, side, key)
         except NoOpticLobeError as error:
             errors.append(error)
     if not maps:
@@ -110,10 +110,14 @@ def _made_up(connectome: Connectome, side: str) -> EyeMap:
     return EyeMap(positions, 0 * positions[:, 0] + MADE_UP_SPREAD)
 
 
-def _cached_map(connectome: Connectome, side: str) -> EyeMap:
-    """A cache that is damaged or can't be written only costs the time to map the eye again."""
+def _cache_key(connectome: Connectome) -> str:
+    """A hash of all that the maps depend on: the graph, and the cells' types and sides."""
     labels = ("\0".join(connectome.annotation(name)) for name in ("type", "side"))
-    key = hashlib.sha256("\n".join([connectome.digest(), *labels]).encode()).hexdigest()[:32]
+    return hashlib.sha256("\n".join([connectome.digest(), *labels]).encode()).hexdigest()[:32]
+
+
+def _cached_map(connectome: Connectome, side: str, key: str) -> EyeMap:
+    """A cache that is damaged or can't be written only costs the time to map the eye again."""
     file = cache_folder() / "eyes" / f"{key}-{side}-{FORMAT_VERSION}.npz"
     unreadable = OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile
     with contextlib.suppress(*unreadable), file.open("rb") as opened:
