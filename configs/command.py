@@ -8,7 +8,7 @@ import shlex
 import signal
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,6 +38,11 @@ class Command(NamedTuple):
     main: Callable[[Any, Any], None]  # It takes the settings and the `Run`.
     # It may write these besides the usual files. If one already exists, the run is refused at once.
     files: Sequence[str] = ()
+    # If the class of settings depends on their values, this gives the subclass of `settings`.
+    subclass_for: Callable[[Mapping[str, Any]], type] | None = None
+
+    def schema(self, values: Any) -> type:
+        return self.settings if self.subclass_for is None else self.subclass_for(values)
 
     @classmethod
     def of(cls, experiment: Any) -> "Command":

@@ -31,7 +31,8 @@ def run_job(name: str, config: DictConfig, line: str, sweep: str | None = None) 
     command = command_of(name)
     warn_on_the_terminal()
     cache_compilations()
-    perform(name, command, parse(command.settings, config, shlex.split(line)), line, sweep)
+    settings: Any = parse(command.schema(config), config, shlex.split(line))
+    perform(name, command, settings, line, sweep)
 
 
 def command_of(name: str) -> Command:
@@ -67,7 +68,8 @@ def as_recorded(record: Record, **changes: Any) -> Iterator[tuple[Command, Any]]
     command, directory = command_of(record["experiment"]), Path(record["directory"])
     with contextlib.chdir(directory if directory.is_dir() else Path.cwd()):
         chunk = {"chunk": recorded_chunk(record) or record["config"]["chunk"]}
-        yield command, checked(command.settings, record["config"] | chunk | changes)
+        values = record["config"] | chunk | changes
+        yield command, checked(command.schema(values), values)
 
 
 def parse(schema: type[Settings], config: DictConfig, overrides: Sequence[str] = ()) -> Settings:

@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -13,6 +13,8 @@ from fly.backend import BATCH_AXIS
 
 class Recorder:
     """Copies values out of a batch at every tick. A program without one is spared these calls."""
+
+    takes_spikes: ClassVar[bool] = False  # If it does, a loop gives it every watched spike too.
 
     def __init__(self) -> None:
         self._records: defaultdict[tuple[str, int], list] = defaultdict(list)
@@ -35,3 +37,18 @@ class Recorder:
         """Remove and return what one fly recorded under `name`, stacked in order of time."""
         jax.effects_barrier()
         return jax.tree.map(lambda *each: np.stack(each), *self._records.pop((name, row)))
+
+
+class TickRecorder(Recorder):
+    """Keeps what one tick records in `values`, for the function that is being compiled to return.
+
+    It makes no call to the host, and so it can't be used inside a compiled loop.
+    """
+
+    takes_spikes: ClassVar[bool] = True
+
+    def __init__(self) -> None:
+        self.values: dict[str, Any] = {}
+
+    def __call__(self, name: str, active: Bool[ArrayLike, ""], values: Any) -> None:
+        self.values[name] = values

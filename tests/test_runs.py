@@ -28,7 +28,7 @@ LAYERS = [
     ("fly.runs",),
     ("fly.viz",),
     ("fly.experiments",),
-    ("fly.envs",),
+    ("fly.envs", "fly.live"),
     ("fly.benchmarks",),
     ("configs", "hydra", "omegaconf"),
     ("train", "eval"),

@@ -1,5 +1,8 @@
 """Replaying recorded ticks in C MuJoCo, to recover what happened at each of their steps."""
 
+import operator
+
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,24 +15,35 @@ from fly.body.state import BodyState
 _TICKS_AT_ONCE = 64
 
 
-def steps_of(body: Body, starts: BodyState, targets_rad: NDArray) -> tuple[NDArray, NDArray]:
-    """Return `qpos` at the start of every step, and the air's force on the fly in the world frame.
+class Replayer:
+    """Replays up to `size` ticks at once, which may be one fly's or those of several."""
 
-    `starts` and `targets_rad` have a row for each tick.
-    """
-    rows = Rows(body.model, _TICKS_AT_ONCE, core_count())
-    poses, forces = [], []
-    for first in range(0, len(targets_rad), _TICKS_AT_ONCE):
-        ticks = slice(first, first + _TICKS_AT_ONCE)
-        qpos, qvel, load = (np.asarray(x[ticks]) for x in (starts.qpos, starts.qvel, starts.load))
-        rows.place(qpos, qvel, load)
-        ctrl = np.pad(targets_rad[ticks], ((0, 0), (0, 0), (body.spare_actuators, 0)))
-        record = rows.batch.rollout(
+    def __init__(self, body: Body, size: int) -> None:
+        self._body, self._rows = body, Rows(body.model, size, min(size, core_count()))
+
+    def __call__(self, starts: BodyState, targets_rad: NDArray) -> tuple[NDArray, NDArray]:
+        """For each tick, `qpos` at the start of every step, and the air's force on the fly."""
+        body, qpos = self._body, np.asarray(starts.qpos)
+        self._rows.place(qpos, np.asarray(starts.qvel), np.asarray(starts.load))
+        ctrl = np.pad(targets_rad, ((0, 0), (0, 0), (body.spare_actuators, 0)))
+        record = self._rows.batch.rollout(
             clock.STEPS_PER_TICK * body.substeps,
             ctrl.repeat(body.substeps, axis=1),
             record=["qpos", "qfrc_fluid"],
             ids=np.arange(len(qpos)),
         )
-        poses.append(np.hstack([qpos[:, None], record["qpos"][:, :-1]])[:, :: body.substeps])
-        forces.append(record["qfrc_fluid"][:, :: body.substeps, :3])
+        poses = np.hstack([qpos[:, None], record["qpos"][:, :-1]])[:, :: body.substeps]
+        return poses, record["qfrc_fluid"][:, :: body.substeps, :3]
+
+
+def steps_of(body: Body, starts: BodyState, targets_rad: NDArray) -> tuple[NDArray, NDArray]:
+    """Return `qpos` at the start of every step, and the air's force on the fly in the world frame.
+
+    `starts` and `targets_rad` have a row for each tick.
+    """
+    replay, found = Replayer(body, _TICKS_AT_ONCE), []
+    for first in range(0, len(targets_rad), _TICKS_AT_ONCE):
+        ticks = operator.itemgetter(slice(first, first + _TICKS_AT_ONCE))
+        found.append(replay(*jax.tree.map(ticks, (starts, targets_rad))))
+    poses, forces = zip(*found, strict=True)
     return np.vstack(poses, dtype="f4").reshape(-1, body.model.nq), np.vstack(forces).reshape(-1, 3)

@@ -67,6 +67,7 @@ class _Cells(struct.PyTreeNode):
     gains: Float[Array, " neuron"]
     driven: Int[Array, " driven"]
     config: Discrete = struct.field(pytree_node=False)
+    outputs: Float[Array, " neuron"] | None = None  # as in `Adjustments`
 
     def init(self, key: PRNGKeyArray) -> _State:
         draws = poisson.step_salt(key), poisson.neuron_words(key, self.driven)
@@ -76,27 +77,29 @@ class _Cells(struct.PyTreeNode):
         self, state: _State, given: Array, driven: Array, watched: Array
     ) -> tuple[_State, Array]:
         words = poisson.step_words(state.salt, state.update + jnp.arange(len(given)))
-        draws = poisson.mix(words[:, None] ^ state.words[None])
+        further = poisson.salted(state.salt, driven[len(state.words) :])
+        draws = poisson.mix(words[:, None] ^ jnp.concatenate([state.words, further])[None])
         kicked = draws < poisson.chances(self.config.chance * given / clock.STEP_S)
         step = self._native if isinstance(self.synapses, NativeSynapses) else self._xla
-        v, wait, spikes = step(state.v, state.wait, kicked)
+        v, wait, spikes = step(state.v, state.wait, kicked, driven)
         after = state.replace(v=v, wait=wait, update=state.update + len(given))
         return after, spikes[watched] / len(given)
 
-    def _xla(self, v: Array, wait: Array, kicked: Array) -> tuple[Array, Array, Array]:
+    def _xla(self, v: Array, wait: Array, kicked: Array, driven: Array) -> tuple[Array, ...]:
         config, fresh = self.config, jnp.int8(self.config.refractory + 1)
 
         def update(cells: tuple[Array, ...], kicked: Array) -> tuple[Any, None]:
             v, wait, spikes = cells
-            v = config.decay * v + self.gains * self.synapses(wait == fresh)
-            v, wait = v.at[self.driven].add(config.kick * kicked), jnp.maximum(wait - 1, 0)
+            sent = wait == fresh if self.outputs is None else (wait == fresh) * self.outputs
+            v = config.decay * v + self.gains * self.synapses(sent)
+            v, wait = v.at[driven].add(config.kick * kicked), jnp.maximum(wait - 1, 0)
             fires = (v >= 1) & (wait == 0)
             wait = jnp.where(fires, fresh, wait)
             return (jnp.where(wait > 0, 0, v), wait, spikes + fires), None
 
         return jax.lax.scan(update, (v, wait, jnp.zeros_like(v, jnp.int16)), kicked)[0]
 
-    def _native(self, v: Array, wait: Array, kicked: Array) -> tuple[Array, Array, Array]:
+    def _native(self, v: Array, wait: Array, kicked: Array, driven: Array) -> tuple[Array, ...]:
         config, graph = self.config, self.synapses.graph  # type: ignore[union-attr]
         decay, kick = np.float32(config.decay), np.float32(config.kick)
         fresh = config.refractory + 1
@@ -108,7 +111,8 @@ class _Cells(struct.PyTreeNode):
         kinds = v.dtype, wait.dtype, jnp.int16
         results = tuple(jax.ShapeDtypeStruct(v.shape, kind) for kind in kinds)
         call = buffer_callback(run, results, vmap_method="broadcast_all")
-        return call(v[0], v, wait, kicked, self.gains, self.driven)
+        outputs = jnp.zeros(0) if self.outputs is None else self.outputs
+        return call(v[0], v, wait, kicked, self.gains, driven, outputs)
 
 
 @cached_njit()
@@ -127,6 +131,7 @@ def _update(
     kicked: NDArray,
     gains: NDArray,
     driven: NDArray,
+    outputs: NDArray,
 ) -> None:
     """Run one fly for one tick. The loops over all neurons have no branch, so they vectorise."""
     sums, zero = np.zeros_like(v), np.float32(0)
@@ -135,8 +140,9 @@ def _update(
     for now in kicked:
         for sender in range(len(v)):
             if wait[sender] == fresh:
+                sent = outputs[sender] if len(outputs) else np.float32(1)
                 for edge in range(offsets[sender], offsets[sender + 1]):
-                    sums[receivers[edge]] += weights[edge]
+                    sums[receivers[edge]] += sent * weights[edge]
         for neuron in range(len(v)):
             v[neuron], sums[neuron] = decay * v[neuron] + gains[neuron] * sums[neuron], zero
         for index in range(len(driven)):

@@ -3,6 +3,7 @@
 import abc
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fly.backend import resolve_backend
@@ -32,9 +33,9 @@ def brain_for(
     watched: NDArray | None,
     kernel: str,
     tick_steps: int,
+    slots: int = 0,
 ) -> Any:
     if isinstance(neuron, LIF):
-        return compiled.make_brain(watched, neuron, kernel)
-    if watched is None:
-        raise ValueError("Only spiking neurons can all be recorded.")
+        return compiled.make_brain(watched, neuron, kernel, slots)
+    watched = np.arange(compiled.connectome.size) if watched is None else watched
     return neuron.brain(compiled, watched, resolve_backend(kernel), tick_steps)

@@ -51,6 +51,7 @@ class _Units(struct.PyTreeNode):
     size: int = struct.field(pytree_node=False)
     # The fraction of the way to its goal that a rate moves in one update.
     share: float = struct.field(pytree_node=False)
+    outputs: Float[Array, " neuron"] | None = None  # as in `Adjustments`
 
     def init(self, key: PRNGKeyArray) -> Words:
         return jnp.zeros((self.size, 2), jnp.uint32)
@@ -64,7 +65,8 @@ class _Units(struct.PyTreeNode):
         synapses = self.synapses.replace(weights=tuple(map(_floats, self.synapses.weights)))
 
         def update(rates: Array, given: Array) -> tuple[Array, None]:
-            total = synapses(rates).at[driven].add(jnp.float64(given))
+            sent = rates if self.outputs is None else rates * self.outputs
+            total = synapses(sent).at[driven].add(jnp.float64(given))
             return rates + self.share * (jnp.maximum(jnp.tanh(total), 0) - rates), None
 
         rates, _ = jax.lax.scan(update, _floats(state), given)

@@ -1,6 +1,6 @@
 """A brain whose neurons are all updated together, several times in a tick."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -37,6 +37,15 @@ class Activity(Spikes):
         return jnp.zeros((steps, len(self.counts))).at[-1].set(self.counts)
 
 
+class Adjustments(NamedTuple):
+    """Interventions that may change at each call. The rate and the discrete model take them."""
+
+    outputs: Float[ArrayLike, " neuron"]  # Each neuron's output is multiplied by this.
+    # These neurons get this further input. A slot with no input may hold any neuron.
+    neurons: Int[ArrayLike, " slot"]
+    inputs: Float[ArrayLike, " slot"]
+
+
 class SteppedState(struct.PyTreeNode):
     neurons: Any
     step: Int[Array, ""]
@@ -51,6 +60,7 @@ class Stepped(struct.PyTreeNode):
     size: int = struct.field(pytree_node=False)
     every: int = struct.field(pytree_node=False)  # the number of clock steps in one update
     fly_bytes: int = struct.field(pytree_node=False)
+    adjustments: Adjustments | None = None
 
     @classmethod
     def of(
@@ -88,7 +98,12 @@ class Stepped(struct.PyTreeNode):
     ) -> tuple[SteppedState, Activity]:
         """Run `steps` of the clock. Each update gets the input channels open at its start."""
         due = (gates[:: self.every, :, None] * given[None]).sum(axis=1)
-        neurons, output = self.cells.run(state.neurons, due, self.driven, self.watched)
+        cells, driven = self.cells, self.driven
+        if (more := self.adjustments) is not None:
+            cells = cells.replace(outputs=more.outputs)  # type: ignore[attr-defined]
+            driven = jnp.concatenate([driven, more.neurons])
+            due = jnp.hstack([due, jnp.tile(more.inputs, (len(due), 1))])
+        neurons, output = cells.run(state.neurons, due, driven, self.watched)
         after = choose(jnp.asarray(active), SteppedState(neurons, state.step + steps), state)
         output *= active
         bits = jax.lax.bitcast_convert_type(output, jnp.uint32)[None]

@@ -8,7 +8,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from fly.brain import Reset
+from fly.brain import Reset, Slots
 from fly.errors import Checked, Range
 
 CONTROLS = (
@@ -51,6 +51,9 @@ class Control(struct.PyTreeNode):
     new_variant: Bool[ArrayLike, ""] | None = None  # If so, the interventions change in this tick.
     # This returns the brain to rest before the tick.
     reset: Reset | None = struct.field(default=None, kw_only=True)
+    # A spiking brain drives these further neurons, and reports the voltages of these.
+    slots: Slots | None = struct.field(default=None, kw_only=True)
+    probes: Int[ArrayLike, " probe"] | None = struct.field(default=None, kw_only=True)
     # A whole batch shares these two.
     open_loop: bool = struct.field(pytree_node=False, default=False)
     shuffled_fields: bool = struct.field(pytree_node=False, default=False)

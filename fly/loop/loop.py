@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Bool, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Int, PRNGKeyArray
 
 from fly import clock
 from fly.backend import full_precision, platform
@@ -82,18 +82,20 @@ class Loop(struct.PyTreeNode, Generic[SensesT, DecoderT, ControllerT]):
         latency: Latency | None = None,
         record_all: bool = False,
         brain_kernel: str | None = None,
+        slots: int = 0,
     ) -> "Loop[Senses[SceneT, BodyT, S], Decoder[FeedbackT, IntentT, D], Controller[C, BodyT, IntentT]]":  # noqa: E501
         """A loop of any parts. A sweep runs each of its `variants`, side by side in one batch.
 
         With `record_all`, `FlyState.fired` notes which neurons fire, at a cost for each neuron and
-        tick. The brain kernel is by default `auto`, or on a CPU the controller's backend.
+        tick. The brain kernel is by default `auto`, or on a CPU the controller's backend. In each
+        tick, `Control.slots` may drive up to `slots` further neurons.
         """
         kernel = brain_kernel or (controller.backend if platform() == "cpu" else "auto")
         neuron, steps = neuron or LIF(), controller.tick_steps
         each = [x if isinstance(x, Variant) else Variant(x) for x in variants]
         made = Variants(connectome, senses, decoder, each, steps * clock.STEP_US / 1e6)
         watched = None if record_all else np.asarray(made.decoder.readout.neurons)
-        brain = brain_for(neuron, made.compiled, watched, kernel, steps)
+        brain = brain_for(neuron, made.compiled, watched, kernel, steps, slots)
         first = jax.tree.map(jnp.asarray, made.compiled[0])
         indices = jnp.asarray(np.searchsorted(made.compiled.driven, np.asarray(senses.neurons)))
         fixed = made, neuron, latency or Latency(), record_all, kernel
@@ -213,7 +215,11 @@ class Loop(struct.PyTreeNode, Generic[SensesT, DecoderT, ControllerT]):
         if (recorded := fly.recorded_input) is not None:
             recorded, input_hz = self.control.record_or_play(recorded, fly.tick, input_hz, active)
         raster = recorded is not None or self.latency.motor_us > 0 or readout.by_step
-        brain, line, spikes = self.step_brain(brain, fly.sensory_line, input_hz, active, raster)
+        recorder = self.recorder if self.recorder and self.recorder.takes_spikes else None
+        options = active, raster or recorder is not None, self.control.probes
+        brain, line, spikes = self.step_brain(brain, fly.sensory_line, input_hz, *options)
+        if recorder:
+            recorder("spikes", active, spikes)
         heard = spikes.of(readout.neurons) if self.record_all else spikes
         motor_line, rates_hz = self._hear(fly, heard)
         if self.recorder:
@@ -265,7 +271,7 @@ class Loop(struct.PyTreeNode, Generic[SensesT, DecoderT, ControllerT]):
         input_hz: Input,
         active: Active,
         raster: bool,
-        probes: Array | None = None,
+        probes: ArrayLike | None = None,
     ) -> tuple[NeuronState, Array, Spikes]:
         """One tick of the brain, on the input that has come through the sensory line by now."""
         line, steps = jnp.concatenate([line, input_hz[None]]), self.controller.tick_steps
@@ -277,6 +283,8 @@ class Loop(struct.PyTreeNode, Generic[SensesT, DecoderT, ControllerT]):
             options["probes"] = probes
         if self.control.new_variant is not None:
             options["change"] = driven.change(self.control.new_variant)
+        if self.control.slots is not None:
+            options["slots"] = self.control.slots
         if self.control.reset is not None:
             options["reset"] = self.control.reset
         # The other neuron models advance as the spiking one does.

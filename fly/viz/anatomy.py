@@ -4,6 +4,7 @@ Its joints, wings, head and thorax are those of the rig. The rest is drawn by ey
 """
 
 import itertools
+from collections.abc import Iterator
 
 import mujoco
 import numpy as np
@@ -63,26 +64,39 @@ class Anatomy:
     def posed(
         self, position_cm: NDArray, attitude: NDArray, angles_rad: NDArray
     ) -> list[Ellipsoid]:
+        self._data.qpos[:7], self._data.qpos[self._angles] = [*position_cm, *attitude], angles_rad
+        return sorted((shape for _, shape in self._shapes()), key=lambda shape: -shape.opacity)
+
+    def attached(self) -> Iterator[tuple[int, Ellipsoid]]:
+        """Each shape in the frame of the segment that carries it, after that segment's number."""
+        for segment, shape in self._shapes():
+            inverse = self._data.xmat[segment].reshape(3, 3).T
+            centre = inverse @ (shape.centre - self._data.xpos[segment])
+            yield segment, shape._replace(centre=centre, axes=inverse @ shape.axes)
+
+    def _shapes(self) -> Iterator[tuple[int, Ellipsoid]]:
         model, data = self._model, self._data
-        data.qpos[:7], data.qpos[self._angles] = [*position_cm, *attitude], angles_rad
         mujoco.mj_kinematics(model, data)
-        frame, shapes = data.body("thorax").xmat.reshape(3, 3), []
+        thorax = data.body("thorax")
+        frame = thorax.xmat.reshape(3, 3)
         for centre, radii, pitch, paint in TRUNK:
             axes = frame @ Rotation.from_euler("y", pitch).as_matrix() * radii
             for offset in dict.fromkeys([centre, (centre[0], -centre[1], centre[2])]):
-                shapes.append(Ellipsoid(position_cm + frame @ offset, axes, paint))
+                yield thorax.id, Ellipsoid(thorax.xpos + frame @ offset, axes, paint)
         for leg in LEGS:
-            joints = [data.body(f"{name}_{leg}").xpos for name in ("coxa", "femur", "tibia")]
+            coxa, femur, tibia = (data.body(f"{x}_{leg}") for x in ("coxa", "femur", "tibia"))
+            joints = [coxa.xpos, femur.xpos, tibia.xpos]
             joints += [data.geom(f"{name}_{leg}").xpos for name in ("shin", "foot")]
-            for ends, radius in zip(itertools.pairwise(joints), LEG_RADII_CM, strict=True):
-                shapes.append(_limb(*ends, radius))
+            limbs = [coxa, femur, tibia, tibia], itertools.pairwise(joints), LEG_RADII_CM
+            for segment, ends, radius in zip(*limbs, strict=True):
+                yield segment.id, _limb(*ends, radius)
         for geom in np.flatnonzero(model.geom_fluid[:, 0]):
             axes = data.geom_xmat[geom].reshape(3, 3) * model.geom_size[geom]
-            centre, hinge = data.geom_xpos[geom].copy(), data.xpos[model.geom_bodyid[geom]]
+            wing = int(model.geom_bodyid[geom])
+            centre, hinge = data.geom_xpos[geom].copy(), data.xpos[wing]
             axes[:, 2] *= np.sign(axes[:, 2] @ (centre - hinge))
-            shapes.append(_limb(hinge, centre - 0.9 * axes[:, 2], 0.004))
-            shapes.append(Ellipsoid(centre, axes, _wing, 0.35))
-        return sorted(shapes, key=lambda shape: -shape.opacity)
+            yield wing, _limb(hinge, centre - 0.9 * axes[:, 2], 0.004)
+            yield wing, Ellipsoid(centre, axes, _wing, 0.35)
 
 
 def _limb(start: NDArray, end: NDArray, radius_cm: float) -> Ellipsoid:

@@ -4,6 +4,7 @@ import numpy as np
 import scipy
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from numpy.typing import NDArray
 from xarray import Dataset
 
 from fly.senses.visual_fields import direction_of
@@ -12,19 +13,29 @@ REACH_DEG = 4.5  # A direction that is farther than this from every ommatidium i
 BLIND = 222, 196, 160  # This is the colour of such a direction.
 
 
+class Panorama:
+    """The sphere of view as a picture, in which each pixel has the grey of its ommatidium."""
+
+    def __init__(self, ommatidia: NDArray, pixel_deg: float = 1) -> None:
+        angles_deg = np.arange(180, -181, -pixel_deg), np.arange(90, -91, -pixel_deg)
+        self.directions = direction_of(*np.meshgrid(*angles_deg))
+        apart, self._nearest = scipy.spatial.KDTree(ommatidia.reshape(-1, 3)).query(self.directions)
+        self._blind = apart[..., None] > np.radians(REACH_DEG)
+
+    def of(self, light: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        return np.where(self._blind, np.array(BLIND, "u1"), light.ravel()[self._nearest][..., None])
+
+
 class EyeView:
-    """Axes in which each direction has the grey of its nearest ommatidium."""
+    """Axes that show a `Panorama`."""
 
     def __init__(
         self, trace: Dataset, figure: Figure, box: tuple[float, float, float, float]
     ) -> None:
-        self._light = trace["light"].values.reshape(trace.sizes["tick_us"], -1)
-        pixels = direction_of(*np.meshgrid(np.linspace(180, -180, 361), np.linspace(90, -90, 181)))
-        ommatidia = scipy.spatial.KDTree(trace["ommatidium_direction"].values.reshape(-1, 3))
-        apart, self._nearest = ommatidia.query(pixels)
-        self._blind = apart[..., None] > np.radians(REACH_DEG)
+        self._light = trace["light"].values
+        self._panorama = Panorama(trace["ommatidium_direction"].values)
         axes = figure.add_axes(box)
-        blank = np.zeros(pixels.shape, "u1")
+        blank = np.zeros(self._panorama.directions.shape, "u1")
         self._image = axes.imshow(blank, extent=(180, -180, -90, 90), animated=True)
         axes.set_title("What the fly sees (tan is blind)", fontsize=8.5)
         axes.set_xticks([180, 90, 0, -90, -180], ["behind", "left", "ahead", "right", "behind"])
@@ -33,6 +44,5 @@ class EyeView:
 
     def at(self, tick: int) -> AxesImage:
         """The image, set to what is seen in this tick."""
-        grey = self._light[tick][self._nearest][..., None]
-        self._image.set_data(np.where(self._blind, np.array(BLIND, "u1"), grey))
+        self._image.set_data(self._panorama.of(self._light[tick]))
         return self._image

@@ -23,7 +23,7 @@ from fly.experiments.escape.sphere import (
 )
 from fly.loop import FlyState, Loop, Over, Result, Start, Trial
 from fly.loop.controls import ALL_CONTROLS
-from fly.motor import Goal, Steering
+from fly.motor import Goal, PilotState, Steering
 from fly.motor.skills.flight_protocol import CRUISE_CM_S
 from fly.scene import Point
 
@@ -97,17 +97,20 @@ class SaccadeTrial(Trial[Plan, SaccadeRecord, Motion]):
         return loop.replace(decoder=loop.decoder.replace(steering=steering))
 
     def start(self, loop: Loop, plan: Plan, key: PRNGKeyArray, active: Array) -> Start:
-        bearing_rad, speed_cm_s, _, *others = plan
         start_key, _, fly_key = jax.random.split(key, 3)
         state, intent = in_cruise(loop.controller, start_key, active)
-        offset_cm = head_offset_cm(loop.controller.motor.body.rig)
+        sphere, record = self.throw_at(state, loop.controller.motor.body.rig, plan)
+        return Start(sphere, state, intent, record, fly_key)
+
+    def throw_at(self, state: PilotState, rig: Rig, plan: Plan) -> tuple[Sphere, SaccadeRecord]:
+        """The world and the record of an approach that begins now, at a fly in this state."""
+        (bearing_rad, speed_cm_s, _, *others), offset_cm = plan, head_offset_cm(rig)
         origin_cm, goal = head_cm(state.body, offset_cm), state.motor.goal.replace(climb_cm_s=0.0)
         azimuth_rad = goal.heading_rad + bearing_rad
         sphere = Sphere.aimed_at(origin_cm, goal.velocity_cm_s, azimuth_rad, speed_cm_s, *others)
         far, no = jnp.float32(jnp.inf), jnp.array(False)
         unmoved = Move.start(), jnp.zeros((PATH_POINTS, 3)), jnp.zeros(3)
-        record = SaccadeRecord(offset_cm, origin_cm, goal, far, no, *unmoved)
-        return Start(sphere, state, intent, record, fly_key)
+        return sphere, SaccadeRecord(offset_cm, origin_cm, goal, far, no, *unmoved)
 
     def update(
         self, record: SaccadeRecord, before: FlyState, after: FlyState, motion: Motion

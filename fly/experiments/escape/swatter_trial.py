@@ -22,7 +22,7 @@ from fly.experiments.escape.encounter import (
 from fly.experiments.escape.swing import Swing, angles_of
 from fly.loop import FlyState, Loop, Over, Result, Start, Trial
 from fly.loop.controls import ALL_CONTROLS
-from fly.motor import Intent, standing
+from fly.motor import Intent, PilotState, standing
 from fly.motor.skills.takeoff_protocol import Liftoff
 from fly.scene import Point
 
@@ -92,13 +92,17 @@ class SwatterTrial(Trial[Swing, SwatterRecord, Motion]):
             settled = pilot.motor.body.shortcuts
             state = pilot.init(standing(pilot.motor, start_key, active=active, settled=settled))
             intent = Intent()
+        swing, record = self.swing_at(state, plan)
+        return Start(swing, state, intent, record, fly_key)
+
+    def swing_at(self, state: PilotState, plan: Swing) -> tuple[Swing, SwatterRecord]:
+        """The world and the record of a swing that begins now, at a fly in this state."""
         body, goal, no = state.body, state.motor.goal, jnp.array(False)
         # At a flying fly, the disc is aimed where a straight flight will have taken it.
         lead_cm = goal.velocity_cm_s.at[2].set(0) * jnp.nan_to_num(plan.arrival_s)
         swing = plan.aimed_at(body.position_cm + lead_cm, body.heading_rad)
         nothing_yet = Liftoff.start(), Move.start(), jnp.zeros(3), no, no
-        record = SwatterRecord(body.heading_rad, goal.heading_rad, *nothing_yet)
-        return Start(swing, state, intent, record, fly_key)
+        return swing, SwatterRecord(body.heading_rad, goal.heading_rad, *nothing_yet)
 
     def update(
         self, record: SwatterRecord, before: FlyState, after: FlyState, motion: Motion

@@ -30,6 +30,22 @@ class Threat(struct.PyTreeNode):
         centre_cm = choose(self.coming, moved_cm, self.swing.start_cm)
         return RoundObject(centre_cm, RADIUS_CM * self.coming + 1e-9, is_disc=True)
 
+    def later(self, position_cm: Point) -> "Threat":
+        """The swatter after a tick that has taken the fly to this position."""
+        from_s, to_s = self.ticks * clock.TICK_S, (self.ticks + 1) * clock.TICK_S
+        hit = self.coming & self.swing.hits(from_s, self.last_cm, to_s, position_cm)
+        return self.replace(
+            ticks=self.coming * (self.ticks + 1),
+            coming=self.coming & ~hit & (to_s < self.swing.duration_s),
+            last_cm=position_cm,
+            hits=self.hits + hit,
+        )
+
+    def begun(self, plan: Swing, velocity_cm_s: Point, heading_rad: Float[Array, ""]) -> "Threat":
+        """A new swing, aimed where a fly that keeps this velocity will be on its arrival."""
+        swing = plan.aimed_at(self.last_cm + velocity_cm_s * plan.arrival_s, heading_rad)
+        return Threat(swing, jnp.int32(0), jnp.array(True), self.last_cm, self.swats + 1, self.hits)
+
 
 @dataclass(frozen=True)
 class Threats(Checked, group="swatter"):
@@ -44,25 +60,13 @@ class Threats(Checked, group="swatter"):
     def step(
         self, was: Threat, position_cm: Point, heading_rad: Float[Array, ""], key: PRNGKeyArray
     ) -> Threat:
-        """The swatter one tick later.
-
-        A new swing is aimed where the fly will be on its arrival, if the fly keeps its horizontal
-        velocity.
-        """
+        """The swatter one tick later."""
         if self.every_s is None:
             return was
-        from_s, to_s = was.ticks * clock.TICK_S, (was.ticks + 1) * clock.TICK_S
-        hit = was.coming & was.swing.hits(from_s, was.last_cm, to_s, position_cm)
         when, which = jax.random.uniform(key, (2,))
         begins = ~was.coming & (when < clock.TICK_S / self.every_s)
         plans = [Swing.plan(direction, self.speed_cm_s) for direction in DIRECTIONS]
-        swing = jax.tree.map(lambda *x: jnp.array(x)[(which * len(x)).astype(int)], *plans)
-        lead_cm = (position_cm - was.last_cm).at[2].set(0) / clock.TICK_S * swing.arrival_s
-        return Threat(
-            swing=choose(begins, swing.aimed_at(position_cm + lead_cm, heading_rad), was.swing),
-            ticks=was.coming * (was.ticks + 1),
-            coming=begins | (was.coming & ~hit & (to_s < was.swing.duration_s)),
-            last_cm=position_cm,
-            swats=was.swats + begins,
-            hits=was.hits + hit,
-        )
+        plan = jax.tree.map(lambda *x: jnp.array(x)[(which * len(x)).astype(int)], *plans)
+        velocity_cm_s = (position_cm - was.last_cm).at[2].set(0) / clock.TICK_S
+        now = was.later(position_cm)
+        return choose(begins, now.begun(plan, velocity_cm_s, heading_rad), now)

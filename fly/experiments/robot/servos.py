@@ -18,6 +18,7 @@ from fly.experiments.robot.onnx_policy import OnnxPolicy
 from fly.motor import Active, Controller
 
 TICK_MS = 100
+SHIPPED = "shipped:"  # A file's name that begins so is in the folder `cart` beside this module.
 MAX_CHANGE_RAD = 0.035  # With no policy, a target moves at most this far in a control step.
 
 
@@ -43,8 +44,10 @@ class RobotConfig(Checked, group="robot"):
 
     def file(self, name: str) -> Path:
         if (given := getattr(self, name)) is None:
-            raise InputError(f"Set robot.{name}=FILE. flyloop ships no robot.")
-        if not (path := Path(given).expanduser()).is_file():
+            raise InputError(f"Set robot.{name}=FILE, or try flyloop's own with robot=cart.")
+        shipped = Path(__file__).with_name("cart") / given.removeprefix(SHIPPED)
+        path = shipped if given.startswith(SHIPPED) else Path(given).expanduser()
+        if not path.is_file():
             raise InputError(f"robot.{name}={given} is not a file.")
         return path
 

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from fly import clock
 from fly.body import Motion
@@ -48,6 +48,7 @@ class Bananas(World["Bananas"]):
     wait: Int[Array, ""]  # The next banana appears after this many ticks.
     collected: Int[Array, ""]
     tick: Int[Array, ""]
+    puff_tick: Int[ArrayLike, ""] = -PUFF_TICKS  # The latest puff of air begins at this tick.
 
     @classmethod
     def around(cls, body: RobotState, room: Room, bearing_rad: Array, key: PRNGKeyArray) -> Self:
@@ -55,7 +56,13 @@ class Bananas(World["Bananas"]):
         way_rad, none = body.heading_rad + bearing_rad, jnp.int32(0)
         aside_m = PROBE_M * jnp.array([jnp.cos(way_rad), jnp.sin(way_rad)])
         place_m = jnp.where(jnp.isnan(way_rad), _anywhere(body, key, none), aside_m)
-        return cls(room, key, place_m, none, none, none)
+        puff_tick = -PUFF_TICKS if room.puff_at_s is None else ticks_of(room.puff_at_s)
+        return cls(room, key, place_m, none, none, none, jnp.int32(puff_tick))
+
+    @property
+    def puffing(self) -> Bool[Array, ""]:
+        since = self.tick - self.puff_tick
+        return (since >= 0) & (since < PUFF_TICKS)
 
     def scene(self, time_s: Time) -> Self:
         return self
@@ -95,9 +102,6 @@ class RobotSenses(Channels[Bananas, RobotState, tuple]):
         odour = 0.95 * jnp.exp(-jnp.hypot(x, y) / 1.25) * (0.25 + 0.75 * (1 + jnp.cos(bearing)) / 2)
         odours = (scene.wait == 0) * odour * (1 + jnp.array([1, -1]) * jnp.sin(bearing)) / 2
         at_a_wall = 1 + (jnp.abs(body.place_m).max() - HALF_SIZE_M) / MARGIN_M
-        touch = jnp.full(2, jnp.clip(at_a_wall, 0, 1))
-        if scene.room.puff_at_s is not None:
-            since = scene.tick - ticks_of(scene.room.puff_at_s)
-            touch = jnp.maximum(touch, ((since >= 0) & (since < PUFF_TICKS)) * jnp.array(PUFF))
+        touch = jnp.maximum(jnp.clip(at_a_wall, 0, 1), scene.puffing * jnp.array(PUFF))
         smelt = (jnp.asarray(self.antennae) * odours[None]).sum(axis=1)
         return state, jnp.array([smelt, jnp.full(2, scene.room.light), touch])

@@ -1,0 +1,1 @@
+"""The group `scene`, which only eval.live looks for."""

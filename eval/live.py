@@ -1,0 +1,168 @@
+"""Live flies in the browser, to swat and to experiment on. `python -m eval.live`."""
+
+import importlib.util
+import logging
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from configs import process
+from configs.command import Command, launch
+from configs.job import as_recorded
+from eval.video import retraced
+from fly import inputs
+from fly.errors import InputError, require_choice, require_range
+from fly.live import saving
+from fly.live.bulk import bulk_commands
+from fly.live.player import Player
+from fly.live.scenes import SCENES
+from fly.live.session import Session
+from fly.live.settings import LiveSettings
+from fly.live.stored import stored_trial
+from fly.runs import Run, say
+from fly.runs.record import other_inputs
+from fly.runs.stored import StoredRun, load_run
+
+if TYPE_CHECKING:
+    from fly.live.page.page import Save
+
+log = logging.getLogger("fly")
+
+NAME = "eval.live"
+BULK_ONLY = "trials", "arms", "controls", "traces", "chunk", "resume"
+WITH_A_RUN = {"run", "trial", "export", "host", "port", "out", "require_evidence"}
+LEAD_S = 0.3  # A stored session opens this long before the trial that was asked for.
+STORED_SPEED = 1 / 10  # A stored trial of a fly lasts under a second, so it opens in slow motion.
+
+
+def main(settings: LiveSettings, run: Run) -> None:
+    if settings.replay is not None:
+        return replay(settings, run)
+    process.advice = ""
+    check(settings, run)
+    if settings.export:
+        return export(settings, run)
+    from fly.live.page.page import Page
+    from fly.live.page.server import Server, address_of, bind, is_local
+    from fly.live.page.style import html
+
+    bound = bind(settings.host, settings.port)
+    if not is_local(bound):
+        log.warning("Anyone who can reach host=%s can control these flies.", settings.host)
+    server = Server(bound, settings.host)
+    starting = server.gui.add_html(html("starting"))
+    print(f"Open {address_of(bound)} in a browser. Ctrl-C ends it.", flush=True)
+    player, save = opened(settings, run)
+    starting.remove()
+    page = Page(server, player, save)
+    print(f"Ready. {player.source.subject.caveat}", flush=True)
+    page.run()
+
+
+def check(settings: LiveSettings, run: Run) -> None:
+    if importlib.util.find_spec("viser") is None:
+        raise InputError("eval.live needs viser. In flyloop's folder, run: pip install '.[live]'")
+    if settings.run is None:
+        run.refuse_unused(["trial", "export"], "without run=")
+        run.refuse_unused([*BULK_ONLY, *SCENES[settings.scene][1].bulk_only], "in the live view")
+        return
+    keys = {x.partition("=")[0].lstrip("+") for x in shlex.split(run.command)[3:]}
+    run.refuse_unused([*keys - WITH_A_RUN], "with run=, which has its own settings")
+
+
+def opened(settings: LiveSettings, run: Run) -> tuple[Player, "Save"]:
+    """The player of new flies or of a stored run, and a function that saves a session."""
+    hashes: dict[str, str] = {}
+    stored = None if settings.run is None else load_run(settings.run)
+    with inputs.listening(hashes.__setitem__):
+        if stored is None:
+            player = Player(Session(settings))
+        elif stored.summary["experiment"] == NAME:
+            player = stored_session(stored, settings, hashes)
+        else:
+            player = stored_row(stored, settings.row or 0)
+    run.require(player.source.evidence())
+    typed = run.command if stored is None else stored.record["command"]
+
+    def save(session: Session) -> tuple[Path, list[str]]:
+        folder = saving.save_in_a_new_folder(session, NAME, typed, hashes)
+        return folder, bulk_commands(session, typed)
+
+    return player, save
+
+
+def stored_row(stored: StoredRun, row: int) -> Player:
+    trace = stored.trace(row) if row in stored.traced else retraced(stored, row)
+    with as_recorded(stored.record, logger={}) as (_, recorded):
+        player = Player(source := stored_trial(stored, row, trace, recorded))
+    if (circuit := source.subject.circuit) is not None:  # The trace itself needs nothing else.
+        require_same_inputs(stored, stored.record["provenance"]["sha256"] | circuit.graph.digests())
+    if len(source.frames) * source.subject.tick_s < 2:
+        player.speed = STORED_SPEED
+    return player
+
+
+def stored_session(stored: StoredRun, settings: LiveSettings, hashes: dict[str, str]) -> Player:
+    """A saved session, which plays its actions again and is then live."""
+    out = str(Path(settings.out).expanduser().absolute())
+    with as_recorded(stored.record, logger={}, out=out) as (_, recorded):
+        session = Session(recorded)
+    loop = session.loop
+    require_same_inputs(
+        stored, hashes | loop.controller.digests() | loop.variants.connectome.digests()
+    )
+    session.follow(recorded.replay)
+    if settings.row is not None:
+        if not len(trials := stored.trials):
+            raise InputError("That session has no trial. Leave out trial= to watch all of it.")
+        require_range("trial, a row of the run's trials,", settings.row, 0, len(trials) - 1)
+        row = trials.iloc[settings.row]
+        session.focus = int(row["fly"])
+        saving.advance_to(session, int(row["start_tick"]) - round(LEAD_S / loop.tick_s))
+        session.frames.clear()
+    return Player(session)
+
+
+def require_same_inputs(stored: StoredRun, hashes: Mapping[str, str]) -> None:
+    if changes := other_inputs(stored.record, hashes):
+        raise InputError(f"{stored.folder} can't be opened: {'; '.join(changes)}.")
+
+
+def export(settings: LiveSettings, run: Run) -> None:
+    from fly.live.page.export import scene_as_html
+
+    source = opened(settings, run)[0].source
+    frames = [*source.frames]
+    if isinstance(source, Session):
+        last = source.script_ends
+        if settings.row is not None:
+            last = int(load_run(str(settings.run)).trials["end_tick"].iloc[settings.row])
+        while source.tick < last:
+            source.advance()
+            frames.append(source.frames[-1]._replace(firing=frames[0].firing))
+    run.start(source.evidence())
+    run.caveat = source.subject.caveat
+    file = run.path("scene.html")
+    file.write_text(scene_as_html(source.subject, frames, source.focus, None), "utf-8")
+    say(f"{file} plays in any browser, with no server.")
+    run.finish({"ticks": len(frames)})
+
+
+def replay(settings: Any, run: Run) -> None:
+    """Repeat a saved session with no page, as eval.rerun asks."""
+    session = Session(settings)
+    session.follow(settings.replay)
+    saving.advance_to(session, settings.replay.ticks)
+    saving.save(session, run, {})
+
+
+def subclass_for(values: Mapping[str, Any]) -> type:
+    require_choice("scene", values["scene"], SCENES)
+    return SCENES[values["scene"]][0]
+
+
+COMMAND = Command(LiveSettings, main, [*saving.FILES, "scene.html"], subclass_for)
+
+if __name__ == "__main__":
+    launch(NAME)

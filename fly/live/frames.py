@@ -1,0 +1,128 @@
+"""What the page shows: the facts that never change, and a frame for each tick."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from fly import clock
+from fly.body import Body
+from fly.brain import LIF
+from fly.connectome import Connectome
+from fly.live.signals import Gauge, InputChannels, gauges_of
+from fly.loop import Loop
+
+NO_NEURONS: NDArray[Any] = np.zeros(0, np.int32)
+
+
+class Layout(NamedTuple):
+    """How a scene is drawn. Lengths are in the scene's own unit."""
+
+    body_length: float = 0.25
+    cell: float = 0.25  # the spacing of the floor's grid
+    near: float = 1.5  # The camera is this far from a body that it follows.
+    far: float = 9.0  # It is this far from the middle of the scene that it orbits.
+    enlarged: float = 4.0  # From there, the bodies are drawn this many times their size.
+    camera: str = "follow"
+    floor: tuple[float, float] | None = None  # half the floor's length and width, if it ends
+    # If so, each fly is drawn as if it had begun facing x, a little apart from the others.
+    side_by_side: bool = False
+    disc: bool = True  # The object is a disc, or else a sphere.
+    food_radius: float = 0.45
+    window_s: float = 2.0  # The plots show this much time.
+    stays_put: bool = False  # The flies wait where they began, so a wide view need not follow.
+    selector: str = "role:looming"  # The page suggests these neurons.
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """What the page needs to know of a loop's brain, senses and decoder."""
+
+    graph: Connectome
+    driven: NDArray
+    readout: NDArray
+    channels: InputChannels
+    gauges: list[Gauge]
+    threshold_mv: float | None  # above rest; only the spiking model has one
+
+    @classmethod
+    def of(cls, loop: Loop) -> "Circuit":
+        graph, neuron = loop.variants.connectome, loop.neuron
+        ends = np.asarray(loop.senses.neurons), np.asarray(loop.decoder.readout.neurons)
+        signals = InputChannels(loop.senses, graph), gauges_of(loop.decoder)
+        return cls(graph, *ends, *signals, neuron.threshold_mv if isinstance(neuron, LIF) else None)
+
+    @property
+    def spiking(self) -> bool:
+        return self.threshold_mv is not None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is being watched."""
+
+    title: str
+    caveat: str
+    evidence: dict[str, str]
+    layout: Layout
+    body: Body | mujoco.MjModel | None  # a fly, a robot, or the arena's point
+    circuit: Circuit | None  # A skill's test has none.
+    tick_steps: int = clock.STEPS_PER_TICK
+    groups: tuple[int, ...] = (0,)  # the group of each fly
+
+    @property
+    def tick_s(self) -> float:
+        return self.tick_steps * clock.STEP_S
+
+
+class Firing(NamedTuple):
+    """What the neurons of one fly did in one tick."""
+
+    fly: int = 0
+    # These two have an entry for each spike or, if the model has none, for each active neuron.
+    neurons: NDArray = NO_NEURONS
+    steps: NDArray = NO_NEURONS
+    activity: NDArray | None = None  # from 0 to 1; it is None for spikes
+    probes: tuple[int, ...] = ()
+    v_mv: NDArray | None = None  # by step and probe, above rest
+    light: NDArray | None = None  # what its ommatidia saw
+
+
+class Frame(NamedTuple):
+    """One tick. Each of the `values` has a row for each fly. `LiveScene.seen` describes them."""
+
+    tick: int
+    values: dict[str, NDArray]
+    firing: Firing
+    anchors: NDArray  # Each fly began at this x and y, and with this heading.
+
+
+@dataclass
+class Source:
+    """Frames to show. This class has all of a stored trial's, and a `Session` makes new ones."""
+
+    subject: Subject
+    frames: deque[Frame]
+    focus: int = 0  # The brain of this fly is shown.
+    probes: tuple[int, ...] = ()  # The voltages of these neurons are shown.
+    notices: deque[str] = field(default_factory=lambda: deque(maxlen=8))  # not yet shown
+
+    def advance(self) -> bool:
+        """Add a frame, and say whether there was one to add."""
+        return False
+
+    def evidence(self) -> dict[str, str]:
+        """The label of each link between the world, the brain and the body."""
+        return self.subject.evidence
+
+    def frame_at(self, tick: int) -> Frame:
+        """The frame of this tick, or the nearest one that is kept."""
+        return self.frames[min(max(tick - self.frames[0].tick, 0), len(self.frames) - 1)]
+
+    def last_move(self) -> int | None:
+        """The last tick in which the fly in focus began a move, such as a takeoff."""
+        moved = (x.tick for x in reversed(self.frames) if x.values["moved"][self.focus])
+        return next(moved, None)

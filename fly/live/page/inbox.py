@@ -1,0 +1,57 @@
+"""Passes what a person does from viser's thread to the one that steps the flies."""
+
+import contextlib
+import logging
+import queue
+import time
+from collections.abc import Callable
+from typing import Any
+
+from fly.errors import InputError
+
+log = logging.getLogger(__name__)
+
+NOTICE_S = 12.0  # A message is shown for this long, unless the next action clears it.
+
+
+class Inbox:
+    """Only the thread that calls `work_until` touches the flies, so nothing needs a lock."""
+
+    def __init__(self) -> None:
+        self._jobs: queue.SimpleQueue[tuple[Callable, Any]] = queue.SimpleQueue()
+        self._notice, self._noticed_s = "", 0.0
+
+    def on(self, register: Callable, job: Callable[[Any], Any]) -> None:
+        """Call `job` with each event that a page sends to a method such as a button's `on_click`."""
+
+        async def enqueue(event: Any) -> None:
+            if event.client_id is not None:  # The server's own changes make events too.
+                self.put(job, event)
+
+        register(enqueue)
+
+    def put(self, job: Callable[[Any], Any], event: Any = None) -> None:
+        self._jobs.put((job, event))
+
+    def work_until(self, deadline_s: float) -> bool:
+        """Wait for jobs until this time, or do those that are there. Say if there were any."""
+        done, wait_s = False, max(deadline_s - time.monotonic(), 0)
+        with contextlib.suppress(queue.Empty):
+            while True:
+                job, event = self._jobs.get(timeout=0 if done else wait_s)
+                done, self._notice = True, ""
+                try:
+                    job(event)
+                except (InputError, OSError) as error:
+                    self.tell(str(error))
+                except Exception as error:  # The flies go on, so that they can still be saved.
+                    log.warning("An action has failed: %r", error)
+                    self.tell(f"That has failed: {error!r}")
+        return done
+
+    def tell(self, message: str) -> None:
+        self._notice, self._noticed_s = message, time.monotonic()
+
+    @property
+    def notice(self) -> str:
+        return self._notice if time.monotonic() - self._noticed_s < NOTICE_S else ""

@@ -1,0 +1,176 @@
+"""The whole page, and the loop that steps the flies and sends it pictures."""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from fly.live.actions import Action
+from fly.live.page.brain_panel import BrainPanel
+from fly.live.page.export import scene_as_html
+from fly.live.page.inbox import Inbox
+from fly.live.page.neuron_controls import NeuronControls
+from fly.live.page.plots import Window
+from fly.live.page.scene_controls import SceneControls
+from fly.live.page.server import Server
+from fly.live.page.stage import Stage
+from fly.live.page.style import html
+from fly.live.page.time_controls import TimeControls
+from fly.live.player import Player
+from fly.live.session import Session
+from fly.text import as_typed
+
+UPDATE_S = 1 / 30
+# The plots are drawn in one of so many updates, and the activity of every neuron in fewer still.
+PLOTS_EVERY, ACTIVITY_EVERY = 3, 12
+SLOW_MOTION = 0.05  # At this pace or less, single wingbeats show, and the plots show less time.
+ZOOM = 10
+CONTROLS_WIDTH = 330
+EARLIER_TALLIES = 4
+
+Save = Callable[[Session], tuple[Path, list[str]]]  # It gives the folder and the bulk commands.
+
+
+class Page:
+    """Every tab that is open shows this one page."""
+
+    def __init__(self, server: Server, player: Player, save: Save) -> None:
+        self.server, self.player, self.inbox = server, player, Inbox()
+        source, gui, subject = player.source, server.gui, player.source.subject
+        self.updates, self._save, self._drawn = 0, save, (-1.0, -1)
+        self.stage = Stage(server, subject)
+        self._brain = subject.circuit and BrainPanel(gui, source, subject.circuit)
+        gui.add_html(html("header", subject.caveat, "synthetic" in subject.evidence.values()))
+        self._overlay, tabs, self._neurons = gui.add_html(""), gui.add_tab_group(), None
+        if isinstance(source, Session):
+            with tabs.add_tab("Play"):
+                on_click = SceneControls(gui, self.inbox, source, self.take).on_click
+            if on_click is not None:
+                self.inbox.on(
+                    server.scene.on_click(), lambda x: self.take(on_click(self._click(x)))
+                )
+        if self._brain and subject.circuit:
+            with tabs.add_tab("Neurons"):
+                brain = source, subject.circuit, self._brain.plots
+                self._neurons = NeuronControls(gui, self.inbox, *brain, self.take)
+        with tabs.add_tab("Keep"):
+            self._add_keeping()
+        gui.add_divider()
+        self._time = TimeControls(gui, self.inbox, player, self.stage)
+        gui.main_panel.dock_left()
+        gui.main_panel.set_width(CONTROLS_WIDTH)
+        self._draw(everything=True)
+
+    def take(self, action: Action) -> None:
+        """Act on the flies as they are now, even if an earlier moment is being shown."""
+        if isinstance(session := self.player.source, Session):
+            session.apply(action)
+            self.player.to_the_present()
+
+    def run(self, stop: threading.Event | None = None) -> None:
+        """Step the flies and update the page, until `stop` is set.
+
+        Viser keeps only the latest state for a page that is slow, so no page can hold this up.
+        """
+        last_s = due_s = time.monotonic()
+        while stop is None or not stop.is_set():
+            acted = self.inbox.work_until(due_s)
+            now_s = time.monotonic()
+            due_s = max(min(due_s, now_s) + UPDATE_S, now_s)
+            self.player.play(now_s - last_s, now_s + UPDATE_S - self._drawing_s)
+            last_s, began_s = now_s, time.monotonic()
+            if self.server.get_clients():
+                self._draw(everything=acted)
+            self._drawing_s += 0.1 * (time.monotonic() - began_s - self._drawing_s)
+
+    _drawing_s = 0.0
+
+    def _click(self, event: Any) -> Any:
+        return self.stage.clicked(event.ray_origin, event.ray_direction)
+
+    def _draw(self, everything: bool) -> None:
+        player, source = self.player, self.player.source
+        slowly = player.pace <= SLOW_MOTION
+        self._time.aim_camera()
+        self.stage.draw(*player.shown(), source.focus, slowly)
+        self.updates += 1
+        if everything or self.updates % PLOTS_EVERY == 0:
+            self._draw_texts()
+            if everything or self._drawn != (player.cursor, source.focus):
+                zoomed = 0 < player.pace <= SLOW_MOTION or (
+                    player.paused and player.speed <= SLOW_MOTION
+                )
+                self._draw_plots(zoomed, everything or self.updates % ACTIVITY_EVERY == 0)
+                self._drawn = player.cursor, source.focus
+
+    def _draw_plots(self, zoomed: bool, with_activity: bool) -> None:
+        source, cursor = self.player.source, self.player.cursor
+        span_s = source.subject.layout.window_s / (ZOOM if zoomed else 1)
+        ticks, first = span_s / source.subject.tick_s, source.frames[0].tick
+        shown = max(int(cursor - ticks) - first, 0), int(cursor) - first + 1
+        frames = [*itertools.islice(source.frames, *shown)]
+        self.stage.draw_trail(frames)
+        if self._brain:
+            self._brain.draw(Window(frames, source.focus, cursor, ticks), span_s, with_activity)
+
+    def _draw_texts(self) -> None:
+        player, source, (frame, _) = self.player, self.player.source, self.player.shown()
+        while source.notices:
+            self.inbox.tell(source.notices.popleft())
+        status = {name: x[source.focus] for name, x in frame.values.get("status", {}).items()}  # type: ignore[call-overload,union-attr]
+        clock = player.cursor * source.subject.tick_s, player.pace, player.ratio, player.behind_s
+        tally = _tally(source) if isinstance(source, Session) else None
+        about = source.subject.title, clock, self.stage.enlarged, status
+        self._overlay.content = html("overlay", *about, tally, self.inbox.notice, CONTROLS_WIDTH)
+        self._time.draw()
+        if self._neurons:
+            self._neurons.draw()
+        if self._brain:
+            self._brain.evidence.content = html(
+                "evidence", source.evidence(), source.subject.caveat
+            )
+
+    def _add_keeping(self) -> None:
+        gui = self.server.gui
+        if isinstance(self.player.source, Session):
+            gui.add_html(
+                html("hint", "Save all that has happened as a run folder that replays exactly.")
+            )
+            self.inbox.on(gui.add_button("Save this session").on_click, self._save_session)
+            self._saved = gui.add_html("")
+        gui.add_html(html("hint", "The recording's 3D scene, as one file that needs no server."))
+        self.inbox.on(gui.add_button("Download as HTML").on_click, self._export)
+
+    def _save_session(self, _: Any) -> None:
+        folder, commands = self._save(self.player.source)  # type: ignore[arg-type]
+        self._saved.content = html("saved", str(folder), as_typed("run", folder), commands)
+
+    def _export(self, event: Any) -> None:
+        source = self.player.source
+        recording = source.subject, [*source.frames], source.focus, self.stage.camera
+
+        def send() -> None:
+            event.client.send_file_download(
+                "scene.html", scene_as_html(*recording).encode(), save_immediately=True
+            )
+
+        self.inbox.tell("The file is being made, and will download in a few seconds.")
+        threading.Thread(target=send, daemon=True).start()
+
+
+def _tally(session: Session) -> dict[str, Any]:
+    """The tally of each group as it is treated now, and the latest few of the earlier ones."""
+    tally, groups = session.tally, range(session.settings.group_count)
+    current = [(group, session.treatment_of(group)) for group in groups]
+    earlier = [x for x in tally.counts if x not in current][-EARLIER_TALLIES:]
+    lines = [(tally.line(x), x in current) for x in (*current, *earlier)]
+    last = next((x for x in reversed(tally.rows) if x["fly"] == session.focus), None)
+    said = "" if last is None else session.scene.in_words(last)
+    return {
+        "captions": tally.captions,
+        "lines": lines,
+        "batch": len(session.groups) > 1,
+        "last": said,
+    }

@@ -1,0 +1,157 @@
+"""The buttons and sliders of each scene, and what a click in it does."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import viser
+
+from fly.errors import InputError
+from fly.experiments.arena.world import TARGETS
+from fly.experiments.robot.world import HALF_SIZE_M
+from fly.live.actions import Action, Restart
+from fly.live.page.inbox import Inbox
+from fly.live.page.stage import Click
+from fly.live.page.style import html
+from fly.live.poses import headings_of
+from fly.live.scenes.arena import Launch, SetGains
+from fly.live.scenes.flight import Kick, Steer, Throw
+from fly.live.scenes.robot import ANTENNAE, MoveBanana, Puff, SetAntennae
+from fly.live.scenes.swatter import Swat
+from fly.live.scenes.table import PlaceFood
+from fly.live.session import Session
+
+Maker = Callable[[], Action]
+OnClick = Callable[[Click], Action] | None
+
+
+class SceneControls:
+    """Adds the controls of a session's scene. `on_click` gives the action for a click in it."""
+
+    def __init__(
+        self, gui: viser.GuiApi, inbox: Inbox, session: Session, take: Callable[[Action], None]
+    ) -> None:
+        self._gui, self._inbox, self._session, self._take = gui, inbox, session, take
+        scenes = {"swatter": self._swatter, "flight": self._flight, "table": self._table}
+        scenes |= {"arena": self._arena, "robot": self._robot}
+        self.on_click: OnClick = scenes[session.settings.scene]()
+
+    def _swatter(self) -> OnClick:
+        self._hint("Click beside the fly to swing from that side, or on it to swing from above.")
+        self._button("Swat", lambda: swat(azimuth.value, elevation.value))
+        missing = {"Swing to miss": lambda: swat(azimuth.value, elevation.value, miss.value)}
+        self._buttons("", missing | {"New flies": Restart})
+        speed = self._slider("Speed, cm/s", 10, 400, 5, 60)
+        azimuth = self._slider("From, deg left", -180, 180, 5, 70)
+        elevation = self._slider("From, deg up", 0, 90, 5, 45)
+        miss = self._slider("Miss by, cm", 3.5, 20, 0.5, 10)
+
+        def swat(azimuth_deg: float, elevation_deg: float, miss_cm: float = 0) -> Swat:
+            return Swat(*map(float, (azimuth_deg, elevation_deg, speed.value, miss_cm)))
+
+        return lambda x: (
+            swat(0, 90) if x.on_the_fly else swat(round(x.bearing_deg), elevation.value)
+        )
+
+    def _flight(self) -> OnClick:
+        self._hint("Click beside the fly to throw a sphere from that side.")
+        self._button("Throw", lambda: throw(bearing.value))
+        speed = self._slider("Speed, cm/s", 15, 200, 5, 30)
+        bearing = self._slider("From, deg left", -180, 180, 5, 45)
+        radius = self._slider("Radius, cm", 0.2, 4, 0.1, 1)
+        miss = self._slider("Miss by, cm", 0, 10, 0.5, 0)
+        turns = {"Left": lambda: Steer(45.0), "Right": lambda: Steer(-45.0)}
+        self._buttons("Steer", turns | {"Land": lambda: Steer(airborne=False)})
+        self._buttons(
+            "",
+            {
+                "Fly at": lambda: Steer(0.0, float(pace.value), float(height.value), True),
+                "New flies": Restart,
+            },
+        )
+        pace, height = (
+            self._slider("Fly at, cm/s", 0, 50, 1, 14),
+            self._slider("Height, cm", 1, 30, 1, 5),
+        )
+        self._buttons("Kick 60 deg", {"Roll": lambda: Kick("roll"), "Pitch": lambda: Kick("pitch")})
+
+        def throw(bearing_deg: float) -> Throw:
+            return Throw(*map(float, (bearing_deg, speed.value, radius.value, miss.value)))
+
+        return lambda click: throw(round(click.bearing_deg))
+
+    def _table(self) -> OnClick:
+        self._hint("Click the table to put a drop there. Yellow is sweet, and purple is bitter.")
+        self._button(
+            "Drop food ahead of the fly", lambda: PlaceFood(*self._beside(0, 1.5), taste.value)
+        )
+        taste = self._gui.add_dropdown("Food", ["sweet", "bitter"])
+        self._buttons(
+            "", {"Swat": lambda: Swat(speed_cm_s=float(speed.value)), "New flies": Restart}
+        )
+        speed = self._slider("Swat, cm/s", 10, 400, 5, 60)
+        return lambda click: PlaceFood(*_on_floor(click), taste.value)
+
+    def _arena(self) -> OnClick:
+        self._hint("Launch a sphere past the point that the circuit flies. Gains act at once.")
+        self._button("Launch", lambda: Launch(target.value))
+        target = self._gui.add_dropdown("Target", [*TARGETS])
+        labels = "Synapses x", "Lift x", "Jump threshold x"
+        gains = [self._slider(label, 0.1, 3, 0.05, 1) for label in labels]
+        for slider in gains:
+            self._on(slider.on_update, lambda: SetGains(*(float(x.value) for x in gains)))
+        self._buttons("", {"Start again": Restart})
+        return None
+
+    def _robot(self) -> OnClick:
+        self._hint("Click the floor to move the banana there.")
+        self._button("Puff air", Puff)
+        sides = {"To its left": 90, "To its right": -90}
+        self._buttons("Banana", {x: lambda y=y: self._banana(y) for x, y in sides.items()})  # type: ignore[misc]
+        antennae = self._gui.add_dropdown("Antennae", ANTENNAE)
+        self._on(antennae.on_update, lambda: SetAntennae(antennae.value))
+        self._buttons("", {"Start again": Restart})
+        return lambda click: MoveBanana(*_on_floor(click))
+
+    def _banana(self, bearing_deg: float) -> MoveBanana:
+        reach_m = 0.9 * HALF_SIZE_M
+        return MoveBanana(*(min(max(x, -reach_m), reach_m) for x in self._beside(bearing_deg, 0.8)))
+
+    def _beside(self, bearing_deg: float, distance: float) -> tuple[float, float]:
+        """The point at this bearing and distance from the body in focus."""
+        qpos = self._session.frames[-1].values["next_qpos"][self._session.focus]
+        way_rad = headings_of(qpos[None])[0] + math.radians(bearing_deg)
+        x, y = qpos[0] + distance * math.cos(way_rad), qpos[1] + distance * math.sin(way_rad)
+        return round(float(x), 2), round(float(y), 2)
+
+    def _hint(self, text: str) -> None:
+        self._gui.add_html(html("hint", text))
+
+    def _slider(self, label: str, *limits: float) -> Any:
+        return self._gui.add_slider(label, *limits)
+
+    def _button(self, label: str, make: Maker) -> None:
+        self._on(self._gui.add_button(label).on_click, make)
+
+    def _buttons(self, label: str, makers: Mapping[str, Any]) -> None:
+        add_buttons(self._gui, self._inbox, label, [*makers], lambda x: self._take(makers[x]()))
+
+    def _on(self, register: Callable, make: Maker) -> None:
+        self._inbox.on(register, lambda _: self._take(make()))
+
+
+def add_buttons(
+    gui: viser.GuiApi, inbox: Inbox, label: str, names: Sequence[str], job: Callable[[str], Any]
+) -> None:
+    """Add a row of buttons. `job` gets the name of the one that was clicked."""
+    row = gui.add_button_group(label, names)
+
+    @row.on_click
+    async def _(event: Any) -> None:
+        inbox.put(job, row.value)  # The value is read now, before another click changes it.
+
+
+def _on_floor(click: Click) -> tuple[float, float]:
+    if click.floor is None:
+        raise InputError("Click on the floor.")
+    return round(float(click.floor[0]), 2), round(float(click.floor[1]), 2)

@@ -1,0 +1,53 @@
+"""The controls of time and of the camera."""
+
+from typing import Any
+
+import viser
+
+from fly.live.page.inbox import Inbox
+from fly.live.page.scene_controls import add_buttons
+from fly.live.page.stage import CAMERAS, Stage
+from fly.live.player import Player
+
+SPEEDS = {"real time": 1.0, **{f"{x} times slower": 1 / x for x in (3, 10, 30, 100, 300)}}
+STEPS = {"-tick": -1, "-": -0.1, "+": 0.1, "+tick": 1}  # in ticks
+
+
+class TimeControls:
+    def __init__(self, gui: viser.GuiApi, inbox: Inbox, player: Player, stage: Stage) -> None:
+        self._player, self._stage, source = player, stage, player.source
+        self._pause = gui.add_button("Pause", color="gray")
+        inbox.on(self._pause.on_click, lambda _: player.pause(not player.paused))
+        names = {speed: name for name, speed in SPEEDS.items()}
+        speed = gui.add_dropdown("Speed", [*SPEEDS], initial_value=names[player.speed])
+        inbox.on(speed.on_update, lambda _: setattr(player, "speed", SPEEDS[speed.value]))
+        add_buttons(gui, inbox, "Step", [*STEPS], lambda name: player.step(STEPS[name]))
+        kept_ms = round(1000 * source.subject.tick_s * (source.frames.maxlen or len(source.frames)))
+        self._scrub: Any = gui.add_slider("Go back, ms", -kept_ms, 0, 1, 0, marks=())
+        inbox.on(self._scrub.on_update, lambda _: player.scrub(-self._scrub.value / 1000))
+        replay = gui.add_button("Replay the last move slowly", color="gray")
+        inbox.on(replay.on_click, lambda _: player.replay_last_move())
+        self._camera = gui.add_dropdown("Camera", CAMERAS, initial_value=stage.camera)
+        inbox.on(self._camera.on_update, lambda _: None)
+        if len(groups := source.subject.groups) > 1:
+            flies = [f"fly {fly}, group {group}" for fly, group in enumerate(groups)]
+            focus = gui.add_dropdown("Watch", flies, initial_value=flies[source.focus])
+            inbox.on(focus.on_update, lambda _: setattr(source, "focus", flies.index(focus.value)))
+
+    def aim_camera(self) -> None:
+        """Use the camera that was chosen, except that a slow replay is seen from close by."""
+        if (
+            mode := "follow" if self._player.replaying else self._camera.value
+        ) != self._stage.camera:
+            self._stage.aim_camera(mode)
+
+    def draw(self) -> None:
+        player = self._player
+        self._pause.label = "Play" if player.paused else "Pause"
+        behind_ms = round(1000 * player.behind_s)
+        # The slider is left alone while it is where a person has put it, give or take a tick.
+        if (
+            abs(self._scrub.value + behind_ms)
+            > 1000 * player.source.subject.tick_s * player.paused + 1
+        ):
+            self._scrub.value = -behind_ms

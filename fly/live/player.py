@@ -1,0 +1,105 @@
+"""The time that the page shows, which follows the flies or moves over their recording."""
+
+import time
+from collections import deque
+
+from fly.errors import InputError
+from fly.live.frames import Frame, Source
+
+JUST_BEFORE = 1e-6  # of a tick
+MAX_DEBT_S = 0.1  # Flies that have fallen behind the wall clock make up this much at most.
+RATIO_S = 1.0  # The ratio to real time is measured over this long.
+# A slow replay of a move begins this many ticks before it and ends this many after. Each tick is
+# shown for so long.
+LEAD_TICKS, FOLLOW_TICKS, SLOW_TICK_S = 2, 16, 0.46
+
+
+class Player:
+    """`cursor` is the time that is shown, in ticks. `speed` is the wanted ratio to real time."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.speed, self.paused = source, 1.0, False
+        if not source.frames:
+            source.advance()
+        self.cursor = self._wanted = float(source.frames[0].tick)
+        self._replay_ends: float | None = None
+        self._played: deque[tuple[float, float]] = deque()  # spans of wall time and of fly time
+
+    @property
+    def latest(self) -> float:
+        return self.source.frames[-1].tick + 1 - JUST_BEFORE
+
+    @property
+    def behind_s(self) -> float:
+        """How long before the last tick the time that is shown is."""
+        return max(self.source.frames[-1].tick - self.cursor, 0) * self.source.subject.tick_s
+
+    @property
+    def replaying(self) -> bool:
+        return self._replay_ends is not None
+
+    @property
+    def pace(self) -> float:
+        """The ratio to real time that is being aimed for."""
+        if self.replaying:
+            return self.source.subject.tick_s / SLOW_TICK_S
+        return 0 if self.paused else self.speed
+
+    @property
+    def ratio(self) -> float:
+        """The measured ratio of the time that was shown to the wall clock's."""
+        wall_s, fly_s = map(sum, zip((1e-9, 0), *self._played, strict=True))
+        return fly_s / wall_s
+
+    def shown(self) -> tuple[Frame, float]:
+        """The frame at the cursor, and the fraction of its tick that has passed."""
+        return self.source.frame_at(int(self.cursor)), self.cursor % 1
+
+    def play(self, elapsed_s: float, deadline_s: float) -> None:
+        """Move on by this much wall time, computing new ticks until `time.monotonic`'s deadline."""
+        source, before, tick_s = self.source, self.cursor, self.source.subject.tick_s
+        debt = min(self._wanted - self.cursor, MAX_DEBT_S * self.pace / tick_s)
+        self._wanted, goes_on = self.cursor + debt + self.pace * elapsed_s / tick_s, True
+        while self.latest < self._wanted and (goes_on := source.advance()):
+            if time.monotonic() > deadline_s:
+                break
+        self.cursor = max(min(self._wanted, self.latest), source.frames[0].tick)
+        self._played.append((elapsed_s, (self.cursor - before) * tick_s))
+        while sum(x for x, _ in self._played) - self._played[0][0] > RATIO_S:
+            self._played.popleft()
+        if self._replay_ends is not None and self.cursor >= min(self._replay_ends, self.latest):
+            self.to_the_present()
+        elif not goes_on:  # A stored trial begins again.
+            self.go_to(source.frames[0].tick)
+
+    def go_to(self, cursor: float) -> None:
+        self.cursor = self._wanted = min(max(cursor, self.source.frames[0].tick), self.latest)
+        self._replay_ends = None
+
+    def to_the_present(self) -> None:
+        self.go_to(self.latest)
+
+    def pause(self, paused: bool = True) -> None:
+        self.paused = paused
+        self.go_to(self.cursor)
+        self._played.clear()
+
+    def step(self, ticks: float) -> None:
+        """Pause, and move by up to one tick, or back by any number."""
+        self.pause()
+        if self.cursor + ticks > self.latest:
+            self.source.advance()
+        self.go_to(self.cursor + ticks)
+
+    def scrub(self, behind_s: float) -> None:
+        self.pause()
+        self.go_to(self.latest - behind_s / self.source.subject.tick_s)
+
+    def replay_last_move(self) -> None:
+        if (tick := self.source.last_move()) is None:
+            raise InputError("The recording holds no takeoff or turn of this fly to replay.")
+        while self.latest < tick + FOLLOW_TICKS and self.source.advance():
+            pass
+        self.go_to(tick - LEAD_TICKS)
+        self._replay_ends = tick + FOLLOW_TICKS
+        self._played.clear()

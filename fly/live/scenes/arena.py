@@ -1,0 +1,106 @@
+"""The scene in which a person launches targets at the rate circuit, and changes its gains."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from fly.columns import Row
+from fly.errors import OneOf, Range
+from fly.experiments.arena.experiment import ArenaExperiment
+from fly.experiments.arena.trial import SERIES, ArenaTrial
+from fly.experiments.arena.world import TARGET_RADIUS, TARGETS, WALL, Target
+from fly.live.actions import Action, Tune
+from fly.live.frames import Layout
+from fly.live.scenes.scene import Life, LiveScene, distinct_values
+from fly.live.settings import LiveSettings
+from fly.loop import FlyState, Loop, Samples, Start
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArenaSettings(LiveSettings, ArenaExperiment):
+    pass
+
+
+@dataclass(frozen=True)
+class Launch(Action):
+    name: ClassVar = "launch"
+    begins_trial: ClassVar = True
+
+    target: Annotated[str, OneOf(TARGETS)] = "frontal"
+
+    def plan(self) -> Target:
+        return Target.named(self.target)
+
+
+@dataclass(frozen=True)
+class SetGains(Tune):
+    """Factors on the weight of every synapse, on the lift, and on the threshold for a jump."""
+
+    name: ClassVar = "set_gains"
+
+    synapses: Annotated[float, Range(0, 100)] = 1.0
+    lift: Annotated[float, Range(0, 100)] = 1.0
+    jump_threshold: Annotated[float, Range(0.001, 100)] = 1.0
+
+    def plan(self) -> Any:
+        return np.array([self.synapses, self.lift, self.jump_threshold], np.float32)
+
+
+class ArenaScene(LiveScene):
+    command: ClassVar = "eval.arena"
+    examples: ClassVar = Launch(), SetGains()
+    bulk_only: ClassVar = "targets", "other_lift_gains"
+    may_interrupt: ClassVar = True
+    trial: ArenaTrial
+    layout = Layout(0.9, 1.0, 9.0, 30.0, 1.5, "wide", (WALL, WALL), disc=False, window_s=8.0)
+    parameters = SetGains().plan()
+
+    def __init__(self, settings: ArenaExperiment) -> None:
+        super().__init__(settings)
+        self.trial = settings.trial()
+
+    def configure(self, loop: Loop, parameters: Array) -> Loop:
+        (synapses, _, threshold), (jump_at, *others) = parameters, loop.decoder.scales
+        own = loop.brain.adjustments  # type: ignore[union-attr]
+        brain = loop.brain.replace(adjustments=own._replace(outputs=synapses * own.outputs))  # type: ignore[union-attr]
+        decoder = loop.decoder.replace(scales=(threshold * jump_at, *others))
+        return loop.replace(brain=brain, decoder=decoder)
+
+    def start(self, loop: Loop, parameters: Array, key: PRNGKeyArray, active: Array) -> Start:
+        unseen = Target.named("stationary", visible=False)
+        return self.trial.start(loop, (unseen, parameters[1]), key, active)
+
+    def act(self, kind: type[Action], plan: Any, loop: Loop, life: Life) -> Life:
+        if kind is Launch:
+            return life.in_world(loop, plan, Samples.blank(SERIES, self.trial.ticks))
+        point = life.fly.controller.replace(lift_gain=plan[1])
+        return life._replace(fly=life.fly.replace(controller=point))
+
+    def frozen(self, record: Samples, fly: FlyState) -> Array:
+        return jnp.array(False)
+
+    def things(self, fly: FlyState) -> dict[str, Array]:
+        half, target = fly.body.yaw_rad / 2, fly.world.scene(fly.time_s)
+        return {
+            "qpos": jnp.hstack([fly.body.position, jnp.cos(half), 0, 0, jnp.sin(half)]),
+            "object": jnp.hstack([target.position, TARGET_RADIUS * target.visible]),
+        }
+
+    def status(self, record: Samples, fly: FlyState) -> dict[str, Array]:
+        return {"wing power, %": 100 * fly.intent.power, "jumps": fly.body.jumps}
+
+    def scores(self, row: Row) -> dict[str, bool]:
+        return {"took off": row["took_off"], "stayed clear": row["clearance"] > 0}
+
+    def in_bulk(self, actions: Sequence[Action]) -> dict[str, Any]:
+        gains = [SetGains(), *(x for x in actions if isinstance(x, SetGains))][-1]
+        return {
+            "targets": distinct_values(actions, Launch, "target"),
+            "neuron.gain": gains.synapses * self.settings.neuron.gain,
+            "motors.jump_at": gains.jump_threshold * self.settings.motors.jump_at,
+            "other_lift_gains": [gains.lift],
+        }

@@ -1,0 +1,156 @@
+"""The scene in which a person feeds and swats a fly that lives on a table."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from fly.errors import InputError, OneOf
+from fly.experiments.arms import OUTCOMES
+from fly.experiments.foraging.day import DayExperiment
+from fly.experiments.foraging.day_trial import EVENTS, DayTrial, Diary
+from fly.experiments.foraging.threats import Threat, Threats
+from fly.live.actions import Action
+from fly.live.frames import Layout
+from fly.live.scenes.scene import Life, LiveScene, distinct_values
+from fly.live.scenes.swatter import Swat, SwatterScene
+from fly.live.settings import LiveSettings
+from fly.loop import Category, FlyState, Loop, Over, Result, Start
+from fly.scene import Point
+from fly.scene.table import TASTES, Table
+from fly.scene.volume import microlitres, units
+
+BULK_SWAT_EVERY_S = 10  # In bulk, the swings come at random times.
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableSettings(LiveSettings, DayExperiment):
+    pass
+
+
+@dataclass(frozen=True)
+class PlaceFood(Action):
+    """A full drop, in place of the oldest. A table keeps the number of drops that it began with."""
+
+    name: ClassVar = "place_food"
+
+    x_cm: float = 0.0
+    y_cm: float = 0.0
+    taste: Annotated[str, OneOf(TASTES)] = "sweet"
+
+    def plan(self) -> Any:
+        return np.float32([self.x_cm, self.y_cm]), np.bool_(self.taste == "bitter")  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class _ByHand(Threats):
+    """A swatter that ends the swings that a person begins, and begins none itself."""
+
+    def step(self, was: Threat, position_cm: Point, *_: Any) -> Threat:  # type: ignore[override]
+        return was.later(position_cm)
+
+
+class TableRecord(NamedTuple):
+    diary: Diary
+    velocity_cm_s: Point
+    placed: Array  # So many drops have been placed.
+    before_swat: Array  # It has the fly's hits and moves as the last swing began.
+
+
+class TableScene(LiveScene):
+    command: ClassVar = "eval.day"
+    examples: ClassVar = Swat(), PlaceFood()
+    bulk_only: ClassVar = "duration_s", "swatter"
+    renews_flies: ClassVar = False
+    trial: DayTrial
+
+    def __init__(self, settings: TableSettings) -> None:
+        super().__init__(settings)
+        day = settings.trial()
+        self.trial = DayTrial(dataclasses.replace(day.rules, swatter=_ByHand()), day.ticks)
+        self.layout = layout_of(settings.table)
+
+    def start(self, loop: Loop, parameters: Any, key: PRNGKeyArray, active: Array) -> Start:
+        start = self.trial.start(loop, loop.senses.antennae, key, active)
+        record = TableRecord(start.record, jnp.zeros(3), jnp.int32(0), jnp.zeros(2, int))
+        return start._replace(record=record)
+
+    def act(self, kind: type[Action], plan: Any, loop: Loop, life: Life) -> Life:
+        (fly, record, key), world = life, life.fly.world
+        if kind is Swat:
+            ahead_cm_s = record.velocity_cm_s.at[2].set(0)
+            world = world.replace(threat=world.threat.begun(plan, ahead_cm_s, fly.body.heading_rad))
+            record = record._replace(before_swat=jnp.array([world.threat.hits, fly.moves]))
+            return Life(fly.replace(world=world), record, key)
+        index, full = record.placed % len(world.touched), units(self.settings.table.volume_ul)
+        drop = zip(vars(world.foods).items(), (*plan, full, full), strict=True)
+        foods = world.foods.replace(**{name: x.at[index].set(new) for (name, x), new in drop})
+        goal = world.destination.replace(refused=world.destination.refused.at[index].set(False))
+        fly = fly.replace(world=world.replace(foods=foods, destination=goal))
+        return Life(fly, record._replace(placed=record.placed + 1), key)
+
+    def update(
+        self, record: TableRecord, before: FlyState, after: FlyState, motion: Any
+    ) -> tuple[TableRecord, Over]:
+        diary = self.trial.update(record.diary, before, after, motion)[0]
+        over = ~after.world.threat.coming | after.body.diverged
+        return record._replace(diary=diary, velocity_cm_s=motion.velocity_cm_s), over
+
+    def result(self, record: TableRecord, fly: FlyState) -> Result:
+        hit, jumped = jnp.array([fly.world.threat.hits, fly.moves]) > record.before_swat
+        outcome = jnp.argmax(jnp.array([hit, fly.body.diverged, False, True]))
+        return {"outcome": Category(outcome, OUTCOMES), "hit": hit, "jumped": jumped}
+
+    def things(self, fly: FlyState) -> dict[str, Array]:
+        """Each row of `foods` has a drop's x and y, whether it is bitter, and how full it is."""
+        foods, disc = fly.world.foods, fly.world.threat.disc
+        fullness = microlitres(foods.left) / max(self.settings.table.volume_ul, 1e-9)
+        return {
+            "qpos": fly.body.qpos,
+            "object": jnp.hstack([disc.centre_cm, disc.radius_cm]),
+            "foods": jnp.column_stack([foods.places_cm, foods.bitter, fullness]),
+        }
+
+    def status(self, record: TableRecord, fly: FlyState) -> dict[str, Array]:
+        gut, physiology, events = fly.world.gut, self.settings.physiology, record.diary.events
+        return {
+            "hunger, %": 100 * gut.hunger,
+            "crop, %": 100 * microlitres(gut.crop) / physiology.crop_ul,
+            "gut, %": 100 * microlitres(gut.gut) / physiology.gut_ul,
+            "energy, %": gut.energy,
+            "eaten, nL": 1000 * microlitres(gut.ingested),
+            **{name: events[EVENTS.index(name)] for name in ("meals", "flights")},
+        }
+
+    def check(self, action: Action, flies: FlyState | None) -> None:
+        if isinstance(action, PlaceFood):
+            half_x, half_y = self.settings.table.half_size_cm
+            if not (abs(action.x_cm) <= half_x and abs(action.y_cm) <= half_y):
+                raise InputError("That place is off the table.")
+
+    scores = SwatterScene.scores  # type: ignore[assignment]
+
+    def in_bulk(self, actions: Sequence[Action]) -> dict[str, Any]:
+        table, drops = self.settings.table, [x for x in actions if isinstance(x, PlaceFood)]
+        places_cm, tastes = [*table.foods_cm], [*table.tastes]
+        for number, drop in enumerate(drops):
+            places_cm[number % len(tastes)] = drop.x_cm, drop.y_cm
+            tastes[number % len(tastes)] = drop.taste
+        found = {
+            "table.foods_cm": places_cm,
+            "table.tastes": tastes,
+            "table.shuffle_tastes": table.shuffle_tastes,
+            "physiology.first_hunger": self.settings.physiology.first_hunger,
+        }
+        if speeds_cm_s := distinct_values(actions, Swat, "speed_cm_s"):
+            found |= {"swatter.every_s": BULK_SWAT_EVERY_S, "swatter.speed_cm_s": speeds_cm_s[-1]}
+        return found
+
+
+def layout_of(table: Table) -> Layout:
+    far_cm, sizes = 2.4 * max(table.half_size_cm), {"near": 2.0, "enlarged": 10.0, "cell": 1.0}
+    return Layout(far=far_cm, floor=table.half_size_cm, food_radius=table.radius_cm, **sizes)  # type: ignore[arg-type]

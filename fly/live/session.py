@@ -1,0 +1,259 @@
+"""A live session: flies that are stepped a tick at a time, and that a person acts on.
+
+What happens depends only on the settings and on the tick at which each action is taken, and never
+on the wall clock or on what is being shown. A session can therefore be replayed exactly.
+"""
+
+import dataclasses
+import zlib
+from collections import deque
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from fly import clock
+from fly.batch.chunks import flies_that_fit
+from fly.brain import LIF, Spikes
+from fly.columns import Row
+from fly.connectome import required, terms_of
+from fly.errors import InputError
+from fly.experiments.activation.activation import RUNAWAY_ADVICE
+from fly.live.actions import Action, Intervene, Restart, Tune, Undo, restored, stored
+from fly.live.frames import Circuit, Firing, Frame, Source, Subject
+from fly.live.interventions import Treatment, Treatments
+from fly.live.poses import anchors_of
+from fly.live.programs import PROBES, Batch
+from fly.live.scenes import SCENES
+from fly.live.settings import Replay
+from fly.live.tally import Tally
+from fly.loop import Loop
+
+AFTERMATH_S = 1.0  # The flies live on for this long after a trial, before new ones replace them.
+# Flies are also replaced before their counts could overflow, and before they are so far away that
+# 32 bits no longer place them well.
+LONGEST_LIFE_S, FARTHEST = 6 * 3600, 3000
+# A brain is said to run away when, for this long, its spikes outnumber its input events by this
+# factor and by one more for each neuron and second.
+RUNAWAY_S, RUNAWAY_FACTOR = 0.3, 5
+MAX_RULES = 32
+
+
+class Session(Source):
+    """The flies of one scene. `settings` are of that scene's class in `SCENES`."""
+
+    def __init__(self, settings: Any) -> None:
+        self.settings, self.scene = settings, SCENES[settings.scene][1](settings)
+        loop = self.loop = _watching_loop(settings)
+        if settings.flies > (most := flies_that_fit(loop.brain.bytes_per_fly())):
+            raise InputError(f"flies={settings.flies} don't fit in memory. Try flies={most}.")
+        self._circuit = circuit = Circuit.of(loop)
+        self._members, self.groups = np.divmod(np.arange(settings.flies), settings.group_count)
+        about = circuit.graph.caveat(), settings.link_labels(loop), self.scene.layout
+        parts = self.scene.body(loop), circuit, loop.controller.tick_steps, (*self.groups.tolist(),)
+        history = clock.ticks_covering(settings.history_s, loop.tick_s)
+        super().__init__(Subject(settings.scene, *about, *parts), deque(maxlen=history))
+
+        self.tick, self.tally = 0, Tally(self.scene.scores)
+        self.actions: list[tuple[int, Action]] = []
+        self.script: deque[tuple[int, Action]] = deque()  # These are still to be replayed.
+        self.script_ends = 0
+        self.digest, self.spikes = 0, np.zeros(settings.flies)  # of every tick so far
+        self.tuning: Tune | None = None
+        self.rules = {
+            number: Intervene("silence", tuple(terms_of(line)), group=number + 1)
+            for number, line in enumerate(settings.lines)
+        }
+        self._rules_made, self._generations = len(self.rules), 0
+        self._treatments = Treatments(loop, min(settings.slots, circuit.graph.size))
+        self._batch = Batch(self.scene, loop, circuit, self._treated(self.rules), settings.seed)
+        self._compile()
+        self._renew_flies()
+        self.probe(settings.voltage_probes() if settings.voltage else circuit.readout)
+
+    def apply(self, action: Action) -> None:
+        """Take an action before the next tick. One that is refused changes nothing."""
+        if self.tick < self.script_ends:
+            raise InputError("A stored session is playing. You can act once it has ended.")
+        self._apply(action)
+
+    def follow(self, replay: Replay) -> None:
+        """Take a stored session's actions as their ticks come."""
+        kinds = [type(x) for x in self.scene.examples]
+        script = [restored(entry, kinds) for entry in replay.actions]
+        ticks = [0, *(tick for tick, _ in script), replay.ticks]
+        if ticks != sorted(ticks):
+            raise InputError("The stored actions are not in the order of their ticks.")
+        self.script, self.script_ends = deque(script), replay.ticks
+        self._follow_script()
+
+    def replay(self) -> Replay:
+        return Replay(self.tick, [stored(*each) for each in self.actions])
+
+    def probe(self, neurons: NDArray) -> None:
+        """Record the voltages of the first few of these neurons, if the model has voltages."""
+        self.probes = tuple(neurons[:PROBES].tolist()) if self._circuit.spiking else ()
+        self._batch.share(probes=np.array([*self.probes, *[-1] * PROBES][:PROBES], np.int32))
+
+    def evidence(self) -> dict[str, str]:
+        acted = self._rules_made or self.tuning
+        return self.subject.evidence | (
+            {"interventions from the page": "engineered"} if acted else {}
+        )
+
+    def treatment_of(self, group: int) -> str:
+        """In words, what is being done to a group."""
+        rules = [str(x) for x in self.rules.values() if x.group in (None, group)]
+        if (tuning := self.tuning) is not None:
+            usual = vars(type(tuning)())
+            rules += [
+                f"{k} {x}".replace("_", " ") for k, x in vars(tuning).items() if x != usual[k]
+            ]
+        return "; ".join(rules) or "intact"
+
+    def advance(self) -> bool:
+        if self.tick >= self._renewal:
+            self._renew_flies()
+        values, own = self._batch.tick(self._active, self.focus)
+        if self._anchors is None:
+            self._anchors = anchors_of(values["qpos"])
+        self.frames.append(Frame(self.tick, values, self._firing(own), self._anchors))
+        self.tick += 1
+        self.spikes += values["spikes"]
+        for name in ("next_qpos", "spikes", "gauges"):
+            self.digest = zlib.crc32(values[name], self.digest)
+        self._end_trials(self._in_trial & values["over"])
+        self._notice_trouble(values)
+        self._follow_script()
+        return True
+
+    def _follow_script(self) -> None:
+        while self.script and self.script[0][0] == self.tick:
+            self._apply(self.script.popleft()[1])
+
+    def _apply(self, action: Action) -> None:
+        if isinstance(action, Intervene | Undo):
+            self._change_rules(action)
+        elif isinstance(action, Restart):
+            self._renew_flies()
+        elif action.begins_trial:
+            self._begin_trial(action)
+        else:
+            self.scene.check(action, self._batch.lives.fly)
+            if isinstance(action, Tune):
+                self.tuning = action
+                self._batch.share(parameters=action.plan())
+            self._batch.act(action)
+        self.actions.append((self.tick, action))
+
+    def _change_rules(self, action: Intervene | Undo) -> None:
+        rules = dict(self.rules)
+        if isinstance(action, Undo):
+            if rules.pop(action.number, None) is None:
+                raise InputError("That intervention has been undone already.")
+        elif len(rules) >= MAX_RULES:
+            raise InputError(f"There may be up to {MAX_RULES} interventions. Undo one first.")
+        elif action.group not in (None, *range(self.settings.group_count)):
+            raise InputError(f"There is no group {action.group}.")
+        else:
+            rules[self._rules_made] = action
+        self._batch.treat(self._treated(rules))
+        self.rules, self._rules_made = rules, self._rules_made + isinstance(action, Intervene)
+
+    def _treated(self, rules: dict[int, Intervene]) -> Treatment:
+        """These rules as arrays, with a row for each fly."""
+        groups = range(self.settings.group_count)
+        own = [tuple(x for x in rules.values() if x.group in (None, group)) for group in groups]
+        made = {each: self._treatments(each) for each in dict.fromkeys(own)}
+        return jax.tree.map(lambda *rows: np.stack(rows), *(made[own[x]] for x in self.groups))
+
+    def _begin_trial(self, action: Action) -> None:
+        if self._in_trial.any() and not self.scene.may_interrupt:
+            raise InputError("Wait until this trial is over.")
+        renews = (self.scene.renews_flies and self._trial is not None) or not self._active.any()
+        self.scene.check(action, None if renews else self._batch.lives.fly)
+        if renews:
+            self._renew_flies()
+        self._batch.act(action)
+        self._in_trial = self._active.copy()
+        treatments = [self.treatment_of(group) for group in self.groups]
+        self._trial = self.tick, action, treatments
+
+    def _end_trials(self, ended: NDArray) -> None:
+        if self._trial is None or not ended.any():
+            return
+        (began, action, treatments), results = self._trial, self._batch.results()
+        for fly in np.flatnonzero(ended).tolist():
+            group = int(self.groups[fly])
+            steady = treatments[fly] == self.treatment_of(group)
+            row: Row = {"fly": fly, "group": group}
+            row["treatment"] = treatments[fly] if steady else "changed during the trial"
+            row |= {"start_tick": began, "end_tick": self.tick, **dataclasses.asdict(action)}
+            self.tally.add(row | {name: x[fly].item() for name, x in results.items()})
+        self._in_trial &= ~ended
+        if self.scene.renews_flies and not self._in_trial.any():
+            self._renew_soon()
+
+    def _notice_trouble(self, values: dict[str, NDArray]) -> None:
+        for fly in np.flatnonzero(self._active & values["diverged"]):
+            self.notices.append(f"The physics of fly {fly} has diverged, so it has been stopped.")
+        self._active &= ~values["frozen"]
+        astray = np.abs(values["next_qpos"][:, :3]).max() > FARTHEST
+        if not self._active.any() or (astray and not self._in_trial.any()):
+            self._renew_soon()
+        if not self._circuit.spiking:
+            return
+        usual_hz = RUNAWAY_FACTOR * values["driven_hz"] + self._circuit.graph.size
+        self._busy_ticks = (self._busy_ticks + 1) * (values["spikes"] > usual_hz * self.loop.tick_s)
+        if (began := self._busy_ticks == clock.ticks_covering(RUNAWAY_S)).any():
+            self.notices.append(
+                f"The brain of fly {began.argmax()} runs away: it fires far more than its input"
+                f" explains. New flies start at rest. {RUNAWAY_ADVICE}"
+            )
+
+    def _renew_soon(self) -> None:
+        ticks = clock.ticks_covering(AFTERMATH_S, self.loop.tick_s)
+        self._renewal = min(self._renewal, self.tick + ticks)
+
+    def _renew_flies(self) -> None:
+        """Each group gets flies with the same random draws, as the arms of a sweep do."""
+        self._batch.start(self._generations * (self._members[-1] + 1) + self._members)
+        self._generations += 1
+        self._renewal = self.tick + clock.ticks_covering(LONGEST_LIFE_S, self.loop.tick_s)
+        self._active, self._in_trial = np.ones(len(self.groups), bool), self.groups < 0
+        self._busy_ticks = np.zeros(len(self.groups), int)
+        self._trial: tuple[int, Action, list[str]] | None = None
+        self._anchors: NDArray | None = None
+
+    def _compile(self) -> None:
+        """Run every program once, on flies that are then replaced, so that no click has to wait."""
+        self._batch.start(self._members)
+        for action in self.scene.examples:
+            self._batch.act(action)
+        self._batch.tick(np.ones(len(self.groups), bool), 0)
+        self._batch.results()
+
+    def _firing(self, own: dict[str, Any]) -> Firing:
+        raster, light = own["raster"], None if own["light"] is None else own["light"].copy()
+        neurons = np.flatnonzero(np.bitwise_or.reduce(raster) != 0).astype(np.int32)
+        if not self._circuit.spiking:  # The one row of such a raster has the bits of the activity.
+            activity = raster[0, neurons].view(np.float32)
+            return Firing(self.focus, neurons, np.zeros_like(neurons), activity)
+        steps, indices = Spikes(neurons, raster[:, neurons]).listed()  # type: ignore[arg-type]
+        spikes, v_mv = (
+            (neurons[indices], steps.astype(np.int16)),
+            own["v_mv"][:, : len(self.probes)],
+        )
+        return Firing(self.focus, *spikes, None, self.probes, v_mv.copy(), light)
+
+
+def _watching_loop(settings: Any) -> Loop:
+    """The experiment's own loop, built to report every neuron and to take further input."""
+    graph = settings.loaded_graph
+    for line in settings.lines:
+        required(graph, line, "A line")
+    parts = settings.make_senses(graph), settings.make_decoder(graph), settings.make_controller()
+    slots = min(settings.slots, graph.size) if isinstance(settings.neuron, LIF) else 0
+    options = settings.neuron, settings.latency, True, settings.brain_kernel, slots
+    return Loop.from_parts(graph, *parts, [settings.interventions()], *options)
