@@ -68,6 +68,8 @@ def _joined(parts: list[tuple[trimesh.Trimesh, NDArray]]) -> bytes:
 
 def _textured(shape: Ellipsoid, colours: NDArray) -> bytes:
     mesh, uv = _ellipsoid(shape, count=17)
+    if shape.opacity < 1:  # A wing would be hard to see against the page's white.
+        colours = np.column_stack([0.75 * colours[:, :3], np.sqrt(colours[:, 3])])
     pixels = (255 * colours).astype("u1").reshape(TEXTURE_PX, TEXTURE_PX, 4)[::-1]
     mode = "BLEND" if shape.opacity < 1 else "OPAQUE"
     material = PBRMaterial(baseColorTexture=Image.fromarray(pixels), alphaMode=mode, **FINISH)

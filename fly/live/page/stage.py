@@ -68,7 +68,9 @@ class Stage:
         spread = self.enlarged * np.abs(self._offsets).max() * (mode != "follow")
         self.distance = distance = max(distance, distance / 3 + 3 * spread)
         steep = layout.floor is not None or len(self._offsets) > 1
-        azimuth, elevation = np.radians([-90 if mode == "wide" else -65, 42 if steep else 18])
+        azimuth, elevation = np.radians(
+            [layout.azimuth_deg if mode == "wide" else -65, 42 if steep else 18]
+        )
         level = np.cos(elevation) * np.array([np.cos(azimuth), np.sin(azimuth)])
         clients = self._server.get_clients().values()
         for camera in (self._server.initial_camera, *(client.camera for client in clients)):
@@ -203,7 +205,9 @@ class Stage:
         if (node := self._nodes.get(name)) is None:
             looks: Any = {"cast_shadow": False, "receive_shadow": False, "visible": False}
             looks |= {"color": rgb(colour), "opacity": opacity if opacity < 1 else None}
-            node = self._nodes[name] = self._scene.add_icosphere(f"/{name}", **looks)
+            node = self._nodes[name] = self._scene.add_icosphere(
+                f"/{name}", subdivisions=4, **looks
+            )
         node.visible = bool(size)
         if size:
             node.position, node.scale = place, tuple(float(size * x) for x in shape)

@@ -21,7 +21,7 @@ from fly.loop import FlyState, Loop, Samples, Start
 
 
 @dataclass(frozen=True, kw_only=True)
-class ArenaSettings(LiveSettings, ArenaExperiment):
+class ArenaSettings(ArenaExperiment, LiveSettings):
     pass
 
 
@@ -56,7 +56,17 @@ class ArenaScene(LiveScene):
     bulk_only: ClassVar = "targets", "other_lift_gains"
     may_interrupt: ClassVar = True
     trial: ArenaTrial
-    layout = Layout(0.9, 1.0, 9.0, 30.0, 1.5, "wide", (WALL, WALL), disc=False, window_s=8.0)
+    layout = Layout(
+        body_length=0.9,
+        cell=1.0,
+        near=9.0,
+        far=34.0,
+        enlarged=1.5,
+        camera="wide",
+        floor=(WALL, WALL),
+        disc=False,
+        window_s=8.0,
+    )
     parameters = SetGains().plan()
 
     def __init__(self, settings: ArenaExperiment) -> None:

@@ -27,7 +27,7 @@ KICK_AXES = {"roll": ROLL_AXIS, "pitch": PITCH_AXIS}
 
 
 @dataclass(frozen=True, kw_only=True)
-class FlightSettings(LiveSettings, SaccadeExperiment):
+class FlightSettings(SaccadeExperiment, LiveSettings):
     pass
 
 
@@ -89,7 +89,15 @@ class FlightScene(LiveScene):
     examples: ClassVar = Throw(), Steer(), Kick()
     bulk_only: ClassVar = "sides", "bearings_deg", "speeds_cm_s", "rows", "miss_cm", "radius_cm"
     trial = dodge
-    layout = Layout(cell=1.0, far=20.0, enlarged=8.0, camera="wide", side_by_side=True, disc=False)
+    layout = Layout(
+        cell=1.0,
+        far=20.0,
+        enlarged=8.0,
+        camera="wide",
+        azimuth_deg=-160,
+        side_by_side=True,
+        disc=False,
+    )
 
     def start(self, loop: Loop, parameters: Any, key: PRNGKeyArray, active: Array) -> Start:
         start = dodge.start(loop, Throw().plan(), key, active)

@@ -27,7 +27,7 @@ BULK_PUFF_AT_S = 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class RobotSettings(LiveSettings, RobotExperiment):
+class RobotSettings(RobotExperiment, LiveSettings):
     pass
 
 
@@ -75,13 +75,11 @@ class RobotScene(LiveScene):
     renews_flies: ClassVar = False
     may_interrupt: ClassVar = True
     layout = Layout(
-        0.25,
-        0.25,
-        1.0,
-        5.2,
-        1.0,
-        "wide",
-        (HALF_SIZE_M, HALF_SIZE_M),
+        near=1.0,
+        far=5.6,
+        enlarged=1.0,
+        camera="wide",
+        floor=(HALF_SIZE_M, HALF_SIZE_M),
         window_s=15.0,
         selector="role:odour",
     )

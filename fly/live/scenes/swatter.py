@@ -22,7 +22,7 @@ from fly.loop import FlyState, Loop, Start
 
 
 @dataclass(frozen=True, kw_only=True)
-class SwatterSettings(LiveSettings, SwatterExperiment):
+class SwatterSettings(SwatterExperiment, LiveSettings):
     pass
 
 
@@ -55,7 +55,9 @@ class SwatterScene(LiveScene):
     def __init__(self, settings: SwatterSettings) -> None:
         super().__init__(settings)
         self.trial = settings.trial()
-        self.layout = Layout(camera="wide", side_by_side=True, stays_put=not self.trial.flying)
+        self.layout = Layout(
+            camera="wide", azimuth_deg=-35, side_by_side=True, stays_put=not self.trial.flying
+        )
 
     def configure(self, loop: Loop, parameters: Any) -> Loop:
         return self.trial.configure(loop, None, None)  # type: ignore[arg-type]

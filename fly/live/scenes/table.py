@@ -28,7 +28,7 @@ BULK_SWAT_EVERY_S = 10  # In bulk, the swings come at random times.
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableSettings(LiveSettings, DayExperiment):
+class TableSettings(DayExperiment, LiveSettings):
     pass
 
 
