@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt -e
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e
 PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 OUT ?= outputs/first-run_$(shell date +%Y-%m-%d_%H-%M-%S)
 OUT := $(OUT)

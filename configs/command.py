@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import hydra
 import yaml
@@ -61,7 +62,7 @@ def launch(name: str) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra passes errors up
     under_hydra = hydra.main("pkg://configs", _config_name(name), version_base="1.3")
     stopping = process.stopping_at_once if process.is_the_program(name) else contextlib.nullcontext
-    with _exit_at_a_mistake(), stopping(), process.lazy_help_allowed():
+    with _exit_at_a_mistake(), stopping(), process.lazy_help_allowed(), _composing_quickly(name):
         if not _is_ours(name):
             ConfigStore.instance().store(_config_name(name), _config_beside(name))
         sys.argv[1:] = allowing_a_models_keys([*map(quoted_where_needed, sys.argv[1:])])
@@ -83,6 +84,23 @@ def answer_help(name: str) -> None:
         sys.argv = [*(x for x in sys.argv if x not in asked), "--cfg", "job"]
         launch(name)
         sys.exit()
+
+
+@contextlib.contextmanager
+def _composing_quickly(name: str) -> Iterator[None]:
+    """Spare Hydra two tasks that take most of its time, and that change nothing.
+
+    It copies its store of configs, which it only reads. It also composes the whole config a first
+    time just to read `hydra.mode`, which none of our configs sets.
+    """
+    with contextlib.ExitStack() as patches:
+        same = mock.patch.object(ConfigStore, "__deepcopy__", lambda x, _: x, create=True)
+        patches.enter_context(same)
+        if _is_ours(name) and not any(x.lstrip("+").startswith(("hydra", "-")) for x in sys.argv):
+            patches.enter_context(
+                mock.patch("hydra._internal.hydra.Hydra.get_mode", lambda *_, **__: None)
+            )
+        yield
 
 
 def _is_ours(name: str) -> bool:

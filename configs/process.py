@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import os
 import signal
 import socket
@@ -26,10 +27,16 @@ def begin(package: str) -> None:
         return
     name = sys.orig_argv[-len(sys.argv)]
     if name.startswith(f"{package}."):
+        collect_garbage_rarely()
         _until_exit.enter_context(stopping_at_once())
         from configs.command import answer_help
 
         answer_help(name)
+
+
+def collect_garbage_rarely() -> None:
+    """Importing and tracing make millions of objects that live on, which Python would rescan."""
+    gc.set_threshold(50_000, 20, 20)
 
 
 @contextlib.contextmanager

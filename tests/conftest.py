@@ -10,6 +10,7 @@ import jax
 import pytest
 
 import fly
+from configs.process import collect_garbage_rarely
 from fly.backend import BATCH_AXIS
 from fly.batch.compilation import MAX_BYTES, cache_compilations
 from fly.body import make_body
@@ -19,6 +20,7 @@ from fly.motor.pilot import Pilot
 # Most of the tests' time goes in compiling, and these halve it. Commands' processes inherit them.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1 --xla_cpu_use_fusion_emitters=false"
 jax.config.update("jax_numpy_rank_promotion", "raise")
+collect_garbage_rarely()
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 CPU_KERNELS = ["native", "xla", *["cuda_on_host"] * bool(shutil.which("c++"))]

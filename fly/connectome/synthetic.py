@@ -1,5 +1,8 @@
 """A small generated connectome, for tests and first runs. No result on it is about the fly."""
 
+import copy
+import functools
+
 import numpy as np
 import pyarrow as pa
 
@@ -103,6 +106,11 @@ MORE_WIRING = (
 
 def synthetic_connectome(extended: bool = False) -> Connectome:
     """Generate the synthetic connectome, which is the same on every call."""
+    return copy.deepcopy(_generated(extended))
+
+
+@functools.cache
+def _generated(extended: bool) -> Connectome:
     # Unlike a Generator, a RandomState gives the same stream in every version of NumPy.
     random = np.random.RandomState(783)
     cells = [
