@@ -15,6 +15,7 @@ from unittest import mock
 
 import hydra
 import yaml
+from hydra._internal.hydra import Hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
@@ -97,9 +98,7 @@ def _composing_quickly(name: str) -> Iterator[None]:
         same = mock.patch.object(ConfigStore, "__deepcopy__", lambda x, _: x, create=True)
         patches.enter_context(same)
         if _is_ours(name) and not any(x.lstrip("+").startswith(("hydra", "-")) for x in sys.argv):
-            patches.enter_context(
-                mock.patch("hydra._internal.hydra.Hydra.get_mode", lambda *_, **__: None)
-            )
+            patches.enter_context(mock.patch.object(Hydra, "get_mode", return_value=None))
         yield
 
 

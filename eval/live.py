@@ -134,10 +134,11 @@ def export(settings: LiveSettings, run: Run) -> None:
 
     source = opened(settings, run)[0].source
     frames = [*source.frames]
-    if isinstance(source, Session):
-        last = source.script_ends
-        if settings.row is not None:
-            last = int(load_run(str(settings.run)).trials["end_tick"].iloc[settings.row])
+    if isinstance(source, Session) and settings.row is None:
+        saving.advance_to(source, source.script_ends)
+        frames = [*source.frames]
+    elif isinstance(source, Session):
+        last = load_run(str(settings.run)).trials["end_tick"].iloc[settings.row]
         while source.tick < last:
             source.advance()
             frames.append(source.frames[-1]._replace(firing=frames[0].firing))

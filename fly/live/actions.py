@@ -72,7 +72,8 @@ def stored(tick: int, action: Action) -> dict[str, Any]:
 
 def restored(entry: Mapping[str, Any], kinds: Iterable[type[Action]]) -> tuple[int, Action]:
     """The tick and the action that `stored` gave this entry for."""
-    known, fields = {x.name: x for x in (Restart, Intervene, Undo, *kinds)}, dict(entry)
+    every_kind: list[type[Action]] = [Restart, Intervene, Undo, *kinds]
+    known, fields = {x.name: x for x in every_kind}, dict(entry)
     tick, name = fields.pop("tick", None), fields.pop("action", None)
     require_choice("A stored action", name, known)
     try:

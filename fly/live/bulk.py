@@ -21,7 +21,7 @@ def bulk_commands(session: Session, typed: str) -> list[str]:
 
     `typed` is the command that began the session. Its other settings are kept.
     """
-    scene, commands = session.scene, {}
+    scene, commands = session.scene, dict[str, None]()
     common = scene.in_bulk([action for _, action in session.actions])
     for group in range(session.settings.group_count):
         rules = [x for x in session.rules.values() if x.group in (None, group)]

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,6 @@ from fly.brain.compiled_interventions import MAX_GROUPS, InterventionArrays
 from fly.brain.kernel import GAIN_UNIT
 from fly.brain.stepped import Adjustments
 from fly.connectome import Connectome, required, select
-from fly.connectome.selectors import NoMatchError
 from fly.errors import InputError
 from fly.live.actions import Intervene
 from fly.loop import Loop
@@ -36,7 +35,7 @@ def typed_selector(graph: Connectome, text: str) -> tuple[str, ...]:
     try:
         required(graph, whole, "That")
         return (whole,)
-    except NoMatchError:
+    except InputError:
         listed = whole[1:-1] if whole.startswith("[") and whole.endswith("]") else whole
         terms = tuple(filter(None, (x.strip().strip("'\"") for x in listed.split(","))))
     required(graph, terms, "That")
@@ -98,7 +97,7 @@ class Treatments:
             driven = np.asarray(self._senses.sensory), np.asarray(self._senses.neurons).tolist()
             variants = [first + Interventions(scale=scales)]
             arrays = CompiledInterventions(self._graph, variants, *driven)[0]
-        old = arrays.strengths
+        old: Any = arrays.strengths
         if (spare := self._groups - len(old.gains)) < 0:
             raise InputError("The scales split the neurons into too many groups. Undo one first.")
         gains = np.asarray(old.gains, np.int32) * (GAIN_UNIT // old.gain_unit)

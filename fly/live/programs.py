@@ -1,5 +1,6 @@
 """A live batch on the device, and the compiled programs that start it, step it and act on it."""
 
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -183,7 +184,7 @@ class Batch:
             **scene.seen(before, fly),
             **readings(gauges_of(loop.decoder), fly.rates_hz),
             "inputs": self._circuit.channels.pooled(loop.senses, input_hz) * active,
-            "status": scene.status(record, fly),
+            "status": OrderedDict(scene.status(record, fly)),  # JAX would sort a dict.
             "over": over,
             "frozen": scene.frozen(record, fly),
             "spikes": spikes.counts.sum(),

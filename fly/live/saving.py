@@ -43,7 +43,7 @@ def save(session: Session, run: Run, hashes: Mapping[str, str]) -> None:
     flies |= {"spikes": session.spikes, "qpos": last["next_qpos"]}
     run.save_table("flies", flies | {"digest": np.full(len(session.groups), session.digest)})
     if tally.rows:
-        print_table(["group", "treatment", *tally.captions], map(tally.line, tally.counts))
+        print_table(["group", "treatment", *tally.captions], map(tally.line, sorted(tally.counts)))
     commands = bulk_commands(session, run.command)
     say("\n".join(["To run this experiment in bulk:", *commands]))
     about = {"live_format_version": FORMAT_VERSION, "ticks": session.tick}

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fly import clock
 from fly.batch.chunks import flies_that_fit
-from fly.brain import LIF, Spikes
+from fly.brain import Spikes
 from fly.columns import Row
 from fly.connectome import required, terms_of
 from fly.errors import InputError
@@ -43,6 +43,15 @@ MAX_RULES = 32
 class Session(Source):
     """The flies of one scene. `settings` are of that scene's class in `SCENES`."""
 
+    # These describe the present flies, and are set anew when the flies are replaced.
+    _active: NDArray
+    _in_trial: NDArray
+    _busy_ticks: NDArray  # Each brain has been firing too much for so many ticks.
+    _anchors: NDArray | None
+    _trial: tuple[int, Action, list[str]] | None  # its first tick, its action and the treatments
+    _renewal: int  # The flies are replaced at this tick.
+    _ending: bool  # That is soon, because there is nothing more to see.
+
     def __init__(self, settings: Any) -> None:
         self.settings, self.scene = settings, SCENES[settings.scene][1](settings)
         loop = self.loop = _watching_loop(settings)
@@ -50,10 +59,19 @@ class Session(Source):
             raise InputError(f"flies={settings.flies} don't fit in memory. Try flies={most}.")
         self._circuit = circuit = Circuit.of(loop)
         self._members, self.groups = np.divmod(np.arange(settings.flies), settings.group_count)
-        about = circuit.graph.caveat(), settings.link_labels(loop), self.scene.layout
-        parts = self.scene.body(loop), circuit, loop.controller.tick_steps, (*self.groups.tolist(),)
-        history = clock.ticks_covering(settings.history_s, loop.tick_s)
-        super().__init__(Subject(settings.scene, *about, *parts), deque(maxlen=history))
+        subject = Subject(
+            title=settings.scene,
+            caveat=circuit.graph.caveat(),
+            evidence=settings.link_labels(loop),
+            layout=self.scene.layout,
+            body=self.scene.body(loop),
+            circuit=circuit,
+            tick_steps=loop.controller.tick_steps,
+            groups=tuple(self.groups.tolist()),
+        )
+        super().__init__(
+            subject, deque(maxlen=clock.ticks_covering(settings.history_s, loop.tick_s))
+        )
 
         self.tick, self.tally = 0, Tally(self.scene.scores)
         self.actions: list[tuple[int, Action]] = []
@@ -171,7 +189,7 @@ class Session(Source):
     def _begin_trial(self, action: Action) -> None:
         if self._in_trial.any() and not self.scene.may_interrupt:
             raise InputError("Wait until this trial is over.")
-        renews = (self.scene.renews_flies and self._trial is not None) or not self._active.any()
+        renews = self._ending or (self.scene.renews_flies and self._trial is not None)
         self.scene.check(action, None if renews else self._batch.lives.fly)
         if renews:
             self._renew_flies()
@@ -214,7 +232,7 @@ class Session(Source):
 
     def _renew_soon(self) -> None:
         ticks = clock.ticks_covering(AFTERMATH_S, self.loop.tick_s)
-        self._renewal = min(self._renewal, self.tick + ticks)
+        self._renewal, self._ending = min(self._renewal, self.tick + ticks), True
 
     def _renew_flies(self) -> None:
         """Each group gets flies with the same random draws, as the arms of a sweep do."""
@@ -223,8 +241,7 @@ class Session(Source):
         self._renewal = self.tick + clock.ticks_covering(LONGEST_LIFE_S, self.loop.tick_s)
         self._active, self._in_trial = np.ones(len(self.groups), bool), self.groups < 0
         self._busy_ticks = np.zeros(len(self.groups), int)
-        self._trial: tuple[int, Action, list[str]] | None = None
-        self._anchors: NDArray | None = None
+        self._trial, self._anchors, self._ending = None, None, False
 
     def _compile(self) -> None:
         """Run every program once, on flies that are then replaced, so that no click has to wait."""
@@ -253,7 +270,15 @@ def _watching_loop(settings: Any) -> Loop:
     graph = settings.loaded_graph
     for line in settings.lines:
         required(graph, line, "A line")
-    parts = settings.make_senses(graph), settings.make_decoder(graph), settings.make_controller()
-    slots = min(settings.slots, graph.size) if isinstance(settings.neuron, LIF) else 0
-    options = settings.neuron, settings.latency, True, settings.brain_kernel, slots
-    return Loop.from_parts(graph, *parts, [settings.interventions()], *options)
+    return Loop.from_parts(
+        graph,
+        settings.make_senses(graph),
+        settings.make_decoder(graph),
+        settings.make_controller(),
+        [settings.interventions()],
+        settings.neuron,
+        settings.latency,
+        record_all=True,
+        brain_kernel=settings.brain_kernel,
+        slots=min(settings.slots, graph.size),
+    )

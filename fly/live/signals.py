@@ -29,6 +29,7 @@ class Gauge(NamedTuple):
     read: Callable[[Rates], Array]
     threshold: Any = math.nan
     effect: str = ""  # This happens above the threshold.
+    is_a_rate: bool = True
 
 
 def readings(gauges: list[Gauge], rates_hz: Rates) -> dict[str, Array]:
@@ -81,7 +82,10 @@ def _learned(decoder: LearnedEscape | LearnedSaccade) -> list[Gauge]:
         return decoder.policy(observation(rates_hz, True))[0]
 
     name = f"{decoder.task} policy's output"
-    return [Gauge("fastest cell", lambda x: x.max(axis=0)), Gauge(name, urge, GO, decoder.task)]
+    return [
+        Gauge("fastest cell", lambda x: x.max(axis=0)),
+        Gauge(name, urge, GO, decoder.task, False),
+    ]
 
 
 @gauges_of.register
@@ -92,7 +96,7 @@ def _forager(decoder: Forager) -> list[Gauge]:
         rows = slice(first, first := first + len(part.readout.names))
         found += [_in_rows(x, rows) for x in gauges_of(part) if x.effect]
     extends_hz = -config.muscle_hz * math.log(1 - EXTENDED)
-    found.append(_group(decoder, "proboscis", extends_hz, "feeding, if hungry"))
+    found.append(_group(decoder, "proboscis", extends_hz, "feeding if hungry"))
     for name, threshold_hz in [("walk", config.walk_hz), ("flight", config.fly_hz)]:
         if name in decoder.readout.names:
             row = decoder.readout.names.index(name)
@@ -133,7 +137,7 @@ class InputChannels:
         names = np.sort(names[np.argsort(-counts, stable=True)[:MAX_CHANNELS]])
         on_side = np.array([sides != "right", sides != "left"])
         members = (types == names[:, None])[:, None] & on_side
-        self._weights = np.float32(members / members.sum(axis=2, keepdims=True).clip(1))
+        self._weights = (members / members.sum(axis=2, keepdims=True).clip(1)).astype("f4")
         self.names = [name or "no type" for name in names.tolist()]
 
     def pooled(self, senses: Senses, input_hz: Array) -> Array:

@@ -30,7 +30,7 @@ from fly.viz.film import first_move_ms
 def stored_trial(run: StoredRun, row: int, trace: Dataset, recorded: Any) -> Source:
     """The frames of a trial, from its trace and from the settings that its run recorded."""
     loop = recorded.make_loop(recorded.loaded_graph) if isinstance(recorded, Experiment) else None
-    circuit, name = loop and Circuit.of(loop), run.summary["experiment"]
+    circuit, name = None if loop is None else Circuit.of(loop), run.summary["experiment"]
     scene = next((kind for _, kind in SCENES.values() if kind.command == name), None)
     body: Any = make_body("mujoco")
     if "position_cm" in trace:

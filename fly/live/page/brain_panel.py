@@ -64,7 +64,7 @@ class BrainPanel:
             self._space.image = self._map.of(rates)
 
     def _most_active(self, rates: NDArray) -> list[tuple[str, int, int, float]]:
-        """The types with the highest mean rates, each with its counts of active and of all cells."""
+        """The types of the highest mean rates, each with its counts of active and all cells."""
         active = np.flatnonzero(rates > 0)
         types, size = self._type_of[active], len(self._types)
         means = np.bincount(types, rates[active], size) / self._cells

@@ -22,7 +22,7 @@ class Inbox:
         self._notice, self._noticed_s = "", 0.0
 
     def on(self, register: Callable, job: Callable[[Any], Any]) -> None:
-        """Call `job` with each event that a page sends to a method such as a button's `on_click`."""
+        """Call `job` with each event that a page sends to a hook such as a button's `on_click`."""
 
         async def enqueue(event: Any) -> None:
             if event.client_id is not None:  # The server's own changes make events too.

@@ -1,4 +1,4 @@
-"""The shapes of a fly, a robot and the arena's point, as meshes that are fixed to their segments."""
+"""The shapes of a fly, a robot and the arena's point, as meshes fixed to their segments."""
 
 from collections import defaultdict
 from typing import Any
@@ -43,8 +43,9 @@ def meshes_of(body: Body | mujoco.MjModel | None) -> tuple[mujoco.MjModel, list[
                 files.append((segment, _textured(shape, colours)))
     else:
         model = body or mujoco.MjModel.from_xml_string(POINT)
-        # As in MuJoCo's own viewer, only the first three groups of geoms are drawn.
-        for geom in np.flatnonzero((model.geom_bodyid > 0) & (model.geom_group < 3)):
+        # MuJoCo's own viewer draws the first three groups of geoms. A model may have none in them.
+        moving = np.flatnonzero(model.geom_bodyid > 0)
+        for geom in [*moving[model.geom_group[moving] < 3]] or moving:
             material = model.geom_matid[geom]
             rgba = model.geom_rgba[geom] if material < 0 else model.mat_rgba[material]
             if (mesh := _mesh_of(model, geom)) is not None:
@@ -97,7 +98,7 @@ def _on_sphere(count: int) -> tuple[NDArray, NDArray]:
 
 
 def _mesh_of(model: mujoco.MjModel, geom: int) -> trimesh.Trimesh | None:
-    kind, size, make = model.geom_type[geom], model.geom_size[geom], trimesh.creation
+    kind, size, make = GEOM(int(model.geom_type[geom])), model.geom_size[geom], trimesh.creation
     if kind == GEOM.mjGEOM_MESH:
         own = model.mesh(model.geom_dataid[geom])
         vertices = model.mesh_vert[own.vertadr[0] :][: own.vertnum[0]]

@@ -75,17 +75,17 @@ class Page:
         Viser keeps only the latest state for a page that is slow, so no page can hold this up.
         """
         last_s = due_s = time.monotonic()
+        drawing_s = 0.0  # a running mean
         while stop is None or not stop.is_set():
             acted = self.inbox.work_until(due_s)
             now_s = time.monotonic()
             due_s = max(min(due_s, now_s) + UPDATE_S, now_s)
-            self.player.play(now_s - last_s, now_s + UPDATE_S - self._drawing_s)
+            # If drawing is slow, there are fewer updates, so that the flies keep half the time.
+            self.player.play(now_s - last_s, now_s + max(UPDATE_S - drawing_s, drawing_s))
             last_s, began_s = now_s, time.monotonic()
             if self.server.get_clients():
                 self._draw(everything=acted)
-            self._drawing_s += 0.1 * (time.monotonic() - began_s - self._drawing_s)
-
-    _drawing_s = 0.0
+            drawing_s += 0.1 * (time.monotonic() - began_s - drawing_s)
 
     def _click(self, event: Any) -> Any:
         return self.stage.clicked(event.ray_origin, event.ray_direction)

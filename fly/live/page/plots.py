@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from fly.brain.lif import REST_MV
 from fly.live.frames import NO_NEURONS, Circuit, Frame
 from fly.live.page.style import GROUP_COLOURS, html
 
-WIDTH, HEIGHT = 360, 34  # of one strip, in pixels
+WIDTH, HEIGHT, LOW_HEIGHT = 360, 34, 20  # in pixels; more than four strips of lines are lower
 SIDE_COLOURS, ONE_COLOUR = GROUP_COLOURS[:2], "#333"
-MAX_INPUT_STRIPS = 2  # More channels than this are shown as bars.
+MAX_INPUT_STRIPS = 4  # More channels than this are shown as bars.
+GREYS = "#999", "#555", "#111"
+MAX_SPIKES = 100_000  # A raster of more is drawn from an even sample, so that it stays quick.
 LEAST_ACTIVITY = 1e-3  # A unit that has no spikes is marked in the raster above this activity.
 
 
@@ -48,20 +51,27 @@ class Window:
     def columns(self, ticks: NDArray) -> NDArray:
         return np.floor((ticks - self._start) * (WIDTH / self._ticks)).astype(int)
 
-    def firing(self, tick_steps: int) -> tuple[NDArray, NDArray, NDArray | None]:
-        """The neuron and the time in ticks of each spike, and the activities if there are none."""
-        each = [x.firing for x in self.own]
-        neurons = np.concatenate([NO_NEURONS, *(x.neurons for x in each)])
-        steps = np.concatenate([NO_NEURONS, *(x.steps for x in each)])
-        ticks = np.repeat([x.tick for x in self.own], [len(x.neurons) for x in each])
-        graded = [x.activity for x in each if x.activity is not None]
-        return neurons, ticks + steps / tick_steps, np.concatenate(graded) if graded else None
+    @property
+    def count(self) -> int:
+        return sum(len(x.firing.neurons) for x in self.own)
+
+    def firing(self, tick_steps: int, every: int = 1) -> tuple[NDArray, NDArray, NDArray | None]:
+        """The neuron and the time in ticks of `every` so many spikes, and any graded activities."""
+        taken = [(x.firing, slice(x.tick % every, None, every)) for x in self.own]
+        neurons = [x.neurons[part] for x, part in taken]
+        steps = np.concatenate([NO_NEURONS, *(x.steps[part] for x, part in taken)])
+        ticks = np.repeat([x.tick for x in self.own], [*map(len, neurons)]) + steps / tick_steps
+        graded = [x.activity[part] for x, part in taken if x.activity is not None]
+        activity = np.concatenate(graded) if graded else None
+        return np.concatenate([NO_NEURONS, *neurons]), ticks, activity
 
 
 class Plots:
     def __init__(self, circuit: Circuit, tick_steps: int) -> None:
         self._circuit, self._tick_steps = circuit, tick_steps
         self._unit = " Hz" * circuit.spiking
+        strips = len(circuit.gauges) + len(circuit.channels.names)
+        self._height = HEIGHT if strips <= 4 or not circuit.spiking else LOW_HEIGHT
         self._types, self._sides = (circuit.graph.annotation(x) for x in ("type", "side"))
         self._strongest = 1e-9  # The bars are scaled to the strongest input so far.
         others = np.setdiff1d(np.arange(circuit.graph.size), [*circuit.driven, *circuit.readout])
@@ -78,28 +88,25 @@ class Plots:
         self._chosen = [self._band("selected", neurons, 14)]
 
     def drawn(self, window: Window, probes: tuple[int, ...], span_s: float) -> str:
-        inputs, names = window.series("inputs"), self._circuit.channels.names
         ends = window.columns(np.array([x.tick + 1 for x in window.frames]))
+        inputs, names = window.series("inputs").swapaxes(0, 1), self._circuit.channels.names
         self._strongest, strips, bars = max(self._strongest, inputs.max()), [], []
-        for index, name in enumerate(names):
+        for name, own in zip(names, inputs, strict=True):
             if len(names) <= MAX_INPUT_STRIPS:
-                strips.append(self._strip(name, ends, inputs[:, index], np.nan, "", self._unit))
+                strips.append(self._strip(name, ends, own, self._unit))
             else:
-                now = inputs[-1, index]
-                bars.append((name, 100 * now / self._strongest, f"{now.max():.3g}{self._unit}"))
+                text = f"{own[-1].max():.3g}{self._unit}"
+                bars.append((name, 100 * own[-1] / self._strongest, text))
         values, thresholds = window.series("gauges"), window.series("thresholds")[-1]
         gauges = []
         for index, gauge in enumerate(self._circuit.gauges):
-            unit = self._unit * ("policy" not in gauge.name)
-            own = values[:, index], thresholds[index], gauge.effect, unit
-            gauges.append(self._strip(gauge.name.replace("_", " "), ends, *own))
-        sections = {
-            "Input": strips,
-            "Spikes" if self._circuit.spiking else "Active units": self._rasters(window),
-        }
-        sections |= {"Readouts": gauges} | (
-            {"Voltage": [self._voltages(window, probes)]} if probes else {}
-        )
+            title, unit = gauge.name.replace("_", " "), self._unit * gauge.is_a_rate
+            title += f" > {thresholds[index]:.3g}: {gauge.effect}" * bool(gauge.effect)
+            gauges.append(self._strip(title, ends, values[:, index], unit, thresholds[index]))
+        firing = "Spikes" if self._circuit.spiking else "Active units"
+        sections = {"Input": strips, firing: self._rasters(window), "Readouts": gauges}
+        if probes:
+            sections["Voltage"] = [self._voltages(window, probes)]
         return html("plots", sections, bars, span_s, WIDTH)
 
     def _band(self, name: str, neurons: NDArray, height: int) -> Band:
@@ -109,39 +116,41 @@ class Plots:
         return Band(name, len(neurons), rows, height)
 
     def _rasters(self, window: Window) -> list[Strip]:
-        neurons, ticks, activity = window.firing(self._tick_steps)
+        """A pixel may stand for many neurons, so it is darker the more they fire."""
+        every = window.count // MAX_SPIKES + 1
+        neurons, ticks, activity = window.firing(self._tick_steps, every)
         columns, strips = window.columns(ticks), []
         shown = (columns >= 0) & (columns < WIDTH)
         shown &= activity is None or activity > LEAST_ACTIVITY
         neurons, columns = neurons[shown], columns[shown]
+        weights = np.ones(len(neurons)) if activity is None else activity[shown]
         # A graded activity lasts for its whole tick.
         width = 1 if activity is None else int(np.ptp(window.columns(np.arange(2)))) + 1
         for name, size, rows, height in self._bands + self._chosen:
-            marked, own = np.zeros((height, WIDTH + width + 2), np.int8), rows[neurons] >= 0
-            for shift in range(width):
-                marked[rows[neurons[own]], columns[own] + 1 + shift] = 1
-            ys, xs = np.nonzero(np.diff(marked))
-            runs = zip(xs[::2].tolist(), ys[::2].tolist(), xs[1::2].tolist(), strict=True)
-            path = "".join(f"M{first} {y}.5H{last}" for first, y, last in runs)
-            note = f"{np.count_nonzero(own):,} spikes" * self._circuit.spiking
+            own = rows[neurons] >= 0
+            pixels = rows[neurons[own]].astype(int) * WIDTH + columns[own]
+            sums = np.bincount(pixels, weights[own], height * WIDTH).reshape(height, WIDTH)
+            if width > 1:
+                sums = scipy.ndimage.maximum_filter1d(sums, width, origin=(width - 1) // 2)
+            shades = np.ceil(len(GREYS) * np.sqrt(sums / max(sums.max(), 1e-30)))
+            lines = [(grey, _runs(shades == index + 1)) for index, grey in enumerate(GREYS)]
+            note = f"{'about ' * (every > 1)}{every * own.sum():,} spikes" * self._circuit.spiking
             thickness = max(height / size - 0.5, 1)
-            strips.append(
-                Strip(f"{size:,} {name}", note, [("#222", path)], None, height, (), thickness)
-            )
+            strips.append(Strip(f"{size:,} {name}", note, lines, None, height, (), thickness))
         return strips
 
     def _strip(
-        self, name: str, columns: NDArray, values: NDArray, threshold: float, effect: str, unit: str
+        self, title: str, columns: NDArray, values: NDArray, unit: str, threshold: float = np.nan
     ) -> Strip:
-        sided = not np.isnan(values[-1, 1])
-        values, known = values[:, : 1 + sided], not np.isnan(threshold)
+        sided, height = not np.isnan(values[-1, 1]), self._height
+        values = values[:, : 1 + sided]
         low = min(values.min(), 0)
-        high = max(values.max(), 1.25 * threshold if known else 0, low + 1e-9)
+        scale = low, np.nanmax([values.max(), 1.25 * threshold, low + 1e-9]), height
         colours = SIDE_COLOURS if sided else [ONE_COLOUR]
-        lines = [(x, _path(columns, y, low, high)) for x, y in zip(colours, values.T, strict=True)]
-        now = " | ".join(f"{x:.0f}" if unit else f"{x:.2g}" for x in values[-1]) + unit
-        title = f"{name}: {effect} above {threshold:.3g}" if known else name
-        return Strip(title, now, lines, float(_heights(threshold, low, high)) if known else None)
+        lines = [(x, _path(columns, y, *scale)) for x, y in zip(colours, values.T, strict=True)]
+        *now, peak = (f"{x:.0f}" if unit else f"{x:.2g}" for x in (*values[-1], values.max()))
+        threshold_y = None if np.isnan(threshold) else float(_heights(threshold, *scale))
+        return Strip(title, f"{' | '.join(now)}, peak {peak}{unit}", lines, threshold_y, height)
 
     def _voltages(self, window: Window, probes: tuple[int, ...]) -> Strip:
         frames, threshold_mv = (
@@ -165,11 +174,18 @@ class Plots:
         return Strip("dashed is the threshold", note, lines, threshold_y, height, legend)
 
 
-def _heights(values: NDArray | float, low: float, high: float, height: int = HEIGHT) -> NDArray:
+def _runs(marked: NDArray) -> str:
+    """A path that draws a line along each run of marked pixels in a row."""
+    ys, xs = np.nonzero(np.diff(marked, prepend=False, append=False))
+    runs = zip(xs[::2].tolist(), ys[::2].tolist(), xs[1::2].tolist(), strict=True)
+    return "".join(f"M{first} {y}.5H{last}" for first, y, last in runs)
+
+
+def _heights(values: NDArray | float, low: float, high: float, height: int) -> NDArray:
     return np.rint(1 + (height - 2) * (high - np.asarray(values)) / (high - low)).astype(int)
 
 
-def _path(columns: NDArray, values: NDArray, low: float, high: float, height: int = HEIGHT) -> str:
+def _path(columns: NDArray, values: NDArray, low: float, high: float, height: int) -> str:
     """A line through the greatest and the least value in each column of pixels."""
     firsts = np.flatnonzero(np.diff(columns, prepend=columns[0] - 1))
     extremes = [x.reduceat(values, firsts) for x in (np.maximum, np.minimum)]

@@ -22,6 +22,7 @@ from fly.live.scenes.table import PlaceFood
 from fly.live.session import Session
 
 Maker = Callable[[], Action]
+Slider = viser.GuiSliderHandle
 OnClick = Callable[[Click], Action] | None
 
 
@@ -41,10 +42,10 @@ class SceneControls:
         self._button("Swat", lambda: swat(azimuth.value, elevation.value))
         missing = {"Swing to miss": lambda: swat(azimuth.value, elevation.value, miss.value)}
         self._buttons("", missing | {"New flies": Restart})
-        speed = self._slider("Speed, cm/s", 10, 400, 5, 60)
-        azimuth = self._slider("From, deg left", -180, 180, 5, 70)
-        elevation = self._slider("From, deg up", 0, 90, 5, 45)
-        miss = self._slider("Miss by, cm", 3.5, 20, 0.5, 10)
+        speed: Slider = self._slider("Speed, cm/s", 10, 400, 5, 60)
+        azimuth: Slider = self._slider("From, deg left", -180, 180, 5, 70)
+        elevation: Slider = self._slider("From, deg up", 0, 90, 5, 45)
+        miss: Slider = self._slider("Miss by, cm", 3.5, 20, 0.5, 10)
 
         def swat(azimuth_deg: float, elevation_deg: float, miss_cm: float = 0) -> Swat:
             return Swat(*map(float, (azimuth_deg, elevation_deg, speed.value, miss_cm)))
@@ -56,23 +57,15 @@ class SceneControls:
     def _flight(self) -> OnClick:
         self._hint("Click beside the fly to throw a sphere from that side.")
         self._button("Throw", lambda: throw(bearing.value))
-        speed = self._slider("Speed, cm/s", 15, 200, 5, 30)
-        bearing = self._slider("From, deg left", -180, 180, 5, 45)
-        radius = self._slider("Radius, cm", 0.2, 4, 0.1, 1)
-        miss = self._slider("Miss by, cm", 0, 10, 0.5, 0)
-        turns = {"Left": lambda: Steer(45.0), "Right": lambda: Steer(-45.0)}
-        self._buttons("Steer", turns | {"Land": lambda: Steer(airborne=False)})
-        self._buttons(
-            "",
-            {
-                "Fly at": lambda: Steer(0.0, float(pace.value), float(height.value), True),
-                "New flies": Restart,
-            },
-        )
-        pace, height = (
-            self._slider("Fly at, cm/s", 0, 50, 1, 14),
-            self._slider("Height, cm", 1, 30, 1, 5),
-        )
+        speed: Slider = self._slider("Speed, cm/s", 15, 200, 5, 30)
+        bearing: Slider = self._slider("From, deg left", -180, 180, 5, 45)
+        radius: Slider = self._slider("Radius, cm", 0.2, 4, 0.1, 1)
+        miss: Slider = self._slider("Miss by, cm", 0, 10, 0.5, 0)
+        self._buttons("Turn 45 deg", {"Left": lambda: Steer(45.0), "Right": lambda: Steer(-45.0)})
+        pace = self._slider("Cruise, cm/s", 0, 50, 1, 14)
+        height = self._slider("Height, cm", 1, 30, 1, 5)
+        cruise = {"Cruise": lambda: Steer(0.0, float(pace.value), float(height.value), True)}
+        self._buttons("", cruise | {"Land": lambda: Steer(airborne=False), "New flies": Restart})
         self._buttons("Kick 60 deg", {"Roll": lambda: Kick("roll"), "Pitch": lambda: Kick("pitch")})
 
         def throw(bearing_deg: float) -> Throw:
@@ -89,7 +82,7 @@ class SceneControls:
         self._buttons(
             "", {"Swat": lambda: Swat(speed_cm_s=float(speed.value)), "New flies": Restart}
         )
-        speed = self._slider("Swat, cm/s", 10, 400, 5, 60)
+        speed: Slider = self._slider("Swat, cm/s", 10, 400, 5, 60)
         return lambda click: PlaceFood(*_on_floor(click), taste.value)
 
     def _arena(self) -> OnClick:
@@ -127,7 +120,7 @@ class SceneControls:
     def _hint(self, text: str) -> None:
         self._gui.add_html(html("hint", text))
 
-    def _slider(self, label: str, *limits: float) -> Any:
+    def _slider(self, label: str, *limits: float) -> Slider:
         return self._gui.add_slider(label, *limits)
 
     def _button(self, label: str, make: Maker) -> None:

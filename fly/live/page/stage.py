@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from fly.live.frames import Frame, Subject
+from fly.live.page.floor import Floor
 from fly.live.page.meshes import meshes_of
 from fly.live.page.style import GROUP_COLOURS, rgb
 from fly.live.poses import Poses, between, headings_of
 
 CAMERAS = "follow", "fixed", "wide"
-SPACING = 2.0  # Flies that are drawn side by side are so many body lengths apart.
-FLOOR, LINES, SHADOW = (243, 241, 235), (205, 203, 197), (60, 60, 60)
+SPACING = 1.8  # Flies that are drawn side by side are so many body lengths apart.
+MAX_SPREAD = 2.5  # They reach no further than this from the middle, unless they are life size.
+SHADOW, STOPPED = "#505050", "#400000"
 THREAT, SWEET, BITTER, BANANA, AIR = "#b3261e", "#f2a900", "#5b3f9e", "#f5d000", "#4aa8e8"
 OUT_OF_SIGHT = 1000  # An object that is further away than this is not drawn.
 TRAIL_POINTS = 80
@@ -44,38 +46,37 @@ class Stage:
         still = np.tile([1.0, 0, 0, 0], (flies, 1)), np.zeros((flies, 3))
         shadeless: Any = {"lod": "off", "cast_shadow": False, "receive_shadow": False}
         self._segments = [segment for segment, _ in meshes]
-        self._meshes = [
+        self._meshes: list[Any] = [
             self._scene.add_batched_glb(f"/body{index}", glb, *still, **shadeless)
             for index, (_, glb) in enumerate(meshes)
         ]
-        disc, groups = trimesh.creation.cylinder(0.5 * length, 1e-3 * length, 24), subject.groups
-        colours = [rgb(GROUP_COLOURS[x]) for x in groups] if flies > 1 else [SHADOW]
-        looks = {"batched_colors": np.array(colours), "opacity": 0.6 if flies > 1 else 0.16}
-        self._marks = self._scene.add_batched_meshes_simple(
-            "/marks", disc.vertices, disc.faces, *still, **looks, **shadeless
+        disc = trimesh.creation.cylinder(0.5 * length, 1e-3 * length, 24)
+        looks: Any = shadeless | {"opacity": 0.7 if flies > 1 else 0.3}
+        self._marks: Any = self._scene.add_batched_meshes_simple(
+            "/marks", disc.vertices, disc.faces, *still, **looks
         )
-        self._lay_floor()
+        colours = [GROUP_COLOURS[x] for x in subject.groups] if flies > 1 else [SHADOW]
+        self._colours = np.array([*map(rgb, colours)], "u1")
+        self._floor = Floor(self._scene, self._layout)
         self._scene.configure_default_lights(cast_shadow=False)
         self._scene.world_axes.visible = False
         self.aim_camera(self._layout.camera)
 
     def aim_camera(self, mode: str) -> None:
         """Put every page's camera where this mode begins. The mouse then orbits and zooms it."""
-        self.camera, layout = mode, self._layout
-        distance, self.enlarged = (
-            (layout.far, layout.enlarged) if mode == "wide" else (layout.near, 1)
-        )
-        spread = self.enlarged * np.abs(self._offsets).max() * (mode != "follow")
-        self.distance = distance = max(distance, distance / 3 + 3 * spread)
-        steep = layout.floor is not None or len(self._offsets) > 1
-        azimuth, elevation = np.radians(
-            [layout.azimuth_deg if mode == "wide" else -65, 42 if steep else 18]
-        )
+        self.camera, layout, wide = mode, self._layout, mode == "wide"
+        spread = np.abs(self._offsets).max()
+        # A batch is enlarged less, so that it still fits under the swatter.
+        enlarged = np.clip(MAX_SPREAD // max(spread, 1e-9), 1, layout.enlarged)
+        self.enlarged = float(enlarged) if wide else 1.0
+        distance = layout.far if wide else layout.near + 2.5 * spread * (mode == "fixed")
+        self.distance, steep = distance, layout.floor is not None or spread > 0
+        azimuth, elevation = np.radians([layout.azimuth_deg if wide else -65, 42 if steep else 18])
         level = np.cos(elevation) * np.array([np.cos(azimuth), np.sin(azimuth)])
-        clients = self._server.get_clients().values()
-        for camera in (self._server.initial_camera, *(client.camera for client in clients)):
+        cameras: list[Any] = [x.camera for x in self._server.get_clients().values()]
+        for camera in (self._server.initial_camera, *cameras):
             camera.position = distance * np.append(level, np.sin(elevation))
-            camera.look_at, camera.fov, camera.near = (0, 0, 0), math.radians(50), distance / 60  # type: ignore[attr-defined,union-attr]
+            camera.look_at, camera.fov, camera.near = (0, 0, 0), math.radians(50), distance / 60
         for node in (*self._meshes, self._marks):
             node.batched_scales = np.full(len(self._offsets), self.enlarged, np.float32)
 
@@ -95,10 +96,14 @@ class Stage:
         attitudes = _turned(attitudes, -self._anchors[:, 2:])
         with self._server.atomic():
             for index, node in enumerate(self._meshes):
-                node.batched_positions = np.float32(places[:, index])  # type: ignore[assignment]
-                node.batched_wxyzs = np.float32(attitudes[:, index])  # type: ignore[assignment]
-            self._marks.batched_positions = np.float32(self._on_floor(trunks[:, 0]))  # type: ignore[assignment]
-            self._move_floor()
+                node.batched_positions = places[:, index].astype("f4")
+                node.batched_wxyzs = attitudes[:, index].astype("f4")
+            self._marks.batched_positions = self._on_floor(trunks[:, 0]).astype("f4")
+            stopped = frame.values.get("frozen", np.zeros(1, bool))[:, None]
+            self._marks.batched_colors = np.where(stopped, np.uint8(rgb(STOPPED)), self._colours)
+            self._floor.draw(self._origin, self.distance)
+            if "trail" in self._nodes:
+                self._nodes["trail"].position = -self._origin
             self._draw_things(frame, fraction)
 
     def draw_trail(self, frames: Sequence[Frame]) -> None:
@@ -108,12 +113,12 @@ class Stage:
             x.values["qpos"][self._focus, :3] for x in recent if x.anchors is frames[-1].anchors
         ]
         points = self._own_place(np.array([self._fly[:3], *path]))
-        lines = np.float32(np.stack([points[:-1], points[1:]], axis=1))
+        lines = np.stack([points[:-1], points[1:]], axis=1, dtype="f4")
         if "trail" not in self._nodes:
             width: Any = {"thickness": 1.5, "thickness_units": "screen"}
             self._nodes["trail"] = self._scene.add_line_segments(
                 "/trail", lines, (150,) * 3, **width
-            )  # type: ignore[arg-type]
+            )
         self._nodes["trail"].points, self._nodes["trail"].position = lines, -self._origin
 
     def clicked(self, ray_origin: Sequence[float], ray_direction: Sequence[float]) -> Click:
@@ -147,31 +152,8 @@ class Stage:
         return np.array([0, 0, self._layout.body_length / 2 + above])
 
     def _on_floor(self, points: NDArray, layer: int = 1) -> NDArray:
-        """The viewer's position of the floor below these points, raised so that it stays visible."""
+        """The viewer's points just above the floor and below these, for drawing flat marks."""
         return points * [1, 1, 0] + [0, 0, layer * self.distance / 1500] - self._origin
-
-    def _lay_floor(self) -> None:
-        cell, half = self._layout.cell, self._layout.floor or (100 * self._layout.cell,) * 2
-        lines: Any = {"cell_color": LINES, "section_color": LINES, "fade_distance": 1e4}
-        spacing: Any = {"cell_size": cell, "section_size": 4 * cell, "cell_thickness": 0.6}
-        if self._layout.floor is None:
-            lines |= {"fade_distance": 100 * cell, "fade_strength": 3}
-        self._floor = self._scene.add_grid(
-            "/floor",
-            2 * half[0],
-            2 * half[1],
-            plane_color=FLOOR,
-            plane_opacity=1,
-            **lines,
-            **spacing,
-        )
-
-    def _move_floor(self) -> None:
-        x, y, z = -self._origin
-        period = 4 * self._layout.cell
-        self._floor.position = (x, y, z) if self._layout.floor else (x % period, y % period, z)
-        if "trail" in self._nodes:
-            self._nodes["trail"].position = -self._origin
 
     def _draw_things(self, frame: Frame, fraction: float) -> None:
         values, focus, layout = frame.values, self._focus, self._layout

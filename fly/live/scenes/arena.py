@@ -60,7 +60,7 @@ class ArenaScene(LiveScene):
         body_length=0.9,
         cell=1.0,
         near=9.0,
-        far=34.0,
+        far=42.0,
         enlarged=1.5,
         camera="wide",
         floor=(WALL, WALL),

@@ -76,7 +76,7 @@ class RobotScene(LiveScene):
     may_interrupt: ClassVar = True
     layout = Layout(
         near=1.0,
-        far=5.6,
+        far=6.4,
         enlarged=1.0,
         camera="wide",
         floor=(HALF_SIZE_M, HALF_SIZE_M),

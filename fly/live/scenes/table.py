@@ -152,5 +152,5 @@ class TableScene(LiveScene):
 
 
 def layout_of(table: Table) -> Layout:
-    far_cm, sizes = 2.4 * max(table.half_size_cm), {"near": 2.0, "enlarged": 10.0, "cell": 1.0}
+    far_cm, sizes = 3.1 * max(table.half_size_cm), {"near": 2.0, "enlarged": 10.0, "cell": 1.0}
     return Layout(far=far_cm, floor=table.half_size_cm, food_radius=table.radius_cm, **sizes)  # type: ignore[arg-type]
