@@ -11,9 +11,12 @@ WHEELS ?=
 ARGS ?=
 CHECK = -m eval.gpu_check $(if $(GRAPH),connectome=tables connectome.path="'$(GRAPH)'") $(ARGS)
 
-.PHONY: install run test test-slow test-all lint wheel-check gpu-check
+.PHONY: install live run test test-slow test-all lint wheel-check gpu-check
 
 install: .venv/installed
+
+live: .venv/installed-live
+	$(BIN)/python -m eval.live $(ARGS)
 
 run: .venv/installed
 	$(BIN)/python -m train.takeoff out="$(OUT)/takeoff"
@@ -59,7 +62,12 @@ $(BIN)/python:
 	@$(INSTALL) '.[cuda,warp]'
 	@touch $@ .venv/installed
 
+.venv/installed-live: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv, which takes a minute or two"
+	@$(INSTALL) '.[live]'
+	@touch $@ .venv/installed
+
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, which takes a minute or two"
 	@$(INSTALL) '.[dev]'
-	@touch $@ .venv/installed
+	@touch $@ .venv/installed .venv/installed-live

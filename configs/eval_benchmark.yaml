@@ -8,7 +8,8 @@ defaults:
 #   and start_up.
 # - The suite device has parity, throughput and training.
 # - parity stands for brain_parity and body_parity, and throughput for brains, bodies and loop.
-# - envs, sweep and h100 are in neither suite. h100 stands for h100_brain, h100_body and h100_loop.
+# - envs, live, live_memory, sweep and h100 are in neither suite.
+# - h100 stands for h100_brain, h100_body and h100_loop.
 parts: auto
 trials: 3  # Each timing is repeated this often, and the median is reported.
 duration_ms: 1000  # The length of a brain's or a body's trial, rounded up to whole ticks.

@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 
 from configs.command import Command, launch
-from fly.benchmarks import batches, body, brain, commands, deviceless, environments, parity
+from fly.benchmarks import batches, body, brain, commands, deviceless, environments, live, parity
 from fly.benchmarks.bench import Bench, BenchSettings, Measure, start
 from fly.benchmarks.measures import Measures
 from fly.body.flybody import read_flybody
@@ -29,6 +29,8 @@ PARTS: dict[str, Callable[[Bench], Iterator[Measure]]] = {
     "threads": batches.threads,
     "scaling": batches.scaling,
     "envs": environments.stepping,
+    "live": live.responsiveness,
+    "live_memory": live.memory,
     "start_up": commands.start_up,
     "training": commands.training,
     "sweep": commands.against_version,

@@ -127,9 +127,10 @@ def test_a_runaway_brain_gets_a_message_and_an_ordinary_one_does_not(session):
     trial_of(session, Swat(speed_cm_s=30.0))
     assert not session.notices
     session.apply(Restart())
-    session.apply(Intervene("activate", ("odour_receptor",), 100.0, group=1))
+    session.apply(Intervene("scale", ("odour_local",), 3.0, group=1))
+    session.apply(Intervene("activate", ("odour_receptor",), 100.0))
     live_for(session, 0.2)
-    session.apply(Undo(*session.rules))
+    session.apply(Undo(max(session.rules)))
     live_for(session, 0.4)
     assert [x[:29] for x in session.notices] == ["The brain of fly 1 runs away:"]
 
@@ -165,13 +166,7 @@ def test_the_commands_for_bulk_have_each_groups_interventions(session):
     assert (first.seed, first.directions[-1], first.speeds_cm_s[-1]) == (7, "-30/60", 90)
 
 
-def test_a_diverged_fly_is_stopped_and_counted_and_the_others_go_on(swatter):
-    """It breaks the flies from outside, so it uses a copy of the session that is never saved."""
-    session = object.__new__(type(swatter))
-    vars(session).update(vars(swatter), frames=deque(maxlen=9), notices=deque(), actions=[])
-    session.tally = type(swatter.tally)(session.scene.scores)
-    session.spikes = swatter.spikes.copy()
-    session.apply(Restart())
+def test_a_diverged_fly_is_stopped_and_counted_and_the_others_go_on(session):
     life = session._batch.lives
     body = life.fly.body.replace(qvel=life.fly.body.qvel.at[1, 0].set(np.nan))
     state = life.fly.controller.replace(motor=life.fly.controller.motor.replace(body=body))

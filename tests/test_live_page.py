@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import io
 import re
 import shutil
 import signal
@@ -14,6 +15,7 @@ import numpy as np
 import pytest
 import viser
 from live_sessions import session_of, settings_of
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -47,7 +49,9 @@ def browser():
 @pytest.fixture
 def tabs(browser):
     """Opens tabs, and fails if one has an error or asks for anything but its own page."""
-    context = browser.new_context(viewport={"width": WIDTH, "height": HEIGHT})
+    context = browser.new_context(
+        viewport={"width": WIDTH, "height": HEIGHT}, device_scale_factor=0.5
+    )
     context.set_default_timeout(PATIENCE_MS)
     asked, opened, errors = [], [], []
     context.on("request", lambda request: asked.append(request.url))
@@ -111,6 +115,11 @@ def until(tab, happened):
     raise AssertionError("It never happened.")
 
 
+def shows_red_eyes(png):
+    red, green, _ = np.asarray(Image.open(io.BytesIO(png)).convert("RGB"), int).T
+    return (red - green > 120).any()
+
+
 def now(session, name):
     return session.frames[-1].values[name][0]
 
@@ -166,7 +175,7 @@ def test_a_person_swats_silences_saves_and_exports(tabs, run, tmp_path, environm
     tab = tabs((tmp_path / "scene.html").as_uri())
     picture = tab.locator("canvas").first
     expect(picture).to_be_visible()
-    until(tab, lambda: len(picture.screenshot()) > 30_000)  # A blank one has a tenth of that.
+    until(tab, lambda: shows_red_eyes(picture.screenshot()))
 
 
 @pytest.mark.slow
@@ -180,14 +189,13 @@ def test_a_person_steers_kicks_throws_and_turns_back_time(shown):
     expect(tab.locator("#clock")).to_contain_text("paused")
     press(tab, "New flies")
     press(tab, "Roll")
-    press(tab, "+tick")
-    tick = session.actions[-1][0] if len(session.actions) == 3 else session.tick
     until(tab, lambda: len(session.actions) == 3 and session.tick > session.actions[-1][0])
-    assert session.tick == session.actions[-1][0] + 1 >= tick
     left = fly.body.state.rotation_matrix(now(session, "qpos")[3:7])[:, 1]
     assert abs(left[2]) == pytest.approx(np.sin(np.radians(60)), abs=0.1)
 
     first = session.frames[-1]
+    press(tab, "+tick")
+    until(tab, lambda: session.frames[-1].tick == first.tick + 1)
     press(tab, "Left")
     press(tab, "Play")
     until(tab, lambda: session.tick > first.tick + 200)
@@ -243,19 +251,21 @@ def test_the_arenas_gain_decides_whether_the_point_takes_off(shown):
 
 @pytest.mark.slow
 def test_the_robot_finds_a_persons_banana_unless_its_antennae_are_swapped(shown):
-    tab = shown(Player(session := session_of("scene=robot room.duration_s=8")))
+    tab = shown(Player(session := session_of("scene=robot room.duration_s=6")))
     press(tab, "Puff air")
     touch = session.subject.circuit.channels.names.index("touch")
     until(tab, lambda: now(session, "inputs")[touch] == pytest.approx([0.95, 0.75]))
+    press(tab, "Pause")
+    tab.mouse.click(MIDDLE + 60, HEIGHT / 2 - 40)
+    until(tab, lambda: len(session.actions) == 2)
+    assert min(session.actions[1][1].plan()) > 0.3  # The far right of the room is at +x and +y.
     for antennae, reached in [("intact", "yes"), ("swapped", "no")]:
-        press(tab, "Pause")
         if antennae != "intact":
+            press(tab, "Pause")
             choose(tab, "intact", antennae)
-        press(tab, "Start again")
-        tab.mouse.click(MIDDLE + 60, HEIGHT / 2 - 40)
-        press(tab, "Play")
+        for name in ("Start again", "To its left", "Play"):
+            press(tab, name)
         expect(tab.locator("#last")).to_contain_text(f"banana ({reached})")
-    assert all(x["x_m"] > 0.3 < x["y_m"] for x in session.tally.rows)
 
 
 @pytest.mark.slow

@@ -128,7 +128,7 @@ def test_every_command_in_the_manual_has_valid_settings(monkeypatch, tmp_path):
     checked = []
 
     def check(name, config, _line):
-        checked.append(job.parse(job.command_of(name).settings, config))
+        checked.append(job.parse(job.command_of(name).schema(config), config))
 
     monkeypatch.chdir(tmp_path)
     save_model(tmp_path / "runs/ours", load_model("fitted"))

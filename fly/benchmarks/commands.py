@@ -89,7 +89,7 @@ def shares_outside(ours: list[dict], theirs: list[dict]) -> list[bool]:
 
 
 @contextlib.contextmanager
-def _started(line: str, source: Path = THIS_VERSION) -> Iterator[tuple[subprocess.Popen, Path]]:
+def started(line: str, source: Path = THIS_VERSION) -> Iterator[tuple[subprocess.Popen, Path]]:
     paths = os.pathsep.join(filter(None, [str(source.absolute()), os.environ.get("PYTHONPATH")]))
     # This process may hold most of an accelerator's memory already.
     env = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "PYTHONPATH": paths}
@@ -108,7 +108,7 @@ def _finish(line: str, source: Path = THIS_VERSION) -> dict:
 
     For a closed loop, `fly_seconds` is added, which is the simulated time of all its trials.
     """
-    with _started(line, source) as (process, folder):
+    with started(line, source) as (process, folder):
         output = process.communicate()[0]
         if process.returncode:
             raise ChildProcessError(f"`{line}` failed:\n{output.decode(errors='replace')}")
@@ -122,7 +122,7 @@ def _finish(line: str, source: Path = THIS_VERSION) -> dict:
 def _until_simulating(line: str) -> float:
     """The seconds until a command simulates. Its progress bar is redrawn when compiling ends."""
     began_s, output = time.perf_counter(), b""
-    with _started(line) as (process, _):
+    with started(line) as (process, _):
         while b"%" not in output.partition(COMPILING.encode())[2]:
             if not (more := process.stdout.read1()):  # type: ignore[union-attr]
                 raise ChildProcessError(f"`{line}` failed:\n{output.decode(errors='replace')}")

@@ -11,7 +11,6 @@ import numpy as np
 
 from fly.live.bulk import bulk_commands
 from fly.live.session import Session
-from fly.live.settings import FORMAT_VERSION
 from fly.runs import Run, print_table, progress, say
 
 FILES = "actions.parquet", "flies.parquet"
@@ -46,8 +45,7 @@ def save(session: Session, run: Run, hashes: Mapping[str, str]) -> None:
         print_table(["group", "treatment", *tally.captions], map(tally.line, sorted(tally.counts)))
     commands = bulk_commands(session, run.command)
     say("\n".join(["To run this experiment in bulk:", *commands]))
-    about = {"live_format_version": FORMAT_VERSION, "ticks": session.tick}
-    run.finish(about | {"trials": len(tally.rows), "bulk_commands": commands})
+    run.finish({"ticks": session.tick, "trials": len(tally.rows), "bulk_commands": commands})
 
 
 def advance_to(session: Session, tick: int) -> None:

@@ -35,8 +35,8 @@ AFTERMATH_S = 1.0  # The flies live on for this long after a trial, before new o
 # 32 bits no longer place them well.
 LONGEST_LIFE_S, FARTHEST = 6 * 3600, 3000
 # A brain is said to run away when, for this long, its spikes outnumber its input events by this
-# factor and by one more for each neuron and second.
-RUNAWAY_S, RUNAWAY_FACTOR = 0.3, 5
+# factor and by this rate in every neuron besides.
+RUNAWAY_S, RUNAWAY_FACTOR, RUNAWAY_HZ = 0.3, 5, 0.25
 MAX_RULES = 32
 
 
@@ -222,7 +222,7 @@ class Session(Source):
             self._renew_soon()
         if not self._circuit.spiking:
             return
-        usual_hz = RUNAWAY_FACTOR * values["driven_hz"] + self._circuit.graph.size
+        usual_hz = RUNAWAY_FACTOR * values["driven_hz"] + RUNAWAY_HZ * self._circuit.graph.size
         self._busy_ticks = (self._busy_ticks + 1) * (values["spikes"] > usual_hz * self.loop.tick_s)
         if (began := self._busy_ticks == clock.ticks_covering(RUNAWAY_S)).any():
             self.notices.append(

@@ -49,6 +49,7 @@ def _moments(subject: Subject, frames: Sequence[Frame], focus: int) -> NDArray:
     is_a_fly = isinstance(subject.body, Body)
     step = PICTURE_S / subject.tick_s / (SLOWDOWN if is_a_fly else 1)
     moments = np.arange(0, len(frames), max(step, len(frames) / MAX_PICTURES))
+    moments = moments[moments < len(frames)]  # Rounding can put the last one at the very end.
     moves = [index for index, frame in enumerate(frames) if frame.values["moved"][focus]]
     if is_a_fly and moves:
         first, last = np.clip(np.add(moves[0], SLOW_TICKS), 0, len(frames))

@@ -67,6 +67,7 @@ class Page:
         """Act on the flies as they are now, even if an earlier moment is being shown."""
         if isinstance(session := self.player.source, Session):
             session.apply(action)
+            session.advance()  # What was done then shows at once, even if the flies are paused.
             self.player.to_the_present()
 
     def run(self, stop: threading.Event | None = None) -> None:
