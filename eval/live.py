@@ -1,5 +1,6 @@
 """Live flies in the browser, to swat and to experiment on. `python -m eval.live`."""
 
+import contextlib
 import importlib.util
 import logging
 import shlex
@@ -86,7 +87,12 @@ def opened(settings: LiveSettings, run: Run) -> tuple[Player, "Save"]:
     typed = run.command if stored is None else stored.record["command"]
 
     def save(session: Session) -> tuple[Path, list[str]]:
-        folder = saving.save_in_a_new_folder(session, NAME, typed, hashes)
+        with contextlib.ExitStack() as stack:
+            if (
+                stored is not None
+            ):  # Its settings may have paths that are relative to its directory.
+                stack.enter_context(as_recorded(stored.record, logger={}))
+            folder = saving.save_in_a_new_folder(session, NAME, typed, hashes)
         return folder, bulk_commands(session, typed)
 
     return player, save
@@ -105,6 +111,8 @@ def stored_row(stored: StoredRun, row: int) -> Player:
 
 def stored_session(stored: StoredRun, settings: LiveSettings, hashes: dict[str, str]) -> Player:
     """A saved session, which plays its actions again and is then live."""
+    if stored.config["replay"] is None:
+        raise InputError(f"{stored.folder} is an export. Open its scene.html in a browser.")
     out = str(Path(settings.out).expanduser().absolute())
     with as_recorded(stored.record, logger={}, out=out) as (_, recorded):
         session = Session(recorded)

@@ -91,7 +91,23 @@ def test_a_miss_is_tallied_apart_and_a_swing_cannot_be_cut_short(session):
     assert session.tally.counts[0, "intact"]["jumped at a miss"] == (2, 2)
 
 
-def test_activating_the_giant_fiber_lifts_a_fly_and_its_spikes_and_voltage_are_shown(session):
+def test_the_tally_keeps_apart_what_was_cut_short_or_meddled_with(session):
+    session.apply(Swat(speed_cm_s=150.0))
+    session.apply(Intervene("silence", ("LC4",), group=1))
+    session.apply(Undo(*session.rules))
+    session.apply(Restart())
+    rows = session.tally.rows[-4:]
+    assert [x["treatment"] for x in rows] == ["intact", "changed during the trial"] * 2
+    assert session.tally.counts[1, "changed during the trial"] == {"cut short": (2, 2)}
+
+    # A fly that has jumped before the swing is replaced, and is not credited with an escape.
+    session.apply(Intervene("activate", ("DNp01",), 400.0))
+    assert live_for(session, 0.1)["moved"].any()
+    session.apply(Undo(*session.rules))
+    assert [x["outcome"] for x in trial_of(session, Swat(speed_cm_s=900.0))] == ["hit"] * 4
+
+
+def test_activating_looming_cells_lifts_a_fly_and_its_spikes_and_voltage_are_shown(session):
     graph, session.focus = session.subject.circuit.graph, 1
     fibers, driven = select(graph, "DNp01"), select(graph, "LC4")
     session.probe(fibers)

@@ -24,7 +24,7 @@ def bulk_commands(session: Session, typed: str) -> list[str]:
     scene, commands = session.scene, dict[str, None]()
     common = scene.in_bulk([action for _, action in session.actions])
     for group in range(session.settings.group_count):
-        rules = [x for x in session.rules.values() if x.group in (None, group)]
+        rules = session.rules_of(group)
         own = {key: x for key, x in common.items() if x != []} | _settings_of(rules, session)
         replaced = {*LIVE_ONLY.split(), *(key.lstrip("+") for key in own)}
         kept = [

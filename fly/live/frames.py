@@ -48,6 +48,7 @@ class Circuit:
     channels: InputChannels
     gauges: list[Gauge]
     threshold_mv: float | None  # above rest; only the spiking model has one
+    recorded: bool = True  # A trace has no activity of neurons that don't spike.
 
     @classmethod
     def of(cls, loop: Loop) -> "Circuit":

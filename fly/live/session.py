@@ -4,7 +4,6 @@ What happens depends only on the settings and on the tick at which each action i
 on the wall clock or on what is being shown. A session can therefore be replayed exactly.
 """
 
-import dataclasses
 import zlib
 from collections import deque
 from typing import Any
@@ -16,7 +15,6 @@ from numpy.typing import NDArray
 from fly import clock
 from fly.batch.chunks import flies_that_fit
 from fly.brain import Spikes
-from fly.columns import Row
 from fly.connectome import required, terms_of
 from fly.errors import InputError
 from fly.experiments.activation.activation import RUNAWAY_ADVICE
@@ -27,7 +25,7 @@ from fly.live.poses import anchors_of
 from fly.live.programs import PROBES, Batch
 from fly.live.scenes import SCENES
 from fly.live.settings import Replay
-from fly.live.tally import Tally
+from fly.live.tally import OpenTrial, Tally
 from fly.loop import Loop
 
 AFTERMATH_S = 1.0  # The flies live on for this long after a trial, before new ones replace them.
@@ -45,10 +43,9 @@ class Session(Source):
 
     # These describe the present flies, and are set anew when the flies are replaced.
     _active: NDArray
-    _in_trial: NDArray
     _busy_ticks: NDArray  # Each brain has been firing too much for so many ticks.
     _anchors: NDArray | None
-    _trial: tuple[int, Action, list[str]] | None  # its first tick, its action and the treatments
+    _trial: OpenTrial | None = None  # It is their latest.
     _renewal: int  # The flies are replaced at this tick.
     _ending: bool  # That is soon, because there is nothing more to see.
 
@@ -59,10 +56,12 @@ class Session(Source):
             raise InputError(f"flies={settings.flies} don't fit in memory. Try flies={most}.")
         self._circuit = circuit = Circuit.of(loop)
         self._members, self.groups = np.divmod(np.arange(settings.flies), settings.group_count)
+        if (fit := settings.model_fit) is not None:
+            fit.warn_if_not_on(circuit.graph)
         subject = Subject(
             title=settings.scene,
             caveat=circuit.graph.caveat(),
-            evidence=settings.link_labels(loop),
+            evidence=settings.link_labels(loop) | ({} if fit is None else fit.evidence()),
             layout=self.scene.layout,
             body=self.scene.body(loop),
             circuit=circuit,
@@ -76,7 +75,7 @@ class Session(Source):
         self.tick, self.tally = 0, Tally(self.scene.scores)
         self.actions: list[tuple[int, Action]] = []
         self.script: deque[tuple[int, Action]] = deque()  # These are still to be replayed.
-        self.script_ends = 0
+        self.script_ends, self.acted = 0, False  # It says whether a person has acted since.
         self.digest, self.spikes = 0, np.zeros(settings.flies)  # of every tick so far
         self.tuning: Tune | None = None
         self.rules = {
@@ -95,6 +94,7 @@ class Session(Source):
         if self.tick < self.script_ends:
             raise InputError("A stored session is playing. You can act once it has ended.")
         self._apply(action)
+        self.acted = True
 
     def follow(self, replay: Replay) -> None:
         """Take a stored session's actions as their ticks come."""
@@ -115,20 +115,21 @@ class Session(Source):
         self._batch.share(probes=np.array([*self.probes, *[-1] * PROBES][:PROBES], np.int32))
 
     def evidence(self) -> dict[str, str]:
-        acted = self._rules_made or self.tuning
-        return self.subject.evidence | (
-            {"interventions from the page": "engineered"} if acted else {}
-        )
+        acted = {"interventions from the page": "engineered"}
+        return self.subject.evidence | (acted if self._rules_made or self.tuning else {})
 
-    def treatment_of(self, group: int) -> str:
-        """In words, what is being done to a group."""
-        rules = [str(x) for x in self.rules.values() if x.group in (None, group)]
+    def treatments(self) -> list[str]:
+        """In words, what is being done to each group."""
+        given = self.settings.given_interventions() != self.settings.preset
+        common = ["the command's interventions"] * given
         if (tuning := self.tuning) is not None:
-            usual = vars(type(tuning)())
-            rules += [
-                f"{k} {x}".replace("_", " ") for k, x in vars(tuning).items() if x != usual[k]
-            ]
-        return "; ".join(rules) or "intact"
+            changes = vars(tuning).items() - vars(type(tuning)()).items()
+            common += [f"{name} {x}".replace("_", " ") for name, x in sorted(changes)]
+        groups = map(self.rules_of, range(self.settings.group_count))
+        return ["; ".join([*map(str, rules), *common]) or "intact" for rules in groups]
+
+    def rules_of(self, group: int) -> tuple[Intervene, ...]:
+        return _of_group(self.rules, group)
 
     def advance(self) -> bool:
         if self.tick >= self._renewal:
@@ -141,7 +142,7 @@ class Session(Source):
         self.spikes += values["spikes"]
         for name in ("next_qpos", "spikes", "gauges"):
             self.digest = zlib.crc32(values[name], self.digest)
-        self._end_trials(self._in_trial & values["over"])
+        self._end_trial(self._in_trial & values["over"])
         self._notice_trouble(values)
         self._follow_script()
         return True
@@ -163,6 +164,8 @@ class Session(Source):
                 self.tuning = action
                 self._batch.share(parameters=action.plan())
             self._batch.act(action)
+        if self._trial is not None:
+            self._trial.note(self.treatments())
         self.actions.append((self.tick, action))
 
     def _change_rules(self, action: Intervene | Undo) -> None:
@@ -181,8 +184,7 @@ class Session(Source):
 
     def _treated(self, rules: dict[int, Intervene]) -> Treatment:
         """These rules as arrays, with a row for each fly."""
-        groups = range(self.settings.group_count)
-        own = [tuple(x for x in rules.values() if x.group in (None, group)) for group in groups]
+        own = [_of_group(rules, group) for group in range(self.settings.group_count)]
         made = {each: self._treatments(each) for each in dict.fromkeys(own)}
         return jax.tree.map(lambda *rows: np.stack(rows), *(made[own[x]] for x in self.groups))
 
@@ -191,33 +193,30 @@ class Session(Source):
             raise InputError("Wait until this trial is over.")
         renews = self._ending or (self.scene.renews_flies and self._trial is not None)
         self.scene.check(action, None if renews else self._batch.lives.fly)
+        self._end_trial(self._in_trial, cut_short=True)
         if renews:
             self._renew_flies()
         self._batch.act(action)
-        self._in_trial = self._active.copy()
-        treatments = [self.treatment_of(group) for group in self.groups]
-        self._trial = self.tick, action, treatments
+        self._trial = OpenTrial(self.tick, action, self.groups, self.treatments(), self._active)
 
-    def _end_trials(self, ended: NDArray) -> None:
-        if self._trial is None or not ended.any():
-            return
-        (began, action, treatments), results = self._trial, self._batch.results()
-        for fly in np.flatnonzero(ended).tolist():
-            group = int(self.groups[fly])
-            steady = treatments[fly] == self.treatment_of(group)
-            row: Row = {"fly": fly, "group": group}
-            row["treatment"] = treatments[fly] if steady else "changed during the trial"
-            row |= {"start_tick": began, "end_tick": self.tick, **dataclasses.asdict(action)}
-            self.tally.add(row | {name: x[fly].item() for name, x in results.items()})
-        self._in_trial &= ~ended
-        if self.scene.renews_flies and not self._in_trial.any():
-            self._renew_soon()
+    @property
+    def _in_trial(self) -> NDArray:
+        return self.groups < 0 if self._trial is None else self._trial.waiting
+
+    def _end_trial(self, flies: NDArray, cut_short: bool = False) -> None:
+        if self._trial is not None and flies.any():
+            for row in self._trial.end(flies, self.tick, self._batch.results(), cut_short):
+                self.tally.add(row)
+            if self.scene.renews_flies and not (cut_short or self._in_trial.any()):
+                self._renew_soon()
 
     def _notice_trouble(self, values: dict[str, NDArray]) -> None:
         for fly in np.flatnonzero(self._active & values["diverged"]):
             self.notices.append(f"The physics of fly {fly} has diverged, so it has been stopped.")
-        self._active &= ~values["frozen"]
-        astray = np.abs(values["next_qpos"][:, :3]).max() > FARTHEST
+        self._active = self._active & ~values["frozen"]
+        # A fly that has jumped with no threat is no longer one that waits for the swatter.
+        astray = self.scene.layout.stays_put and values["moved"].any() and self._trial is None
+        astray |= np.abs(values["next_qpos"][:, :3]).max() > FARTHEST
         if not self._active.any() or (astray and not self._in_trial.any()):
             self._renew_soon()
         if not self._circuit.spiking:
@@ -236,10 +235,11 @@ class Session(Source):
 
     def _renew_flies(self) -> None:
         """Each group gets flies with the same random draws, as the arms of a sweep do."""
+        self._end_trial(self._in_trial, cut_short=True)
         self._batch.start(self._generations * (self._members[-1] + 1) + self._members)
         self._generations += 1
         self._renewal = self.tick + clock.ticks_covering(LONGEST_LIFE_S, self.loop.tick_s)
-        self._active, self._in_trial = np.ones(len(self.groups), bool), self.groups < 0
+        self._active = np.ones(len(self.groups), bool)
         self._busy_ticks = np.zeros(len(self.groups), int)
         self._trial, self._anchors, self._ending = None, None, False
 
@@ -263,6 +263,10 @@ class Session(Source):
             own["v_mv"][:, : len(self.probes)],
         )
         return Firing(self.focus, *spikes, None, self.probes, v_mv.copy(), light)
+
+
+def _of_group(rules: dict[int, Intervene], group: int) -> tuple[Intervene, ...]:
+    return tuple(x for x in rules.values() if x.group in (None, group))
 
 
 def _watching_loop(settings: Any) -> Loop:

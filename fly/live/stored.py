@@ -1,5 +1,6 @@
 """A trial of a stored run, as frames for the page."""
 
+import dataclasses
 from collections import deque
 from typing import Any
 
@@ -31,6 +32,8 @@ def stored_trial(run: StoredRun, row: int, trace: Dataset, recorded: Any) -> Sou
     """The frames of a trial, from its trace and from the settings that its run recorded."""
     loop = recorded.make_loop(recorded.loaded_graph) if isinstance(recorded, Experiment) else None
     circuit, name = None if loop is None else Circuit.of(loop), run.summary["experiment"]
+    if circuit is not None:
+        circuit = dataclasses.replace(circuit, recorded="spike_time_us" in trace)
     scene = next((kind for _, kind in SCENES.values() if kind.command == name), None)
     body: Any = make_body("mujoco")
     if "position_cm" in trace:
@@ -44,6 +47,10 @@ def stored_trial(run: StoredRun, row: int, trace: Dataset, recorded: Any) -> Sou
     ticks = len(values["qpos"])
     if isinstance(recorded, TableSettings):
         layout = layout_of(recorded.table)
+        if "object" in values:  # Between swings the swatter has no size, and stays where it is.
+            moves = (values["object"] != values["next_object"]).any(axis=1)
+            swinging = moves & np.roll(moves, 1) & np.roll(moves, -1)
+            values["object"][~swinging, 3] = values["next_object"][~swinging, 3] = 0
         if "food_x_cm" in (found := run.trials.iloc[row]):
             foods = [found[x] for x in ("food_x_cm", "food_y_cm", "food_is_bitter")]
             values["foods"] = np.tile(np.column_stack([*foods, 1 + 0 * foods[0]]), (ticks, 1, 1))
@@ -107,7 +114,7 @@ def _signals(trace: Dataset, loop: Loop, circuit: Circuit) -> dict[str, NDArray]
 
 
 def _firing(trace: Dataset, circuit: Circuit | None, ticks: int, steps: int) -> list[Firing]:
-    if circuit is None or "spike_time_us" not in trace:
+    if circuit is None or not circuit.recorded:
         return [Firing()] * ticks
     find, times = circuit.graph.index.find, trace["spike_time_us"].values // clock.STEP_US
     ends = np.searchsorted(times, steps * np.arange(1, ticks))

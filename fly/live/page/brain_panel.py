@@ -33,11 +33,12 @@ class BrainPanel:
                 gui.add_html(html("eye_caption", first.firing.light is not None))
                 self._seen = gui.add_image(blank, format="png")
             self._signals = gui.add_html("")
-        with panel.add_tab("Activity"):
-            self._ranking = gui.add_html("")
-            gui.add_html(html("map_caption", self._map is not None))
-            if self._map:
-                self._space = gui.add_image(blank, format="jpeg", jpeg_quality=90)
+        if circuit.recorded:
+            with panel.add_tab("Activity"):
+                self._ranking = gui.add_html("")
+                gui.add_html(html("map_caption", self._map is not None))
+                if self._map:
+                    self._space = gui.add_image(blank, format="jpeg", jpeg_quality=90)
         with panel.add_tab("Evidence"):
             self.evidence = gui.add_html("")
         panel.dock_right()
@@ -49,7 +50,7 @@ class BrainPanel:
             picture = self._eye.of(window.own[-1], self._source.focus)
             if not np.array_equal(picture, self._seen.image):
                 self._seen.image = picture
-        if with_activity:
+        if with_activity and self._circuit.recorded:
             self._draw_activity(window, span_s)
 
     def _draw_activity(self, window: Window, span_s: float) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import queue
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from fly.errors import InputError
@@ -40,14 +40,20 @@ class Inbox:
             while True:
                 job, event = self._jobs.get(timeout=0 if done else wait_s)
                 done, self._notice = True, ""
-                try:
+                with self.reporting_errors():
                     job(event)
-                except (InputError, OSError) as error:
-                    self.tell(str(error))
-                except Exception as error:  # The flies go on, so that they can still be saved.
-                    log.warning("An action has failed: %r", error)
-                    self.tell(f"That has failed: {error!r}")
         return done
+
+    @contextlib.contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        """Turn any error into a message, so that the flies go on and can still be saved."""
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self.tell(str(error))
+        except Exception as error:
+            log.warning("The page has met a fault in flyloop: %r", error)
+            self.tell(f"The page has met a fault in flyloop: {error!r}")
 
     def tell(self, message: str) -> None:
         self._notice, self._noticed_s = message, time.monotonic()

@@ -46,8 +46,8 @@ class Page:
         self._overlay, tabs, self._neurons = gui.add_html(""), gui.add_tab_group(), None
         if isinstance(source, Session):
             with tabs.add_tab("Play"):
-                on_click = SceneControls(gui, self.inbox, source, self.take).on_click
-            if on_click is not None:
+                self._controls = SceneControls(gui, self.inbox, source, self.take)
+            if (on_click := self._controls.on_click) is not None:
                 self.inbox.on(
                     server.scene.on_click(), lambda x: self.take(on_click(self._click(x)))
                 )
@@ -85,7 +85,8 @@ class Page:
             self.player.play(now_s - last_s, now_s + max(UPDATE_S - drawing_s, drawing_s))
             last_s, began_s = now_s, time.monotonic()
             if self.server.get_clients():
-                self._draw(everything=acted)
+                with self.inbox.reporting_errors():
+                    self._draw(everything=acted)
             drawing_s += 0.1 * (time.monotonic() - began_s - drawing_s)
 
     def _click(self, event: Any) -> Any:
@@ -126,6 +127,8 @@ class Page:
         about = source.subject.title, clock, self.stage.enlarged, status
         self._overlay.content = html("overlay", *about, tally, self.inbox.notice, CONTROLS_WIDTH)
         self._time.draw()
+        if tally:
+            self._controls.draw()
         if self._neurons:
             self._neurons.draw()
         if self._brain:
@@ -163,12 +166,11 @@ class Page:
 
 def _tally(session: Session) -> dict[str, Any]:
     """The tally of each group as it is treated now, and the latest few of the earlier ones."""
-    tally, groups = session.tally, range(session.settings.group_count)
-    current = [(group, session.treatment_of(group)) for group in groups]
+    tally, current = session.tally, [*enumerate(session.treatments())]
     earlier = [x for x in tally.counts if x not in current][-EARLIER_TALLIES:]
     lines = [(tally.line(x), x in current) for x in (*current, *earlier)]
     last = next((x for x in reversed(tally.rows) if x["fly"] == session.focus), None)
-    said = "" if last is None else session.scene.in_words(last)
+    said = "" if last is None or last["cut_short"] else session.scene.in_words(last)
     return {
         "captions": tally.captions,
         "lines": lines,

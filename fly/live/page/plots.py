@@ -90,7 +90,7 @@ class Plots:
     def drawn(self, window: Window, probes: tuple[int, ...], span_s: float) -> str:
         ends = window.columns(np.array([x.tick + 1 for x in window.frames]))
         inputs, names = window.series("inputs").swapaxes(0, 1), self._circuit.channels.names
-        self._strongest, strips, bars = max(self._strongest, inputs.max()), [], []
+        self._strongest, strips, bars = max(self._strongest, inputs.max(initial=0)), [], []
         for name, own in zip(names, inputs, strict=True):
             if len(names) <= MAX_INPUT_STRIPS:
                 strips.append(self._strip(name, ends, own, self._unit))
@@ -105,6 +105,8 @@ class Plots:
             gauges.append(self._strip(title, ends, values[:, index], unit, thresholds[index]))
         firing = "Spikes" if self._circuit.spiking else "Active units"
         sections = {"Input": strips, firing: self._rasters(window), "Readouts": gauges}
+        if not self._circuit.recorded:
+            del sections[firing]
         if probes:
             sections["Voltage"] = [self._voltages(window, probes)]
         return html("plots", sections, bars, span_s, WIDTH)

@@ -33,9 +33,19 @@ class SceneControls:
         self, gui: viser.GuiApi, inbox: Inbox, session: Session, take: Callable[[Action], None]
     ) -> None:
         self._gui, self._inbox, self._session, self._take = gui, inbox, session, take
+        self._tuners: list[Any] = []  # These controls hold the fields of the scene's `Tune`.
+        self._shown: Action | None = None
         scenes = {"swatter": self._swatter, "flight": self._flight, "table": self._table}
         scenes |= {"arena": self._arena, "robot": self._robot}
         self.on_click: OnClick = scenes[session.settings.scene]()
+
+    def draw(self) -> None:
+        """Show the gains or the antennae that a stored session sets."""
+        session = self._session
+        if session.tuning and session.tuning != self._shown and not session.acted:
+            for control, value in zip(self._tuners, vars(session.tuning).values(), strict=True):
+                control.value = value
+        self._shown = session.tuning
 
     def _swatter(self) -> OnClick:
         self._hint("Click beside the fly to swing from that side, or on it to swing from above.")
@@ -90,7 +100,7 @@ class SceneControls:
         self._button("Launch", lambda: Launch(target.value))
         target = self._gui.add_dropdown("Target", [*TARGETS])
         labels = "Synapses x", "Lift x", "Jump threshold x"
-        gains = [self._slider(label, 0.1, 3, 0.05, 1) for label in labels]
+        gains = self._tuners = [self._slider(label, 0.1, 3, 0.05, 1) for label in labels]
         for slider in gains:
             self._on(slider.on_update, lambda: SetGains(*(float(x.value) for x in gains)))
         self._buttons("", {"Start again": Restart})
@@ -102,6 +112,7 @@ class SceneControls:
         sides = {"To its left": 90, "To its right": -90}
         self._buttons("Banana", {x: lambda y=y: self._banana(y) for x, y in sides.items()})  # type: ignore[misc]
         antennae = self._gui.add_dropdown("Antennae", ANTENNAE)
+        self._tuners = [antennae]
         self._on(antennae.on_update, lambda: SetAntennae(antennae.value))
         self._buttons("", {"Start again": Restart})
         return lambda click: MoveBanana(*_on_floor(click))

@@ -1,6 +1,7 @@
 """The scene in which a person feeds and swats a fly that lives on a table."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple
@@ -14,7 +15,7 @@ from fly.experiments.arms import OUTCOMES
 from fly.experiments.foraging.day import DayExperiment
 from fly.experiments.foraging.day_trial import EVENTS, DayTrial, Diary
 from fly.experiments.foraging.threats import Threat, Threats
-from fly.live.actions import Action
+from fly.live.actions import Action, Restart
 from fly.live.frames import Layout
 from fly.live.scenes.scene import Life, LiveScene, distinct_values
 from fly.live.scenes.swatter import Swat, SwatterScene
@@ -28,13 +29,13 @@ BULK_SWAT_EVERY_S = 10  # In bulk, the swings come at random times.
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableSettings(DayExperiment, LiveSettings):
+class DaySettings(DayExperiment, LiveSettings):
     pass
 
 
 @dataclass(frozen=True)
 class PlaceFood(Action):
-    """A full drop, in place of the oldest. A table keeps the number of drops that it began with."""
+    """A full drop. A table keeps its number of drops, so they are replaced in turn."""
 
     name: ClassVar = "place_food"
 
@@ -68,7 +69,7 @@ class TableScene(LiveScene):
     renews_flies: ClassVar = False
     trial: DayTrial
 
-    def __init__(self, settings: TableSettings) -> None:
+    def __init__(self, settings: DaySettings) -> None:
         super().__init__(settings)
         day = settings.trial()
         self.trial = DayTrial(dataclasses.replace(day.rules, swatter=_ByHand()), day.ticks)
@@ -135,7 +136,11 @@ class TableScene(LiveScene):
     scores = SwatterScene.scores  # type: ignore[assignment]
 
     def in_bulk(self, actions: Sequence[Action]) -> dict[str, Any]:
-        table, drops = self.settings.table, [x for x in actions if isinstance(x, PlaceFood)]
+        since_restart = itertools.takewhile(lambda x: x != Restart(), reversed(actions))
+        table, drops = (
+            self.settings.table,
+            [x for x in since_restart if isinstance(x, PlaceFood)][::-1],
+        )
         places_cm, tastes = [*table.foods_cm], [*table.tastes]
         for number, drop in enumerate(drops):
             places_cm[number % len(tastes)] = drop.x_cm, drop.y_cm
