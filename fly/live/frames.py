@@ -24,8 +24,8 @@ class Layout(NamedTuple):
     body_length: float = 0.25
     cell: float = 0.25  # the spacing of the floor's grid
     near: float = 1.5  # The camera is this far from a body that it follows.
-    far: float = 9.0  # It is this far from the middle of the scene in its wide view.
-    enlarged: float = 4.0  # From there, the bodies are drawn this many times their size.
+    far: float = 12.0  # It is this far from the middle of the scene in its wide view.
+    enlarged: float = 5.0  # From there, the bodies are drawn this many times their size.
     azimuth_deg: float = -90.0  # The wide view looks from this side.
     camera: str = "follow"
     floor: tuple[float, float] | None = None  # half the floor's length and width, if it ends

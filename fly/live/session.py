@@ -137,7 +137,7 @@ class Session(Source):
         values, own = self._batch.tick(self._active, self.focus)
         if self._anchors is None:
             self._anchors = anchors_of(values["qpos"])
-        self.frames.append(Frame(self.tick, values, self._firing(own), self._anchors))
+        self.frames.append(Frame(self.tick, values, self._firing(own, values), self._anchors))
         self.tick += 1
         self.spikes += values["spikes"]
         for name in ("next_qpos", "spikes", "gauges"):
@@ -251,8 +251,10 @@ class Session(Source):
         self._batch.tick(np.ones(len(self.groups), bool), 0)
         self._batch.results()
 
-    def _firing(self, own: dict[str, Any]) -> Firing:
+    def _firing(self, own: dict[str, Any], values: dict[str, NDArray]) -> Firing:
         raster, light = own["raster"], None if own["light"] is None else own["light"].copy()
+        if not values["spikes"][self.focus]:  # Searching a whole brain takes a tenth of a tick.
+            raster = raster[:, :0]
         neurons = np.flatnonzero(np.bitwise_or.reduce(raster) != 0).astype(np.int32)
         if not self._circuit.spiking:  # The one row of such a raster has the bits of the activity.
             activity = raster[0, neurons].view(np.float32)

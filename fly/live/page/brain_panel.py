@@ -31,7 +31,7 @@ class BrainPanel:
         with panel.add_tab("Brain"):
             if self._eye:
                 gui.add_html(html("eye_caption", first.firing.light is not None))
-                self._seen = gui.add_image(blank, format="png")
+                self._seen = gui.add_image(blank, format="jpeg", jpeg_quality=90)
             self._signals = gui.add_html("")
         if circuit.recorded:
             with panel.add_tab("Activity"):

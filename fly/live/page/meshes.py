@@ -1,7 +1,7 @@
 """The shapes of a fly, a robot and the arena's point, as meshes fixed to their segments."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -12,6 +12,7 @@ from trimesh.visual import TextureVisuals
 from trimesh.visual.material import PBRMaterial
 
 from fly.body import Body
+from fly.live.page.style import linear
 from fly.viz.anatomy import Anatomy
 from fly.viz.camera import Ellipsoid
 
@@ -21,26 +22,33 @@ POINT = """<mujoco><worldbody><body><freejoint/>
 <geom pos="0.42 0 0.05" size="0.17" rgba="0.78 0.09 0.06 1"/>
 <geom type="ellipsoid" pos="-0.1 0 0.22" size="0.2 0.75 0.02" rgba="0.6 0.68 0.75 1"/>
 </body></worldbody></mujoco>"""
+BONE = np.array([0.2, 0.45, 0.75])
 TEXTURE_PX = 256
-THIN_CM = 0.012  # A shape that is thinner than this, such as a leg, gets fewer faces.
-GAMMA = 2.2  # The colours of vertices are linear in a GLB file.
+THIN_CM = 0.012  # A shape that is thinner than this, such as an antenna, gets fewer faces.
 FINISH: dict[str, Any] = {"metallicFactor": 0, "roughnessFactor": 0.6}
 
 
-def meshes_of(body: Body | mujoco.MjModel | None) -> tuple[mujoco.MjModel, list[tuple[int, bytes]]]:
-    """A body's model, and its meshes as GLB files, each after the number of its segment.
+class Meshes(NamedTuple):
+    """A body's shapes, each after the number of the segment that carries it."""
 
-    Viser's batches take one material for a file, so each shape with a pattern has its own file.
-    """
-    plain, files = defaultdict(list), []
+    model: mujoco.MjModel
+    files: list[tuple[int, bytes]]  # GLB files
+    limbs: list[tuple[int, Ellipsoid]]  # These are all of one colour.
+
+
+def meshes_of(body: Body | mujoco.MjModel | None) -> Meshes:
+    """Viser's batches take one material for a file, so a shape with a pattern has its own file."""
+    plain, files, limbs = defaultdict(list), [], []
     if isinstance(body, Body):
         model = body.model
         for segment, shape in Anatomy().attached():
             colours = shape.paint(_on_sphere(TEXTURE_PX)[0])
-            if (colours == colours[0]).all():
+            if (colours != colours[0]).any():
+                files.append((segment, _textured(shape, colours)))
+            elif segment == model.body("thorax").id:
                 plain[segment].append((_ellipsoid(shape)[0], colours[0]))
             else:
-                files.append((segment, _textured(shape, colours)))
+                limbs.append((segment, shape))
     else:
         model = body or mujoco.MjModel.from_xml_string(POINT)
         # MuJoCo's own viewer draws the first three groups of geoms. A model may have none in them.
@@ -50,7 +58,9 @@ def meshes_of(body: Body | mujoco.MjModel | None) -> tuple[mujoco.MjModel, list[
             rgba = model.geom_rgba[geom] if material < 0 else model.mat_rgba[material]
             if (mesh := _mesh_of(model, geom)) is not None:
                 plain[int(model.geom_bodyid[geom])].append((mesh, rgba))
-    return model, [(segment, _joined(own)) for segment, own in plain.items()] + files
+        for segment in {*range(1, model.nbody)} - {*plain}:
+            plain[segment] = [(x, BONE) for x in _bones(model, segment)]
+    return Meshes(model, [(x, _joined(own)) for x, own in plain.items()] + files, limbs)
 
 
 def _glb(mesh: trimesh.Trimesh) -> bytes:
@@ -60,7 +70,7 @@ def _glb(mesh: trimesh.Trimesh) -> bytes:
 def _joined(parts: list[tuple[trimesh.Trimesh, NDArray]]) -> bytes:
     """One file of these meshes, each in its own colour."""
     mesh: Any = trimesh.util.concatenate([each for each, _ in parts])
-    colours = np.array([[*rgba[:3] ** GAMMA, 1] for _, rgba in parts])
+    colours = np.array([[*linear(rgba[:3]), 1] for _, rgba in parts])
     mesh.visual = TextureVisuals(material=PBRMaterial(**FINISH))
     each_vertex = colours.repeat([len(each.vertices) for each, _ in parts], axis=0)
     mesh.visual.vertex_attributes["color"] = np.uint8(255 * each_vertex)
@@ -95,6 +105,17 @@ def _on_sphere(count: int) -> tuple[NDArray, NDArray]:
     u, v = (x.ravel() for x in np.meshgrid(*[np.linspace(0, 1, count)] * 2))
     ring, along = np.sin(np.pi * v) * np.exp(2j * np.pi * u), np.cos(np.pi * v)
     return np.column_stack([along, ring.real, ring.imag]), np.column_stack([u, v])
+
+
+def _bones(model: mujoco.MjModel, segment: int) -> list[trimesh.Trimesh]:
+    """A stick figure's joint and its rods to the next segments, for a segment with no shape."""
+    radius, ends = model.stat.extent / 60, model.body_pos[model.body_parentid == segment]
+    rods = [
+        trimesh.creation.cylinder(radius / 2, segment=[0 * x, x], sections=8)
+        for x in ends
+        if x.any()
+    ]
+    return [trimesh.creation.icosphere(1, radius), *rods]
 
 
 def _mesh_of(model: mujoco.MjModel, geom: int) -> trimesh.Trimesh | None:

@@ -24,7 +24,7 @@ from fly.text import as_typed
 
 UPDATE_S = 1 / 30
 # The plots are drawn in one of so many updates, and the activity of every neuron in fewer still.
-PLOTS_EVERY, ACTIVITY_EVERY = 3, 12
+PLOTS_EVERY, ACTIVITY_EVERY = 4, 16
 SLOW_MOTION = 0.05  # At this pace or less, single wingbeats show, and the plots show less time.
 ZOOM = 10
 CONTROLS_WIDTH = 330

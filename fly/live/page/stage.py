@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import mujoco
 import numpy as np
 import trimesh
 import viser
@@ -12,15 +11,15 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from fly.live.frames import Frame, Subject
+from fly.live.page.bodies import UNSHADED, Bodies, at_the_origin
 from fly.live.page.floor import Floor
-from fly.live.page.meshes import meshes_of
-from fly.live.page.style import GROUP_COLOURS, rgb
+from fly.live.page.style import GROUP_COLOURS, linear, rgb
 from fly.live.poses import Poses, between, headings_of
 
 CAMERAS = "follow", "fixed", "wide"
 SPACING = 1.8  # Flies that are drawn side by side are so many body lengths apart.
 MAX_SPREAD = 2.5  # They reach no further than this from the middle, unless they are life size.
-SHADOW, STOPPED = "#505050", "#400000"
+SHADOW, STOPPED = "#808080", np.array([0.1, 0, 0])  # The second marks a fly that has been stopped.
 THREAT, SWEET, BITTER, BANANA, AIR = "#b3261e", "#f2a900", "#5b3f9e", "#f5d000", "#4aa8e8"
 OUT_OF_SIGHT = 1000  # An object that is further away than this is not drawn.
 TRAIL_POINTS = 80
@@ -41,22 +40,14 @@ class Stage:
         self._server, self._scene, self._layout = server, server.scene, subject.layout
         self._poses, flies, length = Poses(subject), len(subject.groups), subject.layout.body_length
         self._offsets = _in_rows(subject.groups) * SPACING * length * self._layout.side_by_side
-        self._model, meshes = meshes_of(subject.body)
-        self._data, self._nodes = mujoco.MjData(self._model), dict[str, Any]()
-        still = np.tile([1.0, 0, 0, 0], (flies, 1)), np.zeros((flies, 3))
-        shadeless: Any = {"lod": "off", "cast_shadow": False, "receive_shadow": False}
-        self._segments = [segment for segment, _ in meshes]
-        self._meshes: list[Any] = [
-            self._scene.add_batched_glb(f"/body{index}", glb, *still, **shadeless)
-            for index, (_, glb) in enumerate(meshes)
-        ]
+        self._bodies, self._nodes = Bodies(self._scene, subject), dict[str, Any]()
         disc = trimesh.creation.cylinder(0.5 * length, 1e-3 * length, 24)
-        looks: Any = shadeless | {"opacity": 0.7 if flies > 1 else 0.3}
+        looks: Any = UNSHADED | {"opacity": 0.7 if flies > 1 else 0.3}
         self._marks: Any = self._scene.add_batched_meshes_simple(
-            "/marks", disc.vertices, disc.faces, *still, **looks
+            "/marks", disc.vertices, disc.faces, *at_the_origin(flies), **looks
         )
         colours = [GROUP_COLOURS[x] for x in subject.groups] if flies > 1 else [SHADOW]
-        self._colours = np.array([*map(rgb, colours)], "u1")
+        self._colours = linear(np.array([*map(rgb, colours)]) / 255)
         self._floor = Floor(self._scene, self._layout)
         self._scene.configure_default_lights(cast_shadow=False)
         self._scene.world_axes.visible = False
@@ -77,30 +68,21 @@ class Stage:
         for camera in (self._server.initial_camera, *cameras):
             camera.position = distance * np.append(level, np.sin(elevation))
             camera.look_at, camera.fov, camera.near = (0, 0, 0), math.radians(50), distance / 60
-        for node in (*self._meshes, self._marks):
-            node.batched_scales = np.full(len(self._offsets), self.enlarged, np.float32)
+        self._marks.batched_scales = np.full(len(self._offsets), self.enlarged, np.float32)
 
     def draw(self, frame: Frame, fraction: float, focus: int, slowly: bool) -> None:
-        qpos, segments = self._poses.at(frame, fraction, slowly), self._segments
-        places, attitudes = (np.empty((len(qpos), len(segments), size)) for size in (3, 4))
-        for fly, own in enumerate(qpos):
-            self._data.qpos[:] = own
-            mujoco.mj_kinematics(self._model, self._data)
-            places[fly], attitudes[fly] = self._data.xpos[segments], self._data.xquat[segments]
+        qpos = self._poses.at(frame, fraction, slowly)
         self._anchors, self._focus = frame.anchors * self._layout.side_by_side, focus
-        self._fly = qpos[focus]
-        trunks = self._placed(qpos[:, None, :3])
-        self._origin = self._middle(trunks[focus, 0])
+        self._fly, trunks = qpos[focus], self._placed(qpos[:, None, :3])[:, 0]
+        self._origin = self._middle(trunks[focus])
+        # An enlarged body is raised, so that its feet stay on the floor.
         lift = (self.enlarged - 1) * self._layout.body_length / 2 * np.array([0, 0, 1])
-        places = trunks + self.enlarged * (self._placed(places) - trunks) + lift - self._origin
-        attitudes = _turned(attitudes, -self._anchors[:, 2:])
+        trunk_poses = trunks + lift - self._origin, _turned(qpos[:, 3:7], -self._anchors[:, 2])
+        stopped = frame.values.get("frozen", np.zeros(1, bool))[:, None]
         with self._server.atomic():
-            for index, node in enumerate(self._meshes):
-                node.batched_positions = places[:, index].astype("f4")
-                node.batched_wxyzs = attitudes[:, index].astype("f4")
-            self._marks.batched_positions = self._on_floor(trunks[:, 0]).astype("f4")
-            stopped = frame.values.get("frozen", np.zeros(1, bool))[:, None]
-            self._marks.batched_colors = np.where(stopped, np.uint8(rgb(STOPPED)), self._colours)
+            self._bodies.draw(np.hstack([*trunk_poses, qpos[:, 7:]]), self.enlarged)
+            self._marks.batched_positions = self._on_floor(trunks).astype("f4")
+            self._marks.batched_colors = np.where(stopped, STOPPED, self._colours)
             self._floor.draw(self._origin, self.distance)
             if "trail" in self._nodes:
                 self._nodes["trail"].position = -self._origin
@@ -148,7 +130,11 @@ class Stage:
         cruising = self._layout.floor is None and not self._layout.stays_put
         if self.camera == "follow" or (self.camera == "wide" and cruising):
             return trunk
-        above = 0.12 * self.distance * (self.camera == "wide" and self._layout.stays_put)
+        above = (
+            0.1
+            * self.distance
+            * (self.camera == "wide" and self._layout.stays_put and len(self._offsets) == 1)
+        )
         return np.array([0, 0, self._layout.body_length / 2 + above])
 
     def _on_floor(self, points: NDArray, layer: int = 1) -> NDArray:
@@ -169,7 +155,9 @@ class Stage:
             node.visible &= bool(centre[2] > -size)
             flat = self._on_floor(centre, 2), size * (centre[2] > 0), (1, 1, 1e-4)
             self._blob("object's shadow", "#000000", *flat, 0.1)
-        for index, (x, y, bitter, fullness) in enumerate(values.get("foods", [()] * 64)[focus]):
+        for index, (x, y, bitter, fullness) in enumerate(
+            values["foods"][focus] if "foods" in values else ()
+        ):
             size = layout.food_radius * min(self.enlarged, 2.5) * (fullness > 0)
             place, squash = (x, y, 0) - self._origin, (1, 1, 0.05 + 0.12 * round(fullness, 1))
             for name, colour, own in [("sweet", SWEET, not bitter), ("bitter", BITTER, bitter)]:
@@ -208,9 +196,5 @@ def _in_rows(groups: Sequence[int]) -> NDArray:
 
 def _turned(quaternions: NDArray, angles_rad: NDArray) -> NDArray:
     """These attitudes after a turn about the vertical."""
-    (w, x, y, z), c, s = (
-        np.moveaxis(quaternions, -1, 0),
-        np.cos(angles_rad / 2),
-        np.sin(angles_rad / 2),
-    )
+    (w, x, y, z), c, s = quaternions.T, np.cos(angles_rad / 2), np.sin(angles_rad / 2)
     return np.stack([c * w - s * z, c * x - s * y, c * y + s * x, c * z + s * w], axis=-1)

@@ -3,6 +3,8 @@
 from typing import Any
 
 import jinja2
+import numpy as np
+from numpy.typing import NDArray
 from PIL import ImageColor
 
 # These are Okabe and Ito's colours, which people with any common colour blindness can tell apart.
@@ -17,6 +19,11 @@ _macros = _environment.get_template("parts.html.jinja").module
 def html(part: str, *arguments: Any) -> str:
     """The HTML that the macro of this name in parts.html.jinja gives."""
     return str(getattr(_macros, part)(*arguments))
+
+
+def linear(colour: Any) -> NDArray:
+    """Red, green and blue from 0 to 1, as a mesh's vertices and a batch's members take them."""
+    return np.asarray(colour) ** 2.2
 
 
 def rgb(colour: str) -> Any:
