@@ -83,6 +83,14 @@ def cache(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def unoptimised_xla(request):
+    """The XLA kernels take far longer to compile than their tests take to run them."""
+    jax.config.update("jax_disable_most_optimizations", "xla" in request.node.name)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """Runs a command in this process."""

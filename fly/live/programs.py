@@ -176,6 +176,7 @@ class Batch:
         scene, recorder, before = self._scene, TickRecorder(), life.fly
         loop = self._loop(shared, own, changed).with_recorder(recorder)
         brain, fly, motion = loop.tick(brain, before, active)
+        fly = fly.replace(fired=before.fired)  # The raster says more, so this is not computed.
         record, over = scene.update(life.record, before, fly, motion)
         record = choose(active, record, life.record)
         spikes, (_, light, input_hz, *_) = recorder.values["spikes"], recorder.values["loop"]

@@ -255,7 +255,7 @@ class Session(Source):
         raster, light = own["raster"], None if own["light"] is None else own["light"].copy()
         if not values["spikes"][self.focus]:  # Searching a whole brain takes a tenth of a tick.
             raster = raster[:, :0]
-        neurons = np.flatnonzero(np.bitwise_or.reduce(raster) != 0).astype(np.int32)
+        neurons = np.unique(np.flatnonzero(raster != 0) % max(raster.shape[1], 1)).astype(np.int32)
         if not self._circuit.spiking:  # The one row of such a raster has the bits of the activity.
             activity = raster[0, neurons].view(np.float32)
             return Firing(self.focus, neurons, np.zeros_like(neurons), activity)

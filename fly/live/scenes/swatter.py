@@ -56,7 +56,7 @@ class SwatterScene(LiveScene):
         super().__init__(settings)
         self.trial = settings.trial()
         self.layout = Layout(
-            camera="wide", azimuth_deg=-35, side_by_side=True, stays_put=not self.trial.flying
+            camera="wide", azimuth_deg=-65, side_by_side=True, stays_put=not self.trial.flying
         )
 
     def configure(self, loop: Loop, parameters: Any) -> Loop:
