@@ -26,7 +26,7 @@ from fly.connectome import load_connectome
 from fly.errors import InputError
 from fly.live.page.page import Page
 from fly.live.page.pictures import BrainMap
-from fly.live.page.server import Server, address_of, bind, is_local
+from fly.live.page.server import Server, address_of, bind
 from fly.live.page.style import html
 from fly.live.player import Player
 from fly.runs import Run
@@ -288,10 +288,13 @@ def test_a_stored_trial_opens_with_its_own_poses_and_spikes(shown, run, tmp_path
     open_panel(tab, "Evidence")
     expect(tab.locator("#evidence .synthetic")).to_have_count(1)
 
+    run("eval.jump trials=1 traces=0 out=jump")  # Its loop has no senses.
+    assert Page(Server(None), live.stored_row(fly.load_run("jump"), 0), None).updates == 1
+
     run("eval.arena arms=intact targets=left other_lift_gains=[] duration_s=3 out=arena")
     run("eval.live run=arena export=true out=export")
     assert fly.load_run("export").summary["ticks"] == 150
-    assert (tmp_path / "export/scene.html").stat().st_size > 10**6
+    assert "__VISER_EMBED_DATA__=" in (tmp_path / "export/scene.html").read_text("utf-8")
 
 
 @pytest.fixture(scope="module")
@@ -336,11 +339,15 @@ def test_a_port_in_use_is_named(served):
         bind("127.0.0.1", served[1])
 
 
-def test_listening_on_every_address_is_not_local():
-    for host, local in [("127.0.0.1", True), ("0.0.0.0", False)]:
-        with socket.socket() as unconnected:
-            unconnected.bind((host, 0))
-            assert is_local(unconnected) == local
+@pytest.mark.parametrize(("host", "warns"), [("127.0.0.1", False), ("0.0.0.0", True)])
+def test_a_host_that_others_can_reach_gets_a_warning(run, monkeypatch, capsys, host, warns):
+    def stop(*_):
+        raise InputError("It would serve now.")
+
+    monkeypatch.setattr(Server, "__init__", stop)
+    with pytest.raises(SystemExit, match="would serve"):
+        run(f"eval.live host={host} port=0")
+    assert ("can control these flies" in capsys.readouterr().err) == warns
 
 
 def test_the_names_of_cells_stay_text():

@@ -41,6 +41,7 @@ def scene_as_html(subject: Subject, frames: Sequence[Frame], focus: int, camera:
                 f"{subject.title}, {1000 * moment * subject.tick_s:.0f} ms\n{subject.caveat}"
             )
             serializer.insert_sleep(PICTURE_S)
+        serializer.insert_sleep(1)  # The last picture stays, before the file begins again.
         return serializer.as_html()
 
 

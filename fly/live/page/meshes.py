@@ -109,7 +109,8 @@ def _on_sphere(count: int) -> tuple[NDArray, NDArray]:
 
 def _bones(model: mujoco.MjModel, segment: int) -> list[trimesh.Trimesh]:
     """A stick figure's joint and its rods to the next segments, for a segment with no shape."""
-    radius, ends = model.stat.extent / 60, model.body_pos[model.body_parentid == segment]
+    radius = max(np.linalg.norm(model.body_pos[2:], axis=1).max(initial=0) / 7, 0.005)
+    ends = model.body_pos[model.body_parentid == segment]
     rods = [
         trimesh.creation.cylinder(radius / 2, segment=[0 * x, x], sections=8)
         for x in ends

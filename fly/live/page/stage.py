@@ -60,7 +60,8 @@ class Stage:
         # A batch is enlarged less, so that it still fits under the swatter.
         enlarged = np.clip(MAX_SPREAD // max(spread, 1e-9), 1, layout.enlarged)
         self.enlarged = float(enlarged) if wide else 1.0
-        distance = layout.far if wide else layout.near + 2.5 * spread * (mode == "fixed")
+        far = layout.far * (0.5 + 0.5 * enlarged / layout.enlarged)
+        distance = float(far if wide else layout.near + 2.5 * spread * (mode == "fixed"))
         self.distance, steep = distance, layout.floor is not None or spread > 0
         azimuth, elevation = np.radians([layout.azimuth_deg if wide else -65, 42 if steep else 18])
         level = np.cos(elevation) * np.array([np.cos(azimuth), np.sin(azimuth)])
