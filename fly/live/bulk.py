@@ -22,21 +22,21 @@ def bulk_commands(session: Session, typed: str) -> list[str]:
     `typed` is the command that began the session. Its other settings are kept.
     """
     scene, commands = session.scene, dict[str, None]()
+    given = shlex.split(typed)[3:]
+    given = [x for x in scene.choices if _key(x) not in map(_key, given)] + given
     common = scene.in_bulk([action for _, action in session.actions])
     for group in range(session.settings.group_count):
         rules = session.rules_of(group)
         own = {key: x for key, x in common.items() if x != []} | _settings_of(rules, session)
         replaced = {*LIVE_ONLY.split(), *(key.lstrip("+") for key in own)}
-        kept = [
-            x for x in shlex.split(typed)[3:] if x.partition("=")[0].lstrip("+") not in replaced
-        ]
+        kept = [x for x in given if _key(x) not in replaced]
         added = [f"{key}={as_override(x)}" for key, x in own.items()]
-        # A later override wins, so a choice of the scene's own comes before the typed ones.
-        chosen = [
-            x for x in scene.choices if not any(y.startswith(x.split("=")[0] + "=") for y in kept)
-        ]
-        commands[shlex.join(["python", "-m", scene.command, *chosen, *kept, *added])] = None
+        commands[shlex.join(["python", "-m", scene.command, *kept, *added])] = None
     return [*commands]
+
+
+def _key(override: str) -> str:
+    return override.partition("=")[0].lstrip("+")
 
 
 def _settings_of(rules: Sequence[Intervene], session: Session) -> dict[str, Any]:

@@ -73,7 +73,7 @@ class Player:
             self.go_to(source.frames[0].tick)
 
     def go_to(self, cursor: float) -> None:
-        self.cursor = self._wanted = min(max(cursor, self.source.frames[0].tick), self.latest)
+        self.cursor = self._wanted = min(self.latest, max(self.source.frames[0].tick, cursor))
         self._replay_ends = None
 
     def to_the_present(self) -> None:

@@ -75,7 +75,8 @@ class Session(Source):
         self.tick, self.tally = 0, Tally(self.scene.scores)
         self.actions: list[tuple[int, Action]] = []
         self.script: deque[tuple[int, Action]] = deque()  # These are still to be replayed.
-        self.script_ends, self.acted = 0, False  # It says whether a person has acted since.
+        self.script_ends = 0
+        self.acted = False  # It is set once a person, and not the script, has acted.
         self.digest, self.spikes = 0, np.zeros(settings.flies)  # of every tick so far
         self.tuning: Tune | None = None
         self.rules = {
@@ -260,11 +261,9 @@ class Session(Source):
             activity = raster[0, neurons].view(np.float32)
             return Firing(self.focus, neurons, np.zeros_like(neurons), activity)
         steps, indices = Spikes(neurons, raster[:, neurons]).listed()  # type: ignore[arg-type]
-        spikes, v_mv = (
-            (neurons[indices], steps.astype(np.int16)),
-            own["v_mv"][:, : len(self.probes)],
-        )
-        return Firing(self.focus, *spikes, None, self.probes, v_mv.copy(), light)
+        spikes = neurons[indices], steps.astype(np.int16)
+        v_mv = own["v_mv"][:, : len(self.probes)].copy()
+        return Firing(self.focus, *spikes, None, self.probes, v_mv, light)
 
 
 def _of_group(rules: dict[int, Intervene], group: int) -> tuple[Intervene, ...]:

@@ -18,6 +18,7 @@ from fly.live.poses import Poses, between, headings_of
 
 CAMERAS = "follow", "fixed", "wide"
 SPACING = 1.8  # Flies that are drawn side by side are so many body lengths apart.
+MAX_COLUMNS = 8
 MAX_SPREAD = 2.5  # They reach no further than this from the middle, unless they are life size.
 SHADOW, STOPPED = "#808080", np.array([0.1, 0, 0])  # The second marks a fly that has been stopped.
 THREAT, SWEET, BITTER, BANANA, AIR = "#b3261e", "#f2a900", "#5b3f9e", "#f5d000", "#4aa8e8"
@@ -128,15 +129,12 @@ class Stage:
         return self._placed(points.reshape(1, -1, 3), [self._focus]).reshape(points.shape)
 
     def _middle(self, trunk: NDArray) -> NDArray:
-        cruising = self._layout.floor is None and not self._layout.stays_put
-        if self.camera == "follow" or (self.camera == "wide" and cruising):
+        layout, wide = self._layout, self.camera == "wide"
+        if self.camera == "follow" or (wide and layout.floor is None and not layout.stays_put):
             return trunk
-        above = (
-            0.1
-            * self.distance
-            * (self.camera == "wide" and self._layout.stays_put and len(self._offsets) == 1)
-        )
-        return np.array([0, 0, self._layout.body_length / 2 + above])
+        # Above a single fly that waits, there is room to see the swatter come.
+        looks_up = wide and layout.stays_put and len(self._offsets) == 1
+        return np.array([0, 0, layout.body_length / 2 + 0.1 * self.distance * looks_up])
 
     def _on_floor(self, points: NDArray, layer: int = 1) -> NDArray:
         """The viewer's points just above the floor and below these, for drawing flat marks."""
@@ -156,9 +154,8 @@ class Stage:
             node.visible &= bool(centre[2] > -size)
             flat = self._on_floor(centre, 2), size * (centre[2] > 0), (1, 1, 1e-4)
             self._blob("object's shadow", "#000000", *flat, 0.1)
-        for index, (x, y, bitter, fullness) in enumerate(
-            values["foods"][focus] if "foods" in values else ()
-        ):
+        foods = values["foods"][focus] if "foods" in values else ()
+        for index, (x, y, bitter, fullness) in enumerate(foods):
             size = layout.food_radius * min(self.enlarged, 2.5) * (fullness > 0)
             place, squash = (x, y, 0) - self._origin, (1, 1, 0.05 + 0.12 * round(fullness, 1))
             for name, colour, own in [("sweet", SWEET, not bitter), ("bitter", BITTER, bitter)]:
@@ -187,9 +184,9 @@ class Stage:
 
 def _in_rows(groups: Sequence[int]) -> NDArray:
     """A place on a grid of unit spacing for each fly, with each group's flies together."""
-    columns = math.ceil(len(groups) / (max(groups) + 1))
-    columns = columns if columns <= 8 else 8
-    rows = math.ceil(np.bincount(groups).max() / columns)
+    largest = np.bincount(groups).max()
+    columns = min(largest, MAX_COLUMNS)
+    rows = math.ceil(largest / columns)
     member, group = np.divmod(np.arange(len(groups)), max(groups) + 1)
     places = np.column_stack([member % columns, -(group * rows + member // columns)])
     return places - (places.max(axis=0) + places.min(axis=0)) / 2

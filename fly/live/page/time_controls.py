@@ -28,7 +28,7 @@ class TimeControls:
         replay = gui.add_button("Replay the last move slowly", color="gray")
         inbox.on(replay.on_click, lambda _: player.replay_last_move())
         self._camera = gui.add_dropdown("Camera", CAMERAS, initial_value=stage.camera)
-        inbox.on(self._camera.on_update, lambda _: None)
+        inbox.on(self._camera.on_update, lambda _: self.aim_camera())
         if len(groups := source.subject.groups) > 1:
             flies = [f"fly {fly}, group {group}" for fly, group in enumerate(groups)]
             focus = gui.add_dropdown("Watch", flies, initial_value=flies[source.focus])
@@ -36,9 +36,8 @@ class TimeControls:
 
     def aim_camera(self) -> None:
         """Use the camera that was chosen, except that a slow replay is seen from close by."""
-        if (
-            mode := "follow" if self._player.replaying else self._camera.value
-        ) != self._stage.camera:
+        mode = "follow" if self._player.replaying else self._camera.value
+        if mode != self._stage.camera:
             self._stage.aim_camera(mode)
 
     def draw(self) -> None:
@@ -46,8 +45,6 @@ class TimeControls:
         self._pause.label = "Play" if player.paused else "Pause"
         behind_ms = round(1000 * player.behind_s)
         # The slider is left alone while it is where a person has put it, give or take a tick.
-        if (
-            abs(self._scrub.value + behind_ms)
-            > 1000 * player.source.subject.tick_s * player.paused + 1
-        ):
+        leeway_ms = 1 + 1000 * player.source.subject.tick_s * player.paused
+        if abs(self._scrub.value + behind_ms) > leeway_ms:
             self._scrub.value = -behind_ms
