@@ -343,6 +343,11 @@ def test_the_player_keeps_pace_and_reports_the_pace_that_it_kept():
     player.replay_last_move()
     player.play(0.46, np.inf)
     assert (player.cursor, player.replaying) == (pytest.approx(29), True)
+    player.step(0.5)  # A replay can be paused and stepped, and then goes on as slowly.
+    player.play(60, np.inf)
+    player.pause(False)
+    player.play(0.46, np.inf)
+    assert (player.cursor, player.replaying) == (pytest.approx(30.5), True)
     player.play(60, np.inf)
     assert (player.replaying, player.paused, player.behind_s) == (False, True, 0)
     last = player.source.frames[-1].tick

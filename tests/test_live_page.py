@@ -214,12 +214,19 @@ def test_a_person_steers_kicks_throws_and_turns_back_time(shown):
 
 @pytest.mark.slow
 def test_a_fly_eats_the_sweet_food_that_a_person_gives_it_but_not_the_bitter(shown):
-    away = "table.foods_cm=[[30,20]] table.tastes=[bitter]"
+    away = "table.foods_cm=[[30,20],[-30,20]] table.tastes=[bitter,bitter]"
     player = Player(session := session_of(f"scene=table {away}"))
     player.pause()
     tab = shown(player)
-    choose(tab, "sweet", "bitter")
     press(tab, "Drop food ahead of the fly")
+    until(tab, lambda: session.actions)
+    choose(tab, "sweet", "bitter")
+    press(tab, "Drop food ahead of the fly")  # This drop replaces the sweet one that it falls on.
+    until(tab, lambda: len(session.actions) == 2 and session.tick > session.actions[-1][0])
+    assert now(session, "foods")[:, 2].all()
+    in_bulk = session.scene.in_bulk([action for _, action in session.actions])
+    assert in_bulk["table.tastes"] == ["bitter", "bitter"]
+    assert np.allclose(in_bulk["table.foods_cm"], now(session, "foods")[:, :2])
     press(tab, "Play")
     bitter = session.subject.circuit.channels.names.index("bitter")
     until(tab, lambda: now(session, "inputs")[bitter].any())

@@ -23,6 +23,7 @@ class Player:
             source.advance()
         self.cursor = self._wanted = float(source.frames[0].tick)
         self._replay_ends: float | None = None
+        self._paused_after_replay = False
         self._played: deque[tuple[float, float]] = deque()  # spans of wall time and of fly time
 
     @property
@@ -41,9 +42,11 @@ class Player:
     @property
     def pace(self) -> float:
         """The ratio to real time that is being aimed for."""
-        if self.replaying:
-            return self.source.subject.tick_s / SLOW_TICK_S
-        return 0 if self.paused else self.speed
+        return 0 if self.paused else self.unpaused_pace
+
+    @property
+    def unpaused_pace(self) -> float:
+        return self.source.subject.tick_s / SLOW_TICK_S if self.replaying else self.speed
 
     @property
     def ratio(self) -> float:
@@ -67,16 +70,19 @@ class Player:
         self._played.append((elapsed_s, (self.cursor - before) * tick_s))
         while sum(x for x, _ in self._played) - self._played[0][0] > RATIO_S:
             self._played.popleft()
-        if self._replay_ends is not None and self.cursor >= min(self._replay_ends, self.latest):
-            self.to_the_present()
+        if self._replay_ends is not None:
+            if not self.paused and self.cursor >= min(self._replay_ends, self.latest):
+                self.to_the_present()
         elif not goes_on:  # A stored trial begins again.
             self.go_to(source.frames[0].tick)
 
     def go_to(self, cursor: float) -> None:
         self.cursor = self._wanted = min(self.latest, max(self.source.frames[0].tick, cursor))
-        self._replay_ends = None
 
     def to_the_present(self) -> None:
+        """End a slow replay, if there is one, and show the last tick."""
+        if self.replaying:
+            self._replay_ends, self.paused = None, self._paused_after_replay
         self.go_to(self.latest)
 
     def pause(self, paused: bool = True) -> None:
@@ -92,6 +98,7 @@ class Player:
         self.go_to(self.cursor + ticks)
 
     def scrub(self, behind_s: float) -> None:
+        self._replay_ends = None
         self.pause()
         self.go_to(self.latest - behind_s / self.source.subject.tick_s)
 
@@ -100,6 +107,8 @@ class Player:
             raise InputError("The recording holds no takeoff or turn of this fly to replay.")
         while self.latest < tick + FOLLOW_TICKS and self.source.advance():
             pass
+        if not self.replaying:
+            self._paused_after_replay = self.paused
         self.go_to(tick - LEAD_TICKS)
         self._replay_ends = tick + FOLLOW_TICKS
-        self._played.clear()
+        self.pause(False)

@@ -101,7 +101,7 @@ class Page:
         if everything or self.updates % PLOTS_EVERY == 0:
             self._draw_texts()
             if everything or self._drawn != (player.cursor, source.focus):
-                zoomed = (player.pace or player.speed) <= SLOW_MOTION
+                zoomed = player.unpaused_pace <= SLOW_MOTION
                 self._draw_plots(zoomed, everything or self.updates % ACTIVITY_EVERY == 0)
                 self._drawn = player.cursor, source.focus
 

@@ -150,7 +150,9 @@ class Plots:
         scale = low, np.nanmax([values.max(), 1.25 * threshold, low + 1e-9]), height
         colours = SIDE_COLOURS if sided else [ONE_COLOUR]
         lines = [(x, _path(columns, y, *scale)) for x, y in zip(colours, values.T, strict=True)]
-        *now, peak = (f"{x:.0f}" if unit else f"{x:.2g}" for x in (*values[-1], values.max()))
+        # A graded activity never quite decays to zero, so it is rounded.
+        numbers = np.round([*values[-1], values.max()], 6) + 0.0
+        *now, peak = (f"{x:.0f}" if unit else f"{x:.2g}" for x in numbers)
         threshold_y = None if np.isnan(threshold) else float(_heights(threshold, *scale))
         return Strip(title, f"{' | '.join(now)}, peak {peak}{unit}", lines, threshold_y, height)
 

@@ -35,7 +35,7 @@ class DaySettings(DayExperiment, LiveSettings):
 
 @dataclass(frozen=True)
 class PlaceFood(Action):
-    """A full drop. A table keeps its number of drops, so they are replaced in turn."""
+    """A full drop. It replaces one that it would touch, or else each of the table's in turn."""
 
     name: ClassVar = "place_food"
 
@@ -58,7 +58,7 @@ class _ByHand(Threats):
 class TableRecord(NamedTuple):
     diary: Diary
     velocity_cm_s: Point
-    placed: Array  # So many drops have been placed.
+    next_drop: Array  # This one is the next to be replaced.
     before_swat: Array  # It has the fly's hits and moves as the last swing began.
 
 
@@ -87,12 +87,20 @@ class TableScene(LiveScene):
             world = world.replace(threat=world.threat.begun(plan, ahead_cm_s, fly.body.heading_rad))
             record = record._replace(before_swat=jnp.array([world.threat.hits, fly.moves]))
             return Life(fly.replace(world=world), record, key)
-        index, full = record.placed % len(world.touched), units(self.settings.table.volume_ul)
+        index, next_drop = self._replaced(world.foods.places_cm, plan[0], record.next_drop)
+        full = units(self.settings.table.volume_ul)
         drop = zip(vars(world.foods).items(), (*plan, full, full), strict=True)
         foods = world.foods.replace(**{name: x.at[index].set(new) for (name, x), new in drop})
         goal = world.destination.replace(refused=world.destination.refused.at[index].set(False))
         fly = fly.replace(world=world.replace(foods=foods, destination=goal))
-        return Life(fly, record._replace(placed=record.placed + 1), key)
+        return Life(fly, record._replace(next_drop=next_drop), key)
+
+    def _replaced(self, places_cm: Any, new_cm: Any, next_drop: Any) -> tuple[Array, Array]:
+        """The drop that a new one replaces, and the one whose turn comes after that."""
+        apart_cm = jnp.linalg.norm(jnp.asarray(places_cm) - jnp.asarray(new_cm)[None], axis=1)
+        touches = apart_cm.min() < 2 * self.settings.table.radius_cm
+        index = jnp.where(touches, apart_cm.argmin(), next_drop)
+        return index, (next_drop + ~touches) % len(apart_cm)
 
     def update(
         self, record: TableRecord, before: FlyState, after: FlyState, motion: Any
@@ -137,14 +145,12 @@ class TableScene(LiveScene):
 
     def in_bulk(self, actions: Sequence[Action]) -> dict[str, Any]:
         since_restart = itertools.takewhile(lambda x: x != Restart(), reversed(actions))
-        table, drops = (
-            self.settings.table,
-            [x for x in since_restart if isinstance(x, PlaceFood)][::-1],
-        )
+        drops = [x for x in since_restart if isinstance(x, PlaceFood)][::-1]
+        table, next_drop = self.settings.table, jnp.int32(0)
         places_cm, tastes = [*table.foods_cm], [*table.tastes]
-        for number, drop in enumerate(drops):
-            places_cm[number % len(tastes)] = drop.x_cm, drop.y_cm
-            tastes[number % len(tastes)] = drop.taste
+        for drop in drops:
+            index, next_drop = self._replaced(places_cm, (drop.x_cm, drop.y_cm), next_drop)
+            places_cm[index], tastes[index] = (drop.x_cm, drop.y_cm), drop.taste
         found = {
             "table.foods_cm": places_cm,
             "table.tastes": tastes,
