@@ -88,9 +88,8 @@ def opened(settings: LiveSettings, run: Run) -> tuple[Player, "Save"]:
 
     def save(session: Session) -> tuple[Path, list[str]]:
         with contextlib.ExitStack() as stack:
-            if (
-                stored is not None
-            ):  # Its settings may have paths that are relative to its directory.
+            # A stored run's settings may have paths that are relative to its own directory.
+            if stored is not None:
                 stack.enter_context(as_recorded(stored.record, logger={}))
             folder = saving.save_in_a_new_folder(session, NAME, typed, hashes)
         return folder, bulk_commands(session, typed)

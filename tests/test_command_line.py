@@ -42,7 +42,8 @@ def test_no_setting_that_is_a_number_takes_a_boolean(name):
     needed = {"merge": ["runs=x"], "rerun": ["run=x"], "video": ["run=x"]}.get(name[5:], [])
     with hydra.initialize_config_module("configs", version_base="1.3"):
         config = hydra.compose(name.replace(".", "_"), ["out=x", "chunk=1", *needed])
-    schema, values = command_of(name).settings, OmegaConf.to_container(config, resolve=True)
+    values = OmegaConf.to_container(config, resolve=True)
+    schema = command_of(name).schema(values)
     numbers = {
         key: x
         for key, x in flat(dataclasses.asdict(checked(schema, values))).items()
