@@ -55,6 +55,11 @@ def manc_path():
 
 
 @pytest.fixture(scope="session")
+def neck_path():
+    return shared("neck")
+
+
+@pytest.fixture(scope="session")
 def microduck_path():
     return shared("microduck")
 

@@ -51,6 +51,7 @@ class Connectome:
     warnings: tuple[str, ...] = ()
     synapse_mv: float = SHIU_SYNAPSE_MV  # the weight of one synapse, unless the neuron sets one
     corrections: Corrections | None = None
+    joined_axons: int = 0  # The brain's cells have taken over this many axons of a separate cord.
 
     def plain(self) -> "Connectome":
         """The graph of Shiu et al.'s model: its tables' own signs, and their synaptic weight."""
@@ -68,6 +69,10 @@ class Connectome:
             (calmed, f"the signs of {calmed:,} local neurons (against runaway)", "engineered"),
         ]
         return {link: label for count, link, label in labels if count}
+
+    def join_labels(self) -> dict[str, str]:
+        link = f"brain -> cord ({self.joined_axons:,} axons, matched by type and side)"
+        return {link: "engineered"} if self.joined_axons else {}
 
     @property
     def size(self) -> int:

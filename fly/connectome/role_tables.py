@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 Selector = str | int | Sequence["Selector"]
 Roles = Mapping[str, Selector | None]  # None means that no such neurons exist or are known.
 
-CORD_ROLES = "jump", "wing_power", "wing_steering", "wing_turn", "leg_motor"
+CORD_ROLES = "jump", "wing_power", "wing_steering", "wing_turn", "wing_narrowing", "leg_motor"
 FLYWIRE: Roles = {
     "looming": ["LC4", "LPLC1", "LPLC2", "LPLC4"],
     "looming_size": "LPLC2",
@@ -49,6 +49,10 @@ _MANC_WINGS: Roles = {
     "wing_power": ["DLMn a, b", "DLMn c-f", "DVMn 1a-c", "DVMn 2a, b", "DVMn 3a, b"],
     "wing_steering": ["b1 MN", "b2 MN", "b3 MN", "i1 MN"],
     "wing_turn": "b2 MN",
+    "wing_narrowing": [
+        "b3 MN",
+        "i1 MN",
+    ],  # These reduce their wing's stroke, and b1 and b2 widen it.
 }
 _LEG_MUSCLES = "%flexor", "%extensor", "%rotator", "%leg", "ltm%", "Fe %", "Ta %", "Stern%", "Terg%"
 _WITH_CORD: Roles = {
@@ -95,6 +99,7 @@ ROLES: Mapping[str, Roles] = {
         "wing_power": ["DLM1-4", "DLM5", "DVM1a-c", "DVM2a-b", "DVM3a-b"],
         "wing_steering": [f"{name}@class:wing_motor_neuron" for name in ("b1", "b2", "b3", "i1")],
         "wing_turn": "b2@class:wing_motor_neuron",
+        "wing_narrowing": [f"{name}@class:wing_motor_neuron" for name in ("b3", "i1")],
         "leg_motor": "class:leg_motor_neuron",
     },
     "malecns": {

@@ -11,6 +11,7 @@ import numpy as np
 
 from fly.connectome.cache import converted_if_possible, identify, open_release
 from fly.connectome.graph import MAX_INPUT_SYNAPSES, SHIU_SYNAPSE_MV, USER_SUPPLIED, Connectome
+from fly.connectome.neck import joined
 from fly.connectome.releases import RELEASES
 from fly.connectome.role_tables import CORD_ROLES, ROLES, Roles, Selector
 from fly.connectome.selectors import mask_of, select, terms_of
@@ -39,13 +40,15 @@ def load_connectome(
     columns: Mapping[str, str | None] | None = None,
     min_synapses: int = 1,
     crossing: bool = True,
+    cord: str | Path | None = None,
 ) -> Connectome:
     """Load the connectome that `source` names, which is one of `SOURCES`.
 
     `path` is a folder of its files. `roles` add to its own roles or replace them. If `extended`,
     the synthetic graph also has steering, more senses and a nerve cord. `columns` says which column
     of a user's tables to take for `transmitter`, `id` and so on. Connections of fewer than
-    `min_synapses` are dropped, and without `crossing` so are those across the midline.
+    `min_synapses` are dropped, and without `crossing` so are those across the midline. `cord` is
+    a folder with a nerve cord's tables, which is joined to the brain.
 
     Signs that are known to be wrong are corrected. `Connectome.plain` gives the tables' own.
     """
@@ -57,6 +60,9 @@ def load_connectome(
         require_choice("A key of connectome.columns", key, CHOOSABLE)
         if source != "tables" or (folder and (folder / MANIFEST).exists()):
             raise InputError(f"connectome.columns.{key} has an effect on a folder of tables only.")
+    if cord is not None and source in ("banc", "malecns"):
+        raise InputError(f"connectome={source} has a nerve cord. Leave out connectome.cord.")
+    nerve_cord = None if cord is None else _cord(Path(cord).expanduser())
     for name, release in RELEASES.items() if source == "tables" and folder else ():
         if all(Path(folder or "", file.name).is_file() for file in release.files):
             raise InputError(f"{folder} holds the files of a release. Use connectome={name}.")
@@ -72,26 +78,29 @@ def load_connectome(
         connectome = open_release(RELEASES[source], folder)
     elif not folder:
         raise InputError("connectome=tables needs connectome.path=FOLDER.")
-    elif (tables := Tables.in_folder(folder)).slow:
-        files = identify([tables.edges, tables.neurons, *tables.extras])
-        identity = [*files, repr(named), f"revision {REVISION}"]
-        connectome = converted_if_possible("export", identity, lambda: read_tables(tables, named))
     else:
-        connectome = read_tables(tables, named)
+        connectome = _from_tables(folder, named)
     if connectome.evidence == "measured" and connectome.name not in VERIFIED_NAMES:
         connectome = dataclasses.replace(connectome, evidence=USER_SUPPLIED)
     usual = ROLES[source]
     chosen = {**usual, **(roles or {})}
-    # Only now is it known whether a user's tables have a nerve cord, or the synthetic graph has the
-    # extended cells. Those default roles are unset if they match no neuron.
-    for role in {"synthetic": [*usual], "tables": CORD_ROLES}.get(source, ()):
-        if chosen[role] == usual[role] and not _has_any(connectome, usual[role]):
-            chosen[role] = None
     # Only MaleCNS matches its cells to those of both FlyWire and MANC.
     matched = {"flywiretype", "manctype"} <= {*connectome.annotations}
     male = matched or "malecns" in re.sub(r"[\W_]", "", connectome.name.lower())
     if not male and "consensusnt" in connectome.annotations:
         log.warning("If these tables are of MaleCNS, set neuron.synapse_mv=%g.", MALECNS_SYNAPSE_MV)
+    optional = {"synthetic": [*usual], "tables": [*CORD_ROLES]}.get(source, [])
+    brain_size = connectome.size
+    if nerve_cord is not None:
+        connectome = joined(connectome, nerve_cord)
+        of_manc = {x: y for x, y in ROLES["tables"].items() if y != ROLES["flywire"][x]}
+        chosen |= {x: y for x, y in of_manc.items() if chosen[x] == usual[x]}
+        usual, optional = {**usual, **of_manc}, [*optional, *of_manc]
+    # Only now is it known whether a user's tables have a nerve cord, or the synthetic graph has the
+    # extended cells. Those default roles are unset if they match no neuron.
+    for role in optional:
+        if chosen[role] == usual[role] and not _has_any(connectome, usual[role]):
+            chosen[role] = None
     weight_mv = MALECNS_SYNAPSE_MV if male else SHIU_SYNAPSE_MV
     connectome = dataclasses.replace(connectome, roles=chosen, synapse_mv=weight_mv)
     if chosen["runaway"] != usual["runaway"]:  # A graph may lack the usual cells, but not a user's.
@@ -100,13 +109,30 @@ def load_connectome(
     by_prediction = connectome.name.startswith(("FlyWire", "BANC"))
     signed = corrected(connectome, by_prediction)
     known = np.isin(signed.annotation("transmitter"), FAST)
-    filled = np.count_nonzero(
-        known & np.isin(connectome.annotation("transmitter"), ["", "unclear"])
-    )
+    unknown = np.isin(connectome.annotation("transmitter"), ["", "unclear"])
+    filled = np.count_nonzero((known & unknown)[:brain_size])
     but = f" Unless preset=plain, {filled:,} of them take their type's known one." * bool(filled)
     for warning in connectome.warnings:
         log.warning("%s%s", warning, but * ("no known transmitter" in warning))
+    for warning in () if nerve_cord is None else nerve_cord.warnings:
+        log.warning("%s", warning)
     return thinned(signed, min_synapses, crossing)
+
+
+def _from_tables(folder: Path, columns: dict[str, str]) -> Connectome:
+    if not (tables := Tables.in_folder(folder)).slow:
+        return read_tables(tables, columns)
+    files = identify([tables.edges, tables.neurons, *tables.extras])
+    identity = [*files, repr(columns), f"revision {REVISION}"]
+    return converted_if_possible("export", identity, lambda: read_tables(tables, columns))
+
+
+def _cord(folder: Path) -> Connectome:
+    if not folder.is_dir():
+        raise InputError(
+            f"{folder} is not a folder. connectome.cord names the one with the tables."
+        )
+    return open_store(folder) if (folder / MANIFEST).exists() else _from_tables(folder, {})
 
 
 def _has_any(connectome: Connectome, selector: Selector | None) -> bool:

@@ -121,9 +121,11 @@ class Run:
     def _refuse_folder(self) -> None:
         """Refuse a new run's folder if the run would replace a file in it. Other files may stay."""
         refuse_in_the_way(self.folder, self._expected)
-        graph = self.settings.connectome.path if isinstance(self.settings, GraphSettings) else None
-        among_tables = graph and Path(graph).expanduser().resolve() == self.folder.resolve()
-        if among_tables and "neurons.parquet" in self._expected:
+        graph = self.settings.connectome if isinstance(self.settings, GraphSettings) else None
+        tables = (
+            [Path(x).expanduser().resolve() for x in (graph.path, graph.cord) if x] if graph else []
+        )
+        if self.folder.resolve() in tables and "neurons.parquet" in self._expected:
             raise InputError(
                 f"{self.folder} holds the connectome, and this run's neurons.parquet would be taken"
                 " for a part of it. Choose another out=."
@@ -202,6 +204,8 @@ class Run:
             fit.warn_if_not_on(connectome)
         if isinstance(self.settings, BrainSettings) and connectome is not None:
             evidence = {**evidence, **connectome.sign_labels()}
+        if connectome is not None:
+            evidence = {**evidence, **connectome.join_labels()}
         self.require(evidence)
         hashes, self._began_s = {**self._hashes, **(hashes or {})}, time.monotonic()
         self._about: dict[str, Any] = {"backend": self.settings.backend, "evidence": dict(evidence)}

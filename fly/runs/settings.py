@@ -174,6 +174,7 @@ class ConnectomeSettings:
     columns: dict[str, str | None] = default(dict.fromkeys(CHOOSABLE))
     min_synapses: int = 1  # Weaker connections are dropped.
     crossing: bool = True  # False drops the connections across the midline.
+    cord: str | None = None  # a folder of MANC's tables, to join to a brain by descending type
 
     def load(self) -> Connectome:
         return load_connectome(**vars(self))
