@@ -39,6 +39,7 @@ class FlyInputs(NamedTuple):
     stimulus: Any  # This number and the trial's number seed the fly's random draws.
     control: Control
     shuffled: Any  # whether the recorded input is shuffled before it is played
+    constant: Any  # whether it is replaced by its mean
     trial: Any = None
     parameters: Parameters | None = None  # None if the loop has only one variant
 
@@ -91,7 +92,13 @@ class Grid:
         self.size = math.prod(self.shape)
         require_range("trials x conditions", self.size, 1, MAX_TRIALS)
         each = [
-            FlyInputs(x.plan(), stream(x.stimulus()), Control.of(x.arm), x.arm == "time_shuffled")
+            FlyInputs(
+                x.plan(),
+                stream(x.stimulus()),
+                Control.of(x.arm),
+                shuffled=x.arm == "time_shuffled",
+                constant=x.arm == "constant_rate",
+            )
             for x in conditions
         ]
         self._given = jax.tree.map(_stacked, *each)

@@ -27,7 +27,7 @@ from fly.connectome import required
 from fly.connectome.role_tables import Selector
 from fly.errors import InputError
 from fly.loop import Controls, FlyState, Loop, Result, Trial
-from fly.loop.controls import MAX_RECORDED_TICKS, SHUFFLED_FIELDS, TREATED
+from fly.loop.controls import MAX_RECORDED_TICKS, PLAYBACK_ARMS, SHUFFLED_FIELDS, TREATED
 
 if TYPE_CHECKING:
     from xarray import Dataset
@@ -75,11 +75,14 @@ def record_and_play(
     recorded = call(given)
     recorded_input, ticks = np.array(recorded["_recorded_input"]), recorded["_ticks"]
     if ticks.max() > (room := recorded_input.shape[1]):
-        limit = f"The arms replay and time_shuffled take trials of up to {room * tick_s:.2g} s"
+        limit = f"The arms {', '.join(PLAYBACK_ARMS)} take trials of up to {room * tick_s:.2g} s"
         raise InputError(f"{limit}{', their `longest_s`' * (room < MAX_RECORDED_TICKS)}.")
     for row in np.flatnonzero(given.shuffled):
         random = np.random.RandomState([seed, given.stimulus[row], given.trial[row]])
         random.shuffle(recorded_input[row, : ticks[row]])
+    for row in np.flatnonzero(given.constant & (ticks > 0)):
+        own = recorded_input[row, : ticks[row]]
+        own[:] = own.mean(axis=0, dtype=np.float64)
     playing = np.ones(len(recorded_input), bool)
     control = given.control.replace(playing=playing, recorded_input=recorded_input)
     played = call(given._replace(control=control))

@@ -59,7 +59,7 @@ class Experiment(FlySettings, Traceable):
     native_chunk: ClassVar[int | None] = None
 
     # It may list the controls: intact, disconnected, open_loop, time_shuffled, rewired, silenced,
-    # replay, no_transmission, treated, shuffled_fields.
+    # replay, no_transmission, constant_rate, treated, shuffled_fields.
     arms: Levels[str] = default(["intact"])
     controls: Controls = default(Controls())
     voltage: Any = None  # The traces hold the membrane potentials of the neurons that this selects.

@@ -21,11 +21,12 @@ CONTROLS = (
     "silenced",  # The neurons of `Controls.silence` are silenced.
     "replay",  # The brain gets the intact fly's recorded input instead of its own senses.
     "no_transmission",  # No spike reaches another neuron.
+    "constant_rate",  # Each input stays at its mean over the intact fly's trial, for as long.
 )
 SHUFFLED_FIELDS = "shuffled_fields"  # Each fly's visual neurons exchange their fields at random.
 TREATED = "treated"  # The brain is under `Controls.treatment`.
 ALL_CONTROLS = *CONTROLS, TREATED, SHUFFLED_FIELDS  # The last one needs the compound eye.
-PLAYBACK_ARMS = "time_shuffled", "replay"
+PLAYBACK_ARMS = "time_shuffled", "constant_rate", "replay"
 MAX_REWIRINGS = 1000
 MAX_RECORDED_TICKS = 8192  # 37 s
 

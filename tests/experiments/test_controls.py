@@ -35,7 +35,7 @@ ROWS = {arm: TRIALS * place for place, arm in enumerate(CONTROLS)}  # of each ar
 def stored(tmp_path_factory):
     folder = tmp_path_factory.mktemp("controls")
     line = f"arms=[{','.join(CONTROLS)}] directions=left speeds_cm_s={SPEED_CM_S} trials={TRIALS}"
-    line += f" traces=[0,{ROWS['open_loop']}] chunk=2 out={folder}/run"
+    line += f" traces=[0,{ROWS['open_loop']},{ROWS['constant_rate']}] chunk=2 out={folder}/run"
     line += " eye=day2 escape=day2 policy.takeoff=plain_takeoff"  # These have closed forms.
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FLYLOOP_DATA", str(folder))
@@ -57,7 +57,7 @@ def test_each_control_does_what_it_says(stored):
     assert by_arm["replay"]["spikes_as_recorded"].all()
     assert not by_arm["time_shuffled"]["spikes_as_recorded"].any()
     assert intact["spikes_as_recorded"].isna().all()
-    for arm in ("time_shuffled", "rewired"):
+    for arm in ("time_shuffled", "constant_rate", "rewired"):
         assert (by_arm[arm]["takeoff_ms"] != intact["takeoff_ms"]).all()
     summary = stored.summary["arms"]
     assert summary["replay"]["spikes_as_recorded"] == TRIALS
@@ -123,8 +123,8 @@ def test_a_video_shows_a_fly_whose_wings_beat(stored, run, tmp_path):
         assert ((red > 110) & (green < 60) & (blue < 60)).sum() > 20  # an eye
     assert (np.abs(frames[0] - frames[4])[40:170, 60:230].max(axis=2) > 20).sum() > 1000
     assert "data:image/gif" in (tmp_path / "v/report.html").read_text()
-    with pytest.raises(SystemExit, match="trial, a row of the run's trials, must be from 0 to 15"):
-        run(f"eval.video run={stored.folder} trial=16")
+    with pytest.raises(SystemExit, match="trial, a row of the run's trials, must be from 0 to 17"):
+        run(f"eval.video run={stored.folder} trial=18")
 
 
 def test_an_mp4_of_any_width_needs_no_program_and_has_every_frame(stored, result, monkeypatch):
@@ -132,6 +132,17 @@ def test_an_mp4_of_any_width_needs_no_program_and_has_every_frame(stored, result
     video = result(f"eval.video run={stored.folder} duration_ms=2 width=331 format=mp4")
     frames = imageio.v2.mimread(video.folder / "video.mp4")
     assert (len(frames), frames[0].shape[1]) == (video.summary["frames"], 332)
+
+
+def test_a_constant_rate_is_each_inputs_mean_over_the_intact_trial(stored):
+    intact, constant = (
+        stored.trace(ROWS[x])["input_hz"].values for x in ("intact", "constant_rate")
+    )
+    assert np.ptp(intact, axis=0).max() > 50
+    assert len(constant) > 50
+    for tick in constant[: len(intact)]:
+        np.testing.assert_allclose(tick, intact.mean(axis=0), rtol=1e-5)
+    assert not constant[len(intact) :].any()
 
 
 def test_a_shuffled_recording_has_the_same_ticks_and_a_replayed_one_their_order(pilot):
