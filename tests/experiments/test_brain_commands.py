@@ -1,5 +1,6 @@
 """eval.neurons, eval.activate's sweeps, eval.screen and eval.calm, on graphs with known answers."""
 
+import itertools
 import json
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow.parquet
 import pytest
 import scipy.stats
 
+from fly.connectome.role_tables import ROLES
 from fly.experiments.screen.candidates import mark_discoveries, rate_tests
 from fly.experiments.screen.escape import telling_speed, warn_if_weak
 from fly.runs import Proportion
@@ -97,6 +99,50 @@ def test_a_sweep_of_rates_and_mixtures(run, circuit, tmp_path):
     assert all(
         (tmp_path / f"r/{x}.png").stat().st_size > 10_000 for x in ("raster", "dose_response")
     )
+
+
+@pytest.mark.parametrize("source", ["banc", "malecns"])
+def test_the_dnp03_table_finds_a_crossed_pathway_and_refuses_a_cord_alone(result, tmp_path, source):
+    suffix, sides = " MN" * (source == "malecns"), ["left", "right"]
+    types = ["DNp03", *(name + suffix for name in ("b3", "i1", "b1", "b2")), "LC4"]
+    cells = itertools.product(types, sides)
+    rows = [f"{n},{x},{side},1,wing_motor_neuron" for n, (x, side) in enumerate(cells, 1)]
+    (tmp_path / "neurons.csv").write_text("\n".join(["id,type,side,sign,class", *rows]))
+    (tmp_path / "edges.csv").write_text("pre_id,post_id,synapses\n1,4,90\n1,6,90\n2,3,90\n2,5,90")
+    line = f"eval.activate table=dnp03 {HERE} trials=1 duration_ms=100"
+    if source == "banc":
+        line += f" connectome.roles.wing_steering=[{','.join(ROLES[source]['wing_steering'])}]"
+    readouts = result(line).summary["readouts"]
+    fired = {
+        (x["stimulus"], x["readout"][:2], x["readout"].split(":")[-1])
+        for x in readouts
+        if x["rate_hz"]
+    }
+    crossed = zip(sides, sides[::-1], strict=True)
+    assert fired == {(f"DNp03@side:{x}", name, y) for x, y in crossed for name in ("b3", "i1")}
+    assert [x["rate_hz"] for x in readouts if x["published_hz"] == 0] == [0] * 6
+    (tmp_path / "neurons.csv").write_text("\n".join(["id,type,side,sign,class", *rows[:-2]]))
+    with pytest.raises(SystemExit, match="needs a brain, since in a cord alone"):
+        result(line)
+
+
+def test_the_landing_table_shows_a_cell_that_needs_both_eyes(result, tmp_path):
+    """At 100 Hz, an eye's 40 synapses hold DNp07 5.5 mV above rest, and its threshold is 7."""
+    cells = [(x, side) for x in ["DNp07", *["LPLC4"] * 40] for side in ("left", "right")]
+    rows = [f"{n},{x},{side},1" for n, (x, side) in enumerate(cells, 1)]
+    edges = [f"{pre},{post},1" for pre in range(3, 83) for post in (1, 2)]
+    (tmp_path / "neurons.csv").write_text("\n".join(["id,type,side,sign", *rows]))
+    (tmp_path / "edges.csv").write_text("\n".join(["pre_id,post_id,synapses", *edges]))
+    readouts = result(f"eval.activate table=landing {HERE} trials=1").summary["readouts"]
+    assert [x["rate_hz"] > 20 for x in readouts] == [False] * 4 + [True] * 2
+
+
+def test_the_reach_of_an_input_ends_at_an_inhibitory_cell(result, tmp_path):
+    cells = {"R": (3, 1), "relay": (2, 1), "brake": (1, -1), "beyond": (4, 1), "apart": (5, 1)}
+    plant(tmp_path, cells, {("R", "relay"): 90, ("relay", "brake"): 90, ("brake", "beyond"): 90})
+    line = f"eval.activate {HERE} stimulus.neurons=R@side:left reach=true trials=1 duration_ms=100"
+    found = result(line).table("reach")[["steps", "neurons", "fired"]].to_numpy().tolist()
+    assert found == [[0, 3, 3], [1, 2, 2], [2, 1, 1], [3, 4, 0], [np.inf, 20, 0]]
 
 
 def test_a_table_is_printed_beside_the_published_figures(run, tmp_path, capsys):

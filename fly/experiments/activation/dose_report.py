@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
+import scipy.sparse.csgraph
 from numpy.typing import NDArray
 
 from fly import clock
@@ -52,6 +54,20 @@ def report_neurons(run: Run, activation: Activation, rates: Row, steps: int) -> 
     rows = names_of(connectome, shown), rates["driven"][shown], trains_ms
     run.save_figure("raster", charts.raster(f"{title}, trial 0", *rows, steps * clock.STEP_MS))
     return top
+
+
+def report_reach(run: Run, connectome: Connectome, rates: Row) -> None:
+    """Count the cells that fired, by the fewest connections that lead to them from a driven one."""
+    options = {"indices": np.flatnonzero(rates["driven"]), "unweighted": True, "min_only": True}
+    steps = scipy.sparse.csgraph.dijkstra(connectome.synapses, **options)
+    cells = pd.DataFrame({"steps": steps, "superclass": connectome.annotation("superclass")})
+    counts = cells.assign(neurons=1, fired=rates["rate_hz"] > 0).groupby([*cells]).sum()
+    run.save_rows("reach", counts.reset_index().to_dict("records"))
+    for name in cells:
+        totals = counts.groupby(name).sum().reset_index()
+        if name == "steps":
+            totals[name] = [f"{x:.0f}" if x < np.inf else "no path" for x in totals[name]]
+        print_table([*totals], totals.to_numpy().tolist())
 
 
 def followed(run: Run, connectome: Connectome, neurons: NDArray) -> list[Row]:

@@ -21,6 +21,7 @@ from fly.experiments.activation.dose_report import (
     RASTER_STEPS,
     followed,
     report_neurons,
+    report_reach,
     show,
 )
 from fly.experiments.activation.schedule import Schedule
@@ -60,6 +61,7 @@ def activate(settings: ActivateSettings, run: Run) -> None:
     if settings.stimulus.neurons is not None:
         required(connectome, settings.stimulus.neurons, "stimulus.neurons")
     if settings.table.rows:
+        require_parts(connectome, settings.table.needs)
         doses = available(connectome, doses)
     variants = [settings.interventions() + dose.interventions for dose in doses]
     readouts = {name: select(connectome, name) for dose in doses for name in dose.readouts}
@@ -100,6 +102,8 @@ def activate(settings: ActivateSettings, run: Run) -> None:
 
     activation.warn_if_it_ran_away()
     top = report_neurons(run, activation, strongest, min(steps, RASTER_STEPS))
+    if settings.reach:
+        report_reach(run, compiled.connectome, strongest)
     if probes.size:
         draw_voltages(settings, run, activation, strongest["condition"], steps)
     rows = rows or followed(run, connectome, top)
@@ -117,6 +121,14 @@ def activate(settings: ActivateSettings, run: Run) -> None:
     figure = "dose_response" if len(doses) > 1 else "rates"
     run.conclude(f"Driven by {driven}, {heard or 'no other neuron fires'}.", figure)
     run.finish({**{x: summary[x] for x in counted}, "conditions": conditions, "readouts": rows})
+
+
+def require_parts(connectome: Connectome, needs: Mapping[str, str]) -> None:
+    for selector, part in needs.items():
+        try:
+            select(connectome, selector)
+        except InputError as error:
+            raise InputError(f"This table needs {part}. {error}") from None
 
 
 def available(connectome: Connectome, doses: Sequence[Dose]) -> list[Dose]:
@@ -189,7 +201,8 @@ def spike_writer(
 
 
 FIGURES = "rates", "space", "raster", "dose_response", "voltage"
-FILES = ["rates.parquet", "spikes.parquet", "voltage.parquet", *(f"{name}.png" for name in FIGURES)]
+TABLES = "rates", "spikes", "voltage", "reach"
+FILES = [*(f"{name}.parquet" for name in TABLES), *(f"{name}.png" for name in FIGURES)]
 
 
 COMMAND = Command(ActivateSettings, activate, FILES)

@@ -37,7 +37,7 @@ class Series(Checked):
     neurons: Any
     rates_hz: Annotated[Sequence[float], Range(0, MAX_RATE_HZ)]
     steady: Activate | None = None
-    published_hz: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by readout
+    published_hz: Mapping[str, Sequence[float | None]] = field(default_factory=dict)  # by readout
     mix: Any = None  # These further neurons are driven at the same rates.
     timing: Mapping[str, Any] = field(default_factory=dict)  # further fields of `Activate`
 
@@ -88,17 +88,20 @@ class Stimulus(Checked, group="stimulus"):
 @dataclass(frozen=True)
 class PublishedTable:
     rows: list[Series]
+    # Selectors without which its rows would mislead, each with what it stands for and why.
+    needs: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ActivateSettings(BrainSettings):
     stimulus: Stimulus = default(Stimulus())
-    # shiu, p9 or banc runs a table of published experiments instead of `stimulus`.
+    # A table of published experiments, such as shiu, to run instead of `stimulus`.
     table: PublishedTable = choice("none", {"none": PublishedTable([])})
     # Selectors, each reported separately. None reports the neurons that fire most.
     readout: Any = None
     duration_ms: float = 1000
     record: Annotated[str, OneOf(["rates", "spikes"])] = "rates"  # or spikes
+    reach: bool = False  # Counts the cells that fire, by superclass and steps from the driven ones.
     voltage: Any = None  # A selector. These neurons' membrane potentials are saved and drawn.
     voltage_every_us: Annotated[int, Range(clock.STEP_US, 10**9)] = clock.STEP_US
     trials: Trials = 10
