@@ -9,7 +9,7 @@ from fly import clock
 from fly.body import Motion
 from fly.body.variants import jumping_body
 from fly.connectome import load_connectome
-from fly.experiments.cord import rhythmicity
+from fly.experiments.cord import rhythm_screen, rhythmicity
 from fly.experiments.cord.jump_trial import measure
 from fly.experiments.cord.pools import LegPools
 from fly.experiments.cord.twitch import FEMURS, JumpMuscles, TwitchConfig
@@ -106,6 +106,7 @@ def test_tethered_wings_on_xla_are_those_on_native(result):
         ),
         ("eval.jump connectome.roles.jump=flexor%", "is Ti flexor, not TTM"),
         ("eval.jump help.crouch_rad=[0]", "needs 12 angles"),
+        ("eval.rhythm by=colour", "no annotation `colour`"),
         ("eval.rhythm neuron=shiu", "runs neuron=pugliese, not neuron=shiu"),
         ("eval.rhythm connectome.extended=false neurons=DNp09", "Set joints.pools and joints.legs"),
         ("eval.cord limbs=wings policy.flight=x", "no effect with limbs=wings"),
@@ -152,6 +153,28 @@ def test_a_wave_gives_its_frequency_and_phase_and_noise_gives_no_rhythm(seed):
     assert legs[0]["frequency_hz"] == pytest.approx(frequency_hz, rel=0.02)
     assert legs[0]["femur_phase_deg"] == pytest.approx(lag_deg, abs=5)
     assert legs[3]["leg_phase_deg"] == pytest.approx(180, abs=5)
+
+
+def test_a_screen_finds_the_planted_oscillator_and_no_other_type(result):
+    run = result("eval.rhythm neurons=role:descending by=type arms=intact trials=1 duration_s=1")
+    first, *others = run.table("screen").itertuples()
+    assert (first.type, first.rhythmic, len(others)) == ("DNg100", 6, 9)
+    assert first.rhythmicity > 2 * first.shuffled
+    assert not any(x.active or x.rhythmic for x in others)
+    assert run.summary["types"][0]["rhythmic"] == ["DNg100"]
+
+
+def test_a_screen_tells_antagonists_that_alternate_from_those_that_beat_together():
+    wave, legs = np.sin(2 * np.pi * 10 * TIME_S), []
+    for name, signs in {"steady": (0, 0), "together": (1, 1), "stepping": (1, -1)}.items():
+        rates_hz = np.full((6, 3, 2, len(TIME_S)), 5.0)
+        rates_hz[:2, 1] += np.outer(signs, wave)
+        label = {"arm": "intact", "drive": 1, "type": name}
+        legs += [label | x for x in rhythmicity.legs_of(rates_hz, np.random.RandomState(0))]
+    rows = rhythm_screen.ranked({name: np.array([x[name] for x in legs]) for name in legs[0]})
+    counts = {x["type"]: (x["active"], x["rhythmic"], x["alternating"]) for x in rows}
+    assert counts == {"stepping": (6, 2, 2), "together": (6, 2, 0), "steady": (6, 0, 0)}
+    assert rows[-1]["type"] == "steady"
 
 
 def test_a_ring_of_three_inhibitors_beats_as_theory_says_and_moves_its_leg(result, tmp_path):

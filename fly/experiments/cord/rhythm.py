@@ -15,11 +15,18 @@ from fly.body.variants import tethered_body
 from fly.brain.pugliese import Pugliese
 from fly.connectome import Connectome, required
 from fly.errors import Range
-from fly.experiments.cord import rhythmicity
+from fly.experiments.cord import rhythm_screen, rhythmicity
 from fly.experiments.cord.muscles import PAIRS
 from fly.experiments.cord.pools import ACTIONS, JointConfig, JointPools
-from fly.experiments.cord.rhythm_trial import POOLS, SETTLING_S, RhythmCondition, RhythmTrial
+from fly.experiments.cord.rhythm_trial import (
+    POOLS,
+    SETTLING_S,
+    RhythmCondition,
+    RhythmTrial,
+    TypeCondition,
+)
 from fly.experiments.experiment import EYE_AND_DECODERS, PILOT, Experiment, wiring_of
+from fly.experiments.screen.candidates import Candidates, candidates_among
 from fly.loop import Controls, Loop
 from fly.motor import Direct
 from fly.runs import Levels, Run, frame_of, grouped, median, print_table
@@ -27,15 +34,18 @@ from fly.runs.settings import CONNECTOMES, NEURONS, ConnectomeSettings, Trials, 
 from fly.senses import Channels
 
 MEDIANS = "peak_hz", "rhythmicity", "shuffled", "frequency_hz", "foot_swing_mm"
+LABELS = "arm", "drive", "type", "trial"
 PHASES = *PAIRS, "leg"
 
 
 @dataclass(frozen=True, kw_only=True)
 class RhythmExperiment(Experiment):
-    files: ClassVar = "legs.parquet", "rhythm.png"
+    files: ClassVar = "legs.parquet", "rhythm.png", "screen.parquet", "screen.png"
     native_chunk: ClassVar = 4
     neuron: Annotated[Pugliese, only_model("pugliese")] = choice("pugliese", NEURONS)  # type: ignore[assignment]
     neurons: Any = "role:stride"  # a selector
+    # An annotation, such as type, or id. It splits `neurons` into groups that are driven in turn.
+    by: str | None = None
     drives: Levels[float] = default([250])  # the levels of steady input to those neurons
     duration_s: Annotated[float, Range(2 * SETTLING_S, 60)] = 2
     # Its selectors are for a connectome that lacks MANC's annotations `neuromere` and `muscle`.
@@ -50,10 +60,24 @@ class RhythmExperiment(Experiment):
         return RhythmTrial(clock.ticks_covering(self.duration_s))
 
     def conditions(self) -> list[RhythmCondition]:
-        return RhythmCondition.grid(arm=self.arms, drive=self.drives)
+        grid = RhythmCondition.grid(arm=self.arms, drive=self.drives)
+        if self.by is None:
+            return grid
+        types = self._driven(self.loaded_graph)
+        return [
+            TypeCondition(x.arm, x.drive, name, index, len(types))
+            for x in grid
+            for index, name in enumerate(types)
+        ]
+
+    def _driven(self, connectome: Connectome) -> Candidates:
+        neurons = required(connectome, self.neurons, "neurons")
+        if self.by is None:
+            return {"drive": neurons}
+        return candidates_among(connectome, neurons, self.by)
 
     def make_senses(self, connectome: Connectome) -> Channels:
-        return Channels.of(connectome, {"drive": required(connectome, self.neurons, "neurons")})
+        return Channels.of(connectome, self._driven(connectome))
 
     def make_decoder(self, connectome: Connectome) -> JointPools:
         return JointPools.build(connectome, tethered_body(self.physics), self.joints)
@@ -67,6 +91,8 @@ class RhythmExperiment(Experiment):
 
     def report(self, run: Run, trials: Columns) -> Row:
         run.save_table("legs", legs := by_leg(trials, self.seed))
+        if self.by is not None:
+            return rhythm_screen.report(run, legs)
         show(rows := summarise(legs))
         run.save_figure("rhythm", figure(trials))
         return {"legs": rows}
@@ -80,7 +106,7 @@ def rates_of(trials: Columns, row: int) -> NDArray:
 def by_leg(trials: Columns, seed: int) -> dict[str, NDArray]:
     rows, settled = [], clock.ticks_covering(SETTLING_S)
     for row, trial in enumerate(trials["trial"]):
-        label = {name: trials[name][row] for name in ("arm", "drive", "trial")}
+        label = {name: trials[name][row] for name in LABELS if name in trials}
         random = np.random.RandomState([seed, trial])
         legs = rhythmicity.legs_of(rates_of(trials, row)[..., settled:], random)
         swings_mm = trials["foot_swings_mm"][row]

@@ -30,6 +30,25 @@ class RhythmCondition(Condition):
 
 
 @dataclass(frozen=True)
+class TypeCondition(RhythmCondition):
+    """Drives the screen's type number `index`, of `count`."""
+
+    type: str
+    index: int
+    count: int
+
+    def plan(self) -> Any:
+        return super().plan() * (np.arange(self.count) == self.index)[:, None]
+
+    def stimulus(self) -> str:
+        """Every type meets the same neurons' parameters, as it would in a run of its own."""
+        return RhythmCondition(self.arm, self.drive).stimulus()
+
+    def labels(self) -> dict[str, Any]:
+        return {"arm": self.arm, "drive": self.drive, "type": self.type}
+
+
+@dataclass(frozen=True)
 class RhythmTrial(Trial[Array, Samples, Motion]):
     """A trial whose results are each pool's rate at every tick, and how far each foot swings."""
 
