@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 from matplotlib.figure import Figure
@@ -13,9 +14,10 @@ from fly.base.backend import backend_of
 from fly.base.columns import Columns
 from fly.base.recorder import Recorder
 from fly.batch import traces
-from fly.batch.chunks import chunk_size, stream, trial_key
+from fly.batch.chunks import MAX_TRIALS, chunk_size, stream, trial_key
 from fly.batch.journal import Journal
 from fly.batch.runner import Runner
+from fly.errors import require_range
 from fly.experiments.tracing import Traceable, Traces, save_traces
 from fly.motor import Pilot
 from fly.motor.skills.protocol import Score, SkillProtocol
@@ -50,7 +52,7 @@ class SkillTest(MotorSettings, Traceable):
         pilot, protocol = self.pilot(self.flybody), self.protocol()
         evaluation = SkillEvaluation(protocol, self, protocol.name)
         run.start(EVIDENCE, hashes=pilot.digests(), chunk=evaluation.chunk)
-        with progress(protocol.name, self.trials, "flies") as done:
+        with progress(protocol.name, self.fly_count(), "flies") as done:
             trials = evaluation.run(pilot, done, run.journal)
         report(run, protocol, trials)
         if (figure := self.figure(trials)) is not None:
@@ -60,7 +62,7 @@ class SkillTest(MotorSettings, Traceable):
         run.finish({"body": "flybody" if self.flybody else "rig", **score(protocol, trials)})
 
     def fly_count(self) -> int:
-        return self.trials
+        return self.protocol().fly_count(self.trials)
 
     def retrace(self, wanted: Sequence[int]) -> tuple[dict[str, str], Traces]:
         pilot, protocol = self.pilot(self.flybody), self.protocol()
@@ -76,10 +78,16 @@ class SkillEvaluation:
     def __init__(self, protocol: SkillProtocol, settings: RunSettings, stream_name: str) -> None:
         def trial(shared: tuple[Pilot, Array], number: Array, active: Array) -> dict[str, Array]:
             pilot, seed = shared
-            return protocol.trial(pilot, trial_key(seed, stream(stream_name), number), active)
+            case = (
+                [jnp.float32(protocol.cases)[number // settings.trials]] if protocol.cases else []
+            )
+            key = trial_key(seed, stream(stream_name), number)
+            return protocol.trial(pilot, key, active, *case)
 
         self._settings, backend = settings, backend_of(settings.physics)
-        self.chunk = chunk_size(backend, settings.trials, wanted=settings.chunk)
+        self._flies = protocol.fly_count(settings.trials)
+        require_range("trials x conditions", self._flies, 1, MAX_TRIALS)
+        self.chunk = chunk_size(backend, self._flies, wanted=settings.chunk)
         self._runner = Runner(trial, backend, self.chunk)
 
     def run(
@@ -89,7 +97,7 @@ class SkillEvaluation:
         journal: Journal | None = None,
     ) -> Columns:
         shared = pilot, np.uint32(self._settings.seed)
-        return self._runner.run(shared, self._settings.trials, done, journal=journal)
+        return self._runner.run(shared, self._flies, done, journal=journal)
 
     def traces(self, pilot: Pilot, wanted: Sequence[int]) -> Traces:
         recorder = Recorder()

@@ -213,6 +213,8 @@ def test_a_finished_folder_is_left_alone(run, tmp_path):
         ("eval.saccade saccade.neurons=DNp3", "Did you mean DNp"),
         ("eval.saccade saccade.neurons=null", "selects no neuron"),
         ("eval.lifecycle knockdown=maybe", "knockdown=maybe"),
+        ("eval.flight rolls_deg=90", "no effect without catch=true"),
+        ("eval.flight catch=true pitches_deg=[0,100]", "pitches_deg must be from -90 to 90"),
         ("train.flight +task.reward.style=1", "not 'style'"),
         ("train.takeoff ppo.envs=100", "multiple of ppo.minibatches"),
     ],

@@ -11,12 +11,14 @@ from fly.body.rig import LEG_JOINTS, LEGS
 from fly.body.state import wrapped
 from fly.errors import InputError
 from fly.experiments.escape.sphere import Sphere
+from fly.experiments.skill_evaluation import SkillEvaluation
+from fly.experiments.skills.flight import FlightTest
 from fly.motor import starts
 from fly.motor.feedback import SensorNoise, measure, sides_swapped
 from fly.motor.intent import Intent
 from fly.motor.pilot import FLIGHT, LANDING, RIGHTING, SKILL_NAMES, TAKEOFF, WALKING, Pilot
 from fly.motor.skill import Motor, held
-from fly.motor.skills import lifecycle_protocol, righting_protocol
+from fly.motor.skills import catch_protocol, lifecycle_protocol, righting_protocol
 from fly.motor.skills.flight_protocol import settling_ms
 from fly.motor.skills.gait import PHASE_PER_TICK, STRIDE_HZ, Gait
 from fly.motor.skills.landing_protocol import Touchdown
@@ -72,6 +74,31 @@ def test_mirrored_feedback_is_what_a_mirrored_fly_feels(pilot):
         feedback[0].mirrored(),
         feedback[1],
     )
+
+
+def test_a_fly_is_let_go_at_rest_in_the_attitude_asked_for(pilot):
+    state = jax.jit(catch_protocol.released, static_argnums=2)(
+        pilot, KEY, True, jnp.array([-30.0, 60.0])
+    )
+    pitch, roll = np.radians([-30, 60])
+    up = [np.sin(pitch), np.cos(pitch) * np.sin(roll), np.cos(pitch) * np.cos(roll)]
+    np.testing.assert_allclose(state.body.rotation[2], up, atol=1e-5)
+    x, y, _ = state.body.rotation[:, 0]
+    assert abs(wrapped(np.arctan2(y, x) - state.goal.heading_rad)) < 1e-4
+    assert not state.body.qvel[:6].any()
+
+
+def test_flight_catches_a_fly_on_its_back_and_a_fixed_stroke_catches_none(pilot):
+    settings = FlightTest(catch=True, pitches_deg=[45, -45], rolls_deg=[0, 180], trials=2, out="")
+    evaluation = SkillEvaluation(settings.protocol(), settings, "catch")
+    trials = evaluation.run(pilot)
+    assert trials["pitch_deg"].tolist() == [45] * 4 + [-45] * 4
+    assert trials["roll_deg"].tolist() == [0, 0, 180, 180] * 2
+    assert trials["success"].all()
+    assert trials["drop_cm"][-2:].min() > 1 > trials["drop_cm"][:2].max()
+    assert len(settings.figure(trials).axes[0].texts) == 4
+    fixed = {"flight": jax.tree.map(jnp.zeros_like, pilot.policies["flight"])}
+    assert not evaluation.run(pilot.replace(policies=pilot.policies | fixed))["success"].any()
 
 
 def test_the_gait_sweeps_a_grounded_foot_back_at_the_walking_speed(pilot):

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, PRNGKeyArray
+from jaxtyping import Array, Bool
 from numpy.typing import NDArray
 
 from fly.base.columns import Columns
 from fly.body import Motion
-from fly.motor.pilot import Pilot
 from fly.motor.state import MotorState
 
 
@@ -25,12 +24,17 @@ class Score(NamedTuple):
 class SkillProtocol(NamedTuple):
     """A test of a skill, made of a trial and the scores that sum up many trials.
 
-    `trial(pilot, key, active)` gives one row of results, which must include `success`.
+    `trial(pilot, key, active)` gives one row of results, which must include `success`. A
+    protocol with `cases` has as many trials of each, and `trial` also gets its case, as an array.
     """
 
     name: str
-    trial: Callable[[Pilot, PRNGKeyArray, Array], dict[str, Array]]
+    trial: Callable[..., dict[str, Array]]
     scores: tuple[Score, ...]
+    cases: tuple[tuple[float, ...], ...] = ()
+
+    def fly_count(self, trials: int) -> int:
+        return trials * max(len(self.cases), 1)
 
 
 DIVERGED = Score("diverged", "diverged")
