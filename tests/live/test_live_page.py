@@ -31,7 +31,7 @@ from fly.live.page.server import Server, bind
 from fly.live.page.style import html
 from fly.live.player import Player
 from fly.live.scenes.flight import Steer, Throw
-from fly.live.scenes.robot import Lure, MoveBanana
+from fly.live.scenes.robot import Lure, MoveBanana, RemoveBanana, SetRobot
 from fly.runs import Run
 
 PATIENCE_MS = 120_000
@@ -363,6 +363,10 @@ def test_the_robot_finds_a_persons_banana_unless_its_antennae_are_swapped(shown,
         for name in ("Start again", "To its left", "Play"):
             press(tab, name)
         expect(tab.locator("#last")).to_contain_text(f"the robot {reached}")
+    press(tab, "Remove banana")
+    until(tab, lambda: RemoveBanana() in [x for _, x in session.actions])
+    tab.get_by_label("Brain connected").click()
+    until(tab, lambda: session.tuning == SetRobot("swapped", connected=False))
 
 
 @pytest.mark.slow

@@ -95,6 +95,7 @@ class RobotSenses(Channels[Bananas, RobotState, tuple]):
     """The robot smells the banana, sees the light, and feels the walls and a puff of air."""
 
     antennae: Float[ArrayLike, "side=2 antenna=2"] = struct.field(default_factory=antenna_weights)
+    light: Float[ArrayLike, ""] | None = None  # It replaces the room's.
 
     def sense(self, state: tuple, scene: Bananas, body: RobotState) -> tuple[tuple, Input]:
         x, y = scene.place_m - body.place_m
@@ -104,4 +105,5 @@ class RobotSenses(Channels[Bananas, RobotState, tuple]):
         at_a_wall = 1 + (jnp.abs(body.place_m).max() - HALF_SIZE_M) / MARGIN_M
         touch = jnp.maximum(jnp.clip(at_a_wall, 0, 1), scene.puffing * jnp.array(PUFF))
         smelt = (jnp.asarray(self.antennae) * odours[None]).sum(axis=1)
-        return state, jnp.array([smelt, jnp.full(2, scene.room.light), touch])
+        light = scene.room.light if self.light is None else self.light
+        return state, jnp.array([smelt, jnp.full(2, light), touch])

@@ -16,7 +16,7 @@ from fly.live.page.style import html
 from fly.live.poses import headings_of
 from fly.live.scenes.arena import Launch, SetGains
 from fly.live.scenes.flight import Kick, Steer, Throw
-from fly.live.scenes.robot import ANTENNAE, MoveBanana, Puff, SetAntennae
+from fly.live.scenes.robot import ANTENNAE, MoveBanana, Puff, RemoveBanana, SetRobot
 from fly.live.scenes.swatter import Swat
 from fly.live.scenes.table import PlaceFood
 from fly.live.session import Session
@@ -43,7 +43,7 @@ class SceneControls:
         self.on_click: OnClick = scenes[session.settings.scene]()
 
     def draw(self) -> None:
-        """Show the gains or the antennae that a stored session sets."""
+        """Show the gains or the switches that a stored session sets."""
         if self._session.tuning != self._shown and not self._session.acted:
             self._show_tuning()
         self._shown = self._session.tuning
@@ -130,8 +130,13 @@ class SceneControls:
         self._button("Puff air", Puff)
         sides = {"To its left": 90, "To its right": -90}
         self._buttons("Banana", {x: lambda y=y: self._banana(y) for x, y in sides.items()})  # type: ignore[misc]
-        self._tune_with([self._gui.add_dropdown("Antennae", ANTENNAE)], SetAntennae)
-        self._buttons("", {"Start again": Restart})
+        self._buttons("", {"Remove banana": RemoveBanana, "Start again": Restart})
+        senses = (
+            self._gui.add_dropdown("Antennae", ANTENNAE),
+            self._slider("Light x", 0, 2, 0.05, 1.0),
+        )
+        switches = (self._gui.add_checkbox(x, True) for x in ("Brain connected", "Transmission"))
+        self._tune_with([*senses, *switches], SetRobot)
 
         def move(click: Click) -> MoveBanana:
             if max(map(abs, place_m := _on_floor(click))) > HALF_SIZE_M:

@@ -1,10 +1,11 @@
-"""The scene in which a person moves the robot's banana, puffs air and swaps its antennae."""
+"""The scene in which a person moves the robot's banana, puffs air and alters its senses."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
@@ -15,7 +16,7 @@ from fly.base.defaults import choice
 from fly.errors import OneOf, Range
 from fly.experiments.robot.experiment import ROBOTS, RobotExperiment
 from fly.experiments.robot.servos import RobotConfig
-from fly.experiments.robot.world import HALF_SIZE_M, MARGIN_M, ticks_of
+from fly.experiments.robot.world import HALF_SIZE_M, MARGIN_M, RESPAWN_TICKS, ticks_of
 from fly.live.actions import Action, Tune
 from fly.live.frames import Frame, Layout
 from fly.live.scenes.scene import Life, LiveScene
@@ -29,6 +30,7 @@ BULK_PUFF_AT_S = 1
 LOST_S = 4  # A robot that has hardly moved for so long has lost the banana.
 STILL_M_S, SPEED_MEMORY = 0.03, 0.2  # The second is each tick's weight in the running mean.
 LURE_M = 0.7
+NEVER_TICKS = 2**30  # A banana that was removed waits this long, which is years.
 LOST = "too far from the banana"
 
 
@@ -57,6 +59,14 @@ class MoveBanana(Action):
 
 
 @dataclass(frozen=True)
+class RemoveBanana(Action):
+    """None appears until a person places one, or the robot starts again."""
+
+    name: ClassVar = "remove_banana"
+    by_hand: ClassVar = "banana removed"
+
+
+@dataclass(frozen=True)
 class Puff(Action):
     name: ClassVar = "puff"
     by_hand: ClassVar = "puffed"
@@ -69,14 +79,40 @@ class Lure(Action):
     name: ClassVar = "lure"
 
 
+class Switches(NamedTuple):
+    """A `SetRobot` as arrays."""
+
+    antennae: Any
+    light: Any
+    connected: Any
+    transmission: Any
+
+
 @dataclass(frozen=True)
-class SetAntennae(Tune):
-    name: ClassVar = "set_antennae"
+class SetRobot(Tune):
+    name: ClassVar = "set_antennae"  # Stored sessions have this name, from when it set only those.
 
     antennae: Annotated[str, OneOf(ANTENNAE)] = "intact"
+    light: Annotated[float, Range(0, 2)] = 1.0  # a factor on the room's light, which stops at 1
+    connected: bool = True  # If not, the robot is told to stand, whatever its neurons do.
+    transmission: bool = True  # If not, no spike reaches another neuron.
 
-    def plan(self) -> Any:
-        return antenna_weights(self.antennae)
+    @property
+    def synaptic_gain(self) -> float:
+        return float(self.transmission)
+
+    def changes(self) -> list[str]:
+        words = {
+            f"antennae {self.antennae}".replace("_", " "): self.antennae != "intact",
+            f"light x {self.light:g}": self.light != 1,
+            "disconnected": not self.connected,
+            "no transmission": not self.transmission,
+        }
+        return [word for word, applies in words.items() if applies]
+
+    def plan(self) -> Switches:
+        flags = np.bool_(self.connected), np.bool_(self.transmission)
+        return Switches(antenna_weights(self.antennae), np.float32(self.light), *flags)
 
 
 class Search(NamedTuple):
@@ -87,11 +123,12 @@ class Search(NamedTuple):
     open: Array  # That was a person's doing, and the trial goes on.
     idle: Array  # The robot has hardly moved for this many ticks.
     speed_m_s: Array  # a running mean
+    switches: Switches
 
 
 class RobotScene(LiveScene):
     command: ClassVar = "eval.robot"
-    examples: ClassVar = MoveBanana(), Puff(), Lure(), SetAntennae()
+    examples: ClassVar = MoveBanana(), RemoveBanana(), Puff(), Lure(), SetRobot()
     choices: ClassVar = {"robot": "cart"}
     renews_flies: ClassVar = False
     may_interrupt: ClassVar = True
@@ -106,7 +143,7 @@ class RobotScene(LiveScene):
         selector="role:odour",
         hint="Click the floor near the robot to put the banana there. Then swap its antennae.",
     )
-    parameters = SetAntennae().plan()
+    parameters = SetRobot().plan()
 
     def __init__(self, settings: RobotExperiment) -> None:
         super().__init__(settings)
@@ -115,20 +152,31 @@ class RobotScene(LiveScene):
     def body(self, loop: Loop) -> mujoco.MjModel:
         return loop.controller.robot.model
 
-    def configure(self, loop: Loop, parameters: Array) -> Loop:
-        return loop.replace(senses=loop.senses.replace(antennae=parameters))
+    def configure(self, loop: Loop, parameters: Switches) -> Loop:
+        light = jnp.minimum(self.settings.room.light * parameters.light, 1)
+        control = loop.control.replace(
+            connected=loop.control.connected & parameters.connected,
+            outputs=loop.control.outputs * parameters.transmission,
+        )
+        senses = loop.senses.replace(antennae=parameters.antennae, light=light)
+        return loop.replace(senses=senses, control=control)
 
-    def start(self, loop: Loop, parameters: Array, key: PRNGKeyArray, active: Array) -> Start:
-        start, none = self.trial.start(loop, (parameters, math.nan), key, active), jnp.int32(0)
-        return start._replace(record=Search(none, none, jnp.array(False), none, jnp.float32(0)))
+    def start(self, loop: Loop, parameters: Switches, key: PRNGKeyArray, active: Array) -> Start:
+        start = self.trial.start(loop, (parameters.antennae, math.nan), key, active)
+        none, still = jnp.int32(0), jnp.float32(0)
+        return start._replace(record=Search(none, none, jnp.array(False), none, still, parameters))
 
     def act(self, kind: type[Action], plan: Any, loop: Loop, life: Life) -> Life:
         (fly, record, key), world = life, life.fly.world
         if kind is MoveBanana:
-            record = Search(
-                fly.tick, world.collected, jnp.array(True), jnp.int32(0), record.speed_m_s
-            )
+            begun = {"tick": fly.tick, "collected": world.collected, "open": jnp.array(True)}
+            record = record._replace(idle=jnp.int32(0), **begun)
             world = world.replace(place_m=plan, wait=0)
+        elif kind is RemoveBanana:
+            world = world.replace(wait=NEVER_TICKS)
+        elif kind is SetRobot:  # A disconnected robot would otherwise keep its last command.
+            fly = fly.replace(intent=jax.tree.map(lambda x: x * plan.connected, fly.intent))
+            record = record._replace(switches=plan)
         elif kind is Lure:
             way = jnp.array([jnp.cos(fly.body.heading_rad), jnp.sin(fly.body.heading_rad)])
             reach_m = HALF_SIZE_M - MARGIN_M
@@ -165,7 +213,8 @@ class RobotScene(LiveScene):
         waits = (record.idle > ticks_of(0.5)) & (fly.intent.turn_rad_s == 0)
         return {
             "driving": ~waits & fly.body.upright,
-            "waiting: its neurons report no smell": waits,
+            "waiting: its neurons report no smell": waits & record.switches.connected,
+            "disconnected": ~record.switches.connected,
             "feels a wall": abs(fly.body.place_m).max() > HALF_SIZE_M - MARGIN_M,
             "feels your puff": fly.world.puffing,
             LOST: _lost(record, fly),
@@ -196,11 +245,15 @@ class RobotScene(LiveScene):
     def in_bulk(
         self, trials: Sequence[MoveBanana], actions: Sequence[Action], tuning: Any
     ) -> list[dict[str, Any]]:
-        arms = ["intact", *([tuning.antennae] if tuning else [])]
+        tuning, light = tuning or SetRobot(), self.settings.room.light
+        arms = [*dict.fromkeys(["intact", tuning.antennae if tuning.connected else "disconnected"])]
+        lit = {"room.light": min(light * tuning.light, 1)} if tuning.light != 1 else {}
         puff = {"room.puff_at_s": BULK_PUFF_AT_S} if Puff() in actions else {}
-        return [{"arms": arms, "scenes": ["bananas"], **puff}]
+        return [{"arms": arms, "scenes": ["bananas"], **puff, **lit}]
 
 
 def _lost(record: Search, fly: FlyState) -> Array:
     far = jnp.linalg.norm(fly.world.place_m - fly.body.place_m) > 1.2 * LURE_M
-    return far & fly.body.upright & ~record.open & (record.idle > ticks_of(LOST_S))
+    able = fly.body.upright & record.switches.connected & record.switches.transmission
+    there = fly.world.wait <= RESPAWN_TICKS
+    return far & able & there & ~record.open & (record.idle > ticks_of(LOST_S))
