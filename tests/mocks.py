@@ -13,6 +13,7 @@ from fly.connectome.shiu import GROUPS
 
 COMMON = {"odour_receptor": "ORN_DM4", "odour_local": "lLN1_bc", "DNg02": "DNg02_a"}
 WITH_CORD = COMMON | {"CB0701": "MN9", "CB0700": "MN11D", "sugar": "LB3c", "bitter": "LB1a"}
+FEELERS = ["leg_bristle", "wing_sensor", "haltere_sensor"]
 LEG_MOTOR = ["flexor MN", "extensor MN"]
 
 
@@ -29,6 +30,10 @@ def _nulls(columns):
     return pd.DataFrame(columns).replace("", None)
 
 
+def _of_feelers(cells, *values):
+    return cells.type.map(dict(zip(FEELERS, values, strict=True)))
+
+
 def write_flywire(connectivity, completeness, annotations):
     """It has no cord, so those cells have no names. Taste cells are known by their ids alone."""
     cells, edges, unlisted = _graph()
@@ -42,6 +47,7 @@ def write_flywire(connectivity, completeness, annotations):
         connectivity
     )
     classes = cells.type.map({"ocellar": "visual", "wind": "mechanosensory"})
+    ascending = {"wing_sensor": "SA_DMT_ADMN_1", "haltere_sensor": "SA_DMT_DMetaN_unmatched"}
     table = {
         "root_id": ids,
         **{
@@ -53,7 +59,7 @@ def write_flywire(connectivity, completeness, annotations):
         "cell_sub_class": cells.type.map(
             {"ocellar": "ocellar", "CB0700": "ingestion_motor_neuron"}
         ),
-        "cell_type": cells.type.replace(COMMON).where(cells.muscle == "", ""),
+        "cell_type": cells.type.replace(COMMON | ascending).where(cells.muscle == "", ""),
         "hemibrain_type": "",
         "top_nt": cells.transmitter,
         "side": cells.side.replace("", "na"),
@@ -75,6 +81,12 @@ def write_banc(edgelist, meta, predictions):
     }
     wings = {"DLMn c-f": "DLM1-4", "DVMn 1a-c": "DVM1a-c", "b2 MN": "b2"}
     tastes = cells.type.map({"sugar": "sugar, Gr64f", "bitter": "bitter, Gr33a"})
+    organs = [
+        "hind_leg_bristle",
+        "wing_base_campaniform_sensillum",
+        "haltere_campaniform_sensillum",
+    ]
+    parts = _of_feelers(cells, "hind_leg", "wing_base", "haltere")
     table = _nulls(
         {
             "banc_888_id": ids,
@@ -84,7 +96,9 @@ def write_banc(edgelist, meta, predictions):
             "cell_class": cells.type.map(classes),
             "cell_type": cells.type.replace(WITH_CORD | wings),
             "cell_function_detailed": tastes,
-            "body_part_sensory": np.where(tastes.isna(), "", "labellum"),
+            "cell_sub_class": _of_feelers(cells, *(f"{x}_neuron" for x in organs)),
+            "cell_function": _of_feelers(cells, "tactile", "proprioception", "proprioception"),
+            "body_part_sensory": parts.where(tastes.isna(), "labellum"),
             "neurotransmitter_predicted": cells.transmitter,
             "neurotransmitter_verified": np.where(cells.type == "LC4", "acetylcholine, gaba", ""),
             "position": np.where(cells.side == "", "", "115634, 92500, 2853"),
@@ -100,15 +114,18 @@ def write_malecns(annotations, transmitters, weights):
     """Sense cells have no soma, so their side is that of their nerve."""
     cells, edges, unlisted = _graph()
     ids, fragment = 10001 + np.arange(len(cells)), 999_999
-    sensory = cells.type.isin(["sugar", "bitter", "odour_receptor"])
+    sensory = cells.type.isin(["sugar", "bitter", "odour_receptor", *FEELERS])
     sides, legs = cells.side.str[:1].str.upper(), cells.type.isin(LEG_MOTOR)
     classes = np.select([legs, cells.superclass != ""], ["vnc_motor", "descending_neuron"], "cb")
+    kinds = (f"mechanosensory_{x}" for x in ("tactile", "proprioceptive", "proprioceptive"))
+    organs = _of_feelers(cells, "leg", "campaniform sensilla", "haltere")
     table = {
         "bodyId": ids,
         "type": cells.type.replace(WITH_CORD),
         "superclass": classes,
-        "class": cells["class"],
-        "subclass": cells.neuromere.map({"T1": "fl", "T2": "ml", "T3": "hl"}).where(legs),
+        "class": _of_feelers(cells, *kinds).fillna(cells["class"]),
+        "entryNerve": _of_feelers(cells, "MesoLN", "ADMN", "DMetaN"),
+        "subclass": cells.neuromere.map({"T1": "fl", "T2": "ml", "T3": "hl"}).where(legs, organs),
         "somaSide": sides.where(~sensory),
         "rootSide": sides.replace("", "unknown").where(sensory),
         "somaNeuromere": cells.neuromere,

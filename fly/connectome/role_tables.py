@@ -6,6 +6,17 @@ Selector = str | int | Sequence["Selector"]
 Roles = Mapping[str, Selector | None]  # None means that no such neurons exist or are known.
 
 CORD_ROLES = "jump", "wing_power", "wing_steering", "wing_turn", "leg_motor"
+FEEDBACK_ROLES = "leg_touch", "wing_sense", "haltere_sense"
+
+
+def _sided(*terms: str) -> list[str]:
+    """Feedback comes by side, and each release has some sense cells with none."""
+    return [f"{term}@side:{side}" for term in terms for side in ("left", "right")]
+
+
+# Sense cells that ascend from the wing's nerve (ADMN) and the haltere's (DMetaN). Those from the
+# legs' nerves are mostly gustatory.
+_WING_AXONS, _HALTERE_AXONS = "SA_DMT_ADMN%", "SA_DMT_DMetaN%"
 FLYWIRE: Roles = {
     "looming": ["LC4", "LPLC1", "LPLC2", "LPLC4"],
     "looming_size": "LPLC2",
@@ -41,7 +52,9 @@ FLYWIRE: Roles = {
     "flight": "DNg02%",
     "stride": "DNg100",
     "pump": "subclass:ingestion_motor_neuron",
-    **dict.fromkeys(["leg_touch", "wing_sense", "haltere_sense"]),
+    "leg_touch": None,
+    "wing_sense": _sided(_WING_AXONS),
+    "haltere_sense": _sided(_HALTERE_AXONS),
     **dict.fromkeys(CORD_ROLES),
 }
 _MANC_WINGS: Roles = {
@@ -66,6 +79,9 @@ ROLES: Mapping[str, Roles] = {
         **FLYWIRE,
         **_MANC_WINGS,
         "leg_motor": [f"muscle:{name}" for name in (*_LEG_MUSCLES, "Pleural%")],
+        "leg_touch": _sided("modality:tactile@entrynerve:%LN_%"),
+        "wing_sense": _sided(_WING_AXONS, "modality:proprioceptive@entrynerve:ADMN%"),
+        "haltere_sense": _sided(_HALTERE_AXONS, "modality:proprioceptive@entrynerve:DMetaN%"),
     },
     "synthetic": {
         **FLYWIRE,
@@ -96,6 +112,9 @@ ROLES: Mapping[str, Roles] = {
         "wing_steering": [f"{name}@class:wing_motor_neuron" for name in ("b1", "b2", "b3", "i1")],
         "wing_turn": "b2@class:wing_motor_neuron",
         "leg_motor": "class:leg_motor_neuron",
+        "leg_touch": _sided("cell_function:tactile@body_part_sensory:%leg%"),
+        "wing_sense": _sided("subclass:wing%campaniform_sensillum_neuron"),
+        "haltere_sense": _sided("subclass:haltere_campaniform_sensillum_neuron"),
     },
     "malecns": {
         **_WITH_CORD,
@@ -105,5 +124,10 @@ ROLES: Mapping[str, Roles] = {
         "bitter": ["LB1a", "LB1b", "LB1c", "LB1d"],
         **_MANC_WINGS,
         "leg_motor": [f"superclass:vnc_motor@subclass:{leg}" for leg in ("fl", "ml", "hl")],
+        "leg_touch": _sided("class:mechanosensory_tactile@entrynerve:%LN"),
+        "wing_sense": _sided("subclass:campaniform sensilla@entrynerve:ADMN"),
+        "haltere_sense": _sided(
+            "subclass:haltere", "subclass:campaniform sensilla@entrynerve:DMetaN"
+        ),
     },
 }

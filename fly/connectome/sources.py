@@ -12,7 +12,7 @@ import numpy as np
 from fly.connectome.cache import converted_if_possible, identify, open_release
 from fly.connectome.graph import MAX_INPUT_SYNAPSES, SHIU_SYNAPSE_MV, USER_SUPPLIED, Connectome
 from fly.connectome.releases import RELEASES
-from fly.connectome.role_tables import CORD_ROLES, ROLES, Roles, Selector
+from fly.connectome.role_tables import CORD_ROLES, FEEDBACK_ROLES, ROLES, Roles, Selector
 from fly.connectome.selectors import mask_of, select, terms_of
 from fly.connectome.signs import corrected
 from fly.connectome.store import MANIFEST, open_store
@@ -87,6 +87,10 @@ def load_connectome(
     for role in {"synthetic": [*usual], "tables": CORD_ROLES}.get(source, ()):
         if chosen[role] == usual[role] and not _has_any(connectome, usual[role]):
             chosen[role] = None
+    # These list the names of both a brain and a cord, and tables need have neither.
+    for role in FEEDBACK_ROLES if source == "tables" else ():
+        if chosen[role] == usual[role]:
+            chosen[role] = [x for x in terms_of(usual[role]) if _has_any(connectome, x)] or None
     # Only MaleCNS matches its cells to those of both FlyWire and MANC.
     matched = {"flywiretype", "manctype"} <= {*connectome.annotations}
     male = matched or "malecns" in re.sub(r"[\W_]", "", connectome.name.lower())

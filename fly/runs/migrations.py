@@ -5,13 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fly.connectome.role_tables import CORD_ROLES
+from fly.connectome.role_tables import CORD_ROLES, FEEDBACK_ROLES
 from fly.motor.choice import ESCAPES, escape_of_version_1, policy_of_version_1
 
 log = logging.getLogger(__name__)
 
-# Some sources once left these roles empty. A run that had one empty can't have used it.
-FILLED_LATER = [f"connectome.roles.{role}" for role in (*CORD_ROLES, "bitter")]
 # These settings had other defaults in version 1.
 CHANGED_DEFAULTS = (
     *("eye", "escape", "saccade", "policy", "preset", "neuron", "model", "connectome", "task"),
@@ -20,6 +18,12 @@ CHANGED_DEFAULTS = (
 )
 # A command that sets a key of these former defaults must now name them.
 EARLIER_CHOICES = {"eye=day2", "escape=day2", "task=plain"}
+
+
+def filled_later(config: Mapping[str, Any]) -> list[str]:
+    """Roles that some sources once left empty. A run that had one empty can't have used it."""
+    feedback = () if "forager" in config else FEEDBACK_ROLES  # On a table, filled roles are felt.
+    return [f"connectome.roles.{role}" for role in (*CORD_ROLES, "bitter", *feedback)]
 
 
 def from_version_1(record: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import yaml
 from fly.base import code
 from fly.base.backend import core_count
 from fly.errors import InputError
-from fly.runs.migrations import FILLED_LATER, from_version_1, hashes_all
+from fly.runs.migrations import filled_later, from_version_1, hashes_all
 from fly.runs.settings import RunSettings
 
 FORMAT_VERSION = 2
@@ -109,7 +109,8 @@ def other_settings(old: Record, new: Record) -> list[str]:
     """
     before, now = (flat({"command": x["experiment"], **x["config"]}) for x in (old, new))
     keys = [key for key in before if key.partition(".")[0] not in MAY_DIFFER]
-    keys = [key for key in keys if before[key] is not None or key not in FILLED_LATER]
+    unused = filled_later(old["config"])
+    keys = [key for key in keys if before[key] is not None or key not in unused]
     return [f"{x} was {before[x]}, not {now.get(x)}" for x in keys if before[x] != now.get(x)]
 
 

@@ -2,9 +2,11 @@
 
 import mocks
 import numpy as np
+import pandas as pd
 import pytest
 
 from fly.connectome import load_connectome, select
+from fly.connectome.role_tables import FEEDBACK_ROLES
 from fly.experiments.foraging.senses import TableSenses
 from fly.senses.modalities import Taste
 
@@ -64,6 +66,34 @@ def test_sugar_is_tasted_without_the_role_bitter(source, folders, caplog):
     unsided = np.flatnonzero(~np.isin(connectome.annotation("side"), ["left", "right"]))
     assert len(np.intersect1d(unsided, select(connectome, ["LPLC2", "ORN_DM4"]))) == 2
     assert not np.isin(unsided, senses.neurons).any()
+
+
+def test_the_body_feeds_back_into_its_own_sense_cells(source, folders):
+    connectome = load_connectome(source, folders[source])
+    names = ("", "SA_DMT_ADMN_1", "SA_DMT_DMetaN_unmatched") if source == "flywire" else None
+    for role, name in zip(FEEDBACK_ROLES, names or mocks.FEELERS, strict=True):
+        if (source, role) == ("flywire", "leg_touch"):
+            assert connectome.roles[role] is None
+        else:
+            assert select(connectome, f"role:{role}").tolist() == select(connectome, name).tolist()
+
+
+def test_tables_get_the_feedback_that_they_have_cells_for_with_no_warning(tmp_path, caplog):
+    cells = [  # as neuPrint has them for MANC
+        ("tactile", "ProLN_L", "LHS"),
+        ("tactile", "MetaLN_R", "RHS"),
+        ("proprioceptive", "ADMN_R", "RHS"),
+        ("tactile", "ADMN_L", "LHS"),
+        ("chemosensory", "MesoLN_L", "LHS"),
+        ("tactile", "ProLN_L", ""),
+    ]
+    table = pd.DataFrame(cells, columns=["modality", "entryNerve", "rootSide"])
+    table.assign(bodyId=range(6), sign=1).to_csv(tmp_path / "neurons.csv", index=False)
+    (tmp_path / "edges.csv").write_text("pre_id,post_id,synapses\n0,1,5\n")
+    cord = load_connectome("tables", tmp_path)
+    assert [select(cord, f"role:{x}").tolist() for x in FEEDBACK_ROLES[:2]] == [[0, 1], [2]]
+    assert cord.roles["haltere_sense"] is None
+    assert not caplog.text
 
 
 def test_what_a_release_lacks_is_refused_before_any_trial(on, source, cart, tmp_path):
