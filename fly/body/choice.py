@@ -11,8 +11,9 @@ from fly.base.backend import PHYSICS, on_nvidia, platform, require_32_bits, reso
 from fly.body import parity
 from fly.body.body import Body
 from fly.body.flybody import build_flybody
-from fly.body.model import build_model
+from fly.body.model import add_jump_muscles, build_model
 from fly.body.rig import load_rig
+from fly.body.solids import Solids
 from fly.errors import InputError, require_choice
 
 
@@ -36,26 +37,41 @@ def make_body(
     flybody: str | Path | None = None,
     step_us: int = clock.STEP_US,
     shortcuts: bool = False,
+    solids: Solids = Solids(),
+    jump_muscles: bool = False,
 ) -> Body:
     """Make the body of the shipped rig or, given the path of its XML, of the unreduced flybody.
 
     `backend` may also name the physics. `shortcuts` (see `Body`) affect only the rig in C MuJoCo.
+    The rig may also stand among `solids`, and have `jump_muscles` beside its servos.
     """
     require_32_bits()
     physics, step_s = resolve_physics(backend), clock.STEP_S / clock.substeps(step_us)
     if flybody is None:
-        return _shipped_body(physics, step_s, shortcuts and physics == "mujoco")
+        return _shipped_body(
+            physics, step_s, shortcuts and physics == "mujoco", solids, jump_muscles
+        )
+    if solids or jump_muscles:
+        raise InputError("The unreduced flybody has no jump muscles, and meets only the floor.")
     if physics != "mujoco":
         raise InputError("The unreduced flybody runs on physics=mujoco or backend=native only.")
-    return _stepped(build_flybody(Path(flybody).expanduser(), load_rig()), physics, step_s)
+    model = build_flybody(Path(flybody).expanduser(), load_rig())
+    model.opt.timestep = step_s
+    return Body(load_rig(), model, physics)
 
 
 @functools.cache
-def _shipped_body(physics: str, step_s: float, shortcuts: bool) -> Body:
+def _shipped_body(
+    physics: str, step_s: float, shortcuts: bool, solids: Solids, jump_muscles: bool
+) -> Body:
     """The shipped body. It is cached, because `jit` would compile again for a new object."""
-    return _stepped(build_model(load_rig()), physics, step_s, shortcuts)
 
+    def edit(spec: mujoco.MjSpec) -> None:
+        spec.option.timestep = step_s
+        if solids:
+            solids.add_to(spec)
+        if jump_muscles:
+            add_jump_muscles(spec)
 
-def _stepped(model: mujoco.MjModel, physics: str, step_s: float, shortcuts: bool = False) -> Body:
-    model.opt.timestep = step_s
-    return Body(load_rig(), model, physics, shortcuts)
+    alone = _shipped_body(physics, step_s, shortcuts, Solids(), jump_muscles) if solids else None
+    return Body(load_rig(), build_model(load_rig(), edit), physics, shortcuts, solids, alone)

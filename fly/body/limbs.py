@@ -129,4 +129,4 @@ def _reach_cm(model: mujoco.MjModel) -> float:
     for body, parent in enumerate(model.body_parentid):
         lengths[body] += lengths[parent]
     beyond = np.linalg.norm(model.geom_pos, axis=1) + model.geom_rbound
-    return (lengths[model.geom_bodyid] + beyond).max()
+    return (lengths[model.geom_bodyid] + beyond)[model.geom_bodyid > 0].max()

@@ -14,6 +14,16 @@ AIR_DENSITY = 0.00128  # g / cm^3; this and the next two are flybody's
 AIR_VISCOSITY = 0.000185  # g / cm s
 WING_FLUID_COEFFICIENTS = (1.0, 0.5, 1.5, 1.7, 1.0)
 FLOOR_FRICTION = 1.0  # above flybody's 0.6, to make up for the adhesion that MJX lacks
+JUMP_JOINTS = "femur_T2_left", "femur_T2_right"
+CONTACT: dict[str, Any] = {
+    "friction": (FLOOR_FRICTION, FLOOR_FRICTION, 0, 0, 0),
+    "solref": (0.0002, 1),
+    "solimp": (0.95, 0.99, 0.01, 0.5, 2),
+    "margin": 0,
+    "gap": 0,
+}
+# A sensor's field, reduction and slots, with which it counts contacts.
+COUNT = 1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND), 0, 1
 
 
 def build_model(rig: Rig, edit: Callable[[mujoco.MjSpec], None] | None = None) -> mujoco.MjModel:
@@ -72,16 +82,7 @@ def _add_segment(spec: mujoco.MjSpec, segment: Segment) -> None:
 def meet_floor(spec: mujoco.MjSpec, geom: mujoco.MjsGeom) -> None:
     """Let `geom` collide with the floor alone. Naming the pair spares MuJoCo a search for it."""
     geom.contype = geom.conaffinity = 0
-    spec.add_pair(
-        geomname1="floor",
-        geomname2=geom.name,
-        condim=3,
-        friction=(FLOOR_FRICTION, FLOOR_FRICTION, 0, 0, 0),
-        solref=(0.0002, 1),
-        solimp=(0.95, 0.99, 0.01, 0.5, 2),
-        margin=0,
-        gap=0,
-    )
+    spec.add_pair(geomname1="floor", geomname2=geom.name, condim=3, **CONTACT)
 
 
 def make_airfoil(geom: mujoco.MjsGeom) -> None:
@@ -118,6 +119,21 @@ def finish(
     return spec.compile()
 
 
+def add_jump_muscles(spec: mujoco.MjSpec) -> None:
+    """Add four commands after the servos' targets.
+
+    They are the torque on each of the `JUMP_JOINTS` in dyn cm, and then for each a 1 if its servo
+    lets go. That servo's target must then be 0.
+    """
+    for name in JUMP_JOINTS:
+        spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT).set_to_motor()
+    for servo in map(spec.actuator, JUMP_JOINTS):
+        # Its torque is the opposite of that of the servo with a target of 0, limit and all.
+        release = spec.add_actuator(target=servo.target, trntype=servo.trntype)
+        release.gaintype, release.gainprm[:2] = mujoco.mjtGain.mjGAIN_AFFINE, (0, servo.gainprm[0])
+        release.forcelimited, release.forcerange = True, servo.forcerange
+
+
 def loaded(model: mujoco.MjModel, load: Any) -> dict[str, Any]:
     """The model's fields that a load changes, for NumPy or JAX. A load makes the thorax denser."""
     bodies = np.arange(model.nbody)
@@ -136,6 +152,5 @@ def _add_sensors(spec: mujoco.MjSpec, feet: Sequence[tuple[mujoco.mjtObj, str]])
     sensor, obj = mujoco.mjtSensor, mujoco.mjtObj
     spec.add_sensor(type=sensor.mjSENS_SUBTREECOM, objtype=obj.mjOBJ_BODY, objname="thorax")
     spec.add_sensor(type=sensor.mjSENS_GYRO, objtype=obj.mjOBJ_SITE, objname="thorax")
-    count = (1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND), 0, 1)  # field, reduction, slots
     for kind, name in [(obj.mjOBJ_GEOM, "floor"), *feet]:
-        spec.add_sensor(type=sensor.mjSENS_CONTACT, objtype=kind, objname=name, intprm=count)
+        spec.add_sensor(type=sensor.mjSENS_CONTACT, objtype=kind, objname=name, intprm=COUNT)

@@ -13,10 +13,15 @@ from jaxtyping import Array
 from mujoco.batch import Batch
 from numpy.typing import NDArray
 
+from fly import clock
 from fly.base.backend import Stopwatch, fly_rows, host_call, in_threads, thread_count
 from fly.body import airborne
 from fly.body.limbs import Limbs
 from fly.body.model import loaded
+from fly.body.rig import JOINTS
+from fly.body.solids import Solids
+
+_SWERVE_CM = 0.1  # Ten times gravity would move a fly this far in one tick.
 
 
 class Rows:
@@ -47,8 +52,10 @@ class NativePhysics:
 
     stopwatch = Stopwatch()
 
-    def __init__(self, model: mujoco.MjModel, limbs: Limbs | None = None) -> None:
-        self._model, self._limbs = model, limbs
+    def __init__(
+        self, model: mujoco.MjModel, limbs: Limbs | None = None, solids: Solids = Solids()
+    ) -> None:
+        self._model, self._limbs, self._solids = model, limbs, solids
         # A Batch serves one caller at a time. XLA's threads get a new Python thread state for
         # each call, so `threading.local` can't keep one, and crashes when it frees it.
         self._idle: defaultdict[int, deque[Rows]] = defaultdict(deque)  # keyed by thread count
@@ -86,8 +93,14 @@ class NativePhysics:
 
     def _roll_airborne(self, limbs: Limbs, given: tuple, results: list, active: NDArray) -> NDArray:
         """Step the flies that stay clear of all constraints, and return a mask of those flies."""
-        free = np.zeros(len(active), bool)
-        if (flies := (active & (given[0][:, 2] > limbs.reach_cm)).nonzero()[0]).size:
+        (qpos, qvel, _, ctrl), free = given, np.zeros(len(active), bool)
+        clear = active & (qpos[:, 2] > limbs.reach_cm)
+        if self._solids:
+            travel_cm = 2 * clock.TICK_S * np.linalg.norm(qvel[:, :3], axis=1) + _SWERVE_CM
+            clear &= self._solids.distances_cm(qpos[:, :3]).min(axis=1) > limbs.reach_cm + travel_cm
+        if self._model.nu > len(JOINTS):  # `airborne` knows the servos, and no muscles.
+            clear &= ~ctrl[..., len(JOINTS) :].any(axis=(1, 2))
+        if (flies := clear.nonzero()[0]).size:
             arguments = limbs, given, (*results, free), airborne.STAMP
             began_s = time.perf_counter()
             threads = in_threads(functools.partial(airborne.roll_flies, *arguments), flies)

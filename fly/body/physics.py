@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, Float
 
 from fly.body.limbs import Limbs
 from fly.body.native import NativePhysics
+from fly.body.solids import Solids
 
 
 class Physics(Protocol):
@@ -30,14 +31,18 @@ class Physics(Protocol):
 
 
 def kernel_for(
-    model: mujoco.MjModel, physics: str, is_fly: bool = False, limbs: Limbs | None = None
+    model: mujoco.MjModel,
+    physics: str,
+    is_fly: bool = False,
+    limbs: Limbs | None = None,
+    solids: Solids = Solids(),
 ) -> Physics:
     """Make the kernel for this physics. Only a fly's kernel takes a load.
 
     MJX and Warp are imported on demand, because importing them takes seconds.
     """
     if physics == "mujoco":
-        return NativePhysics(model, limbs)
+        return NativePhysics(model, limbs, solids)
     # Bodies are cached, even those made inside `jit`, so they must hold no tracers.
     with jax.ensure_compile_time_eval():
         if physics == "warp":

@@ -25,10 +25,9 @@ class Replayer:
         """For each tick, `qpos` at the start of every step, and the air's force on the fly."""
         body, qpos = self._body, np.asarray(starts.qpos)
         self._rows.place(qpos, np.asarray(starts.qvel), np.asarray(starts.load))
-        ctrl = np.pad(targets_rad, ((0, 0), (0, 0), (body.spare_actuators, 0)))
         record = self._rows.batch.rollout(
             clock.STEPS_PER_TICK * body.substeps,
-            ctrl.repeat(body.substeps, axis=1),
+            body.ctrl(np.asarray(targets_rad)).repeat(body.substeps, axis=1),
             record=["qpos", "qfrc_fluid"],
             ids=np.arange(len(qpos)),
         )

@@ -81,15 +81,19 @@ class Motion(struct.PyTreeNode):
     com_cm: Float[Array, "step 3"]
     spin_rad_s: Float[Array, "step 3"]  # in the thorax's frame
     feet_down: Bool[Array, "step 6"]
-    body_contact: Bool[Array, " step"]  # something other than a foot touches the floor
+    body_contact: Bool[Array, " step"]  # something other than a foot touches the floor or a solid
     probes: Any = None  # the sensors that a variant of the rig adds, averaged over each step
+    bumps: Bool[Array, "step solid"] | None = None  # whether any part touches each of the `Solids`
 
     @classmethod
-    def from_sensors(cls, sensors: Float[Array, "step sensor"]) -> "Motion":
-        contacts, feet = sensors[:, 6], sensors[:, 7:SENSORS]
+    def from_sensors(cls, sensors: Float[Array, "step sensor"], solids: int = 0) -> "Motion":
+        """With `solids`, the further sensors count the contacts with each."""
+        contacts, feet, further = sensors[:, 6], sensors[:, 7:SENSORS], sensors[:, SENSORS:]
+        probes, bumps = further if further.size else None, None
+        if solids:
+            contacts, probes, bumps = contacts + further.sum(axis=1), None, further > 0
         touches = feet > 0, contacts > feet.sum(axis=1)
-        probes = sensors[:, SENSORS:] if sensors.shape[1] > SENSORS else None
-        return cls(sensors[:, :3], sensors[:, 3:6], *touches, probes)
+        return cls(sensors[:, :3], sensors[:, 3:6], *touches, probes, bumps)
 
     @property
     def grounded(self) -> Bool[Array, " step"]:

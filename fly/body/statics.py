@@ -34,7 +34,7 @@ class Statics:
         self._softness = _softness(model, self._feet)
         self._stiffness = np.append(_ROOT_STIFFNESS, model.jnt_stiffness[1:])
         servo_dofs = model.jnt_dofadr[model.actuator_trnid[:, 0]]
-        self._stiffness[servo_dofs] += model.actuator_gainprm[:, 0]
+        np.subtract.at(self._stiffness, servo_dofs, model.actuator_biasprm[:, 1])
 
     def __call__(self, qpos: Array, load: Array, ctrl: Array, active: Array) -> Array:
         """Return the resting pose for an upright `qpos`. An inactive fly keeps its `qpos`."""

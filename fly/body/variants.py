@@ -7,11 +7,10 @@ import numpy as np
 
 from fly import clock
 from fly.body.body import Body
-from fly.body.model import build_model
+from fly.body.model import JUMP_JOINTS, build_model
 from fly.body.rig import LEG_AXES, LEGS, SIDES, load_rig
 
 TETHER_HEIGHT_CM = 1.0
-JUMP_JOINTS = tuple(f"femur_T2_{side}" for side in SIDES)
 RIG_DAMPING_SHARE = 0.1  # the middle legs' damping in the rig, as a fraction of flybody's
 _SENSOR, _OBJECT = mujoco.mjtSensor, mujoco.mjtObj
 

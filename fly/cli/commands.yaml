@@ -20,6 +20,9 @@ Behaviour:
   eval.self_motion:
     - Does a fly's own motion set off its escape?
     - experiments.escape.self_motion:SelfMotionExperiment
+  eval.chamber:
+    - Do free flies avoid walls and obstacles?
+    - experiments.chamber.experiment:ChamberExperiment
   eval.forage:
     - How many flies reach food, and how fast?
     - experiments.foraging.forage:ForageExperiment

@@ -22,6 +22,9 @@ limbs:
 logger:
   none: Results stay in the run's folder.
   wandb: They also go to Weights & Biases.
+motor:
+  decoders: Thresholds on descending neurons start the moves, and learned policies make them.
+  cord: A nerve cord's motor neurons throw the fly, power and steer its wings, and walk it.
 motors:
   cord: The nerve cord's motor neurons are read.
 neuron:

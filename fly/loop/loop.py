@@ -180,6 +180,7 @@ class Loop(struct.PyTreeNode, Generic[SensesT, DecoderT, ControllerT]):
         if self.recorder:
             self.recorder("brain", True, jax.random.key_data(brain_key))
         readout, shape = self.decoder.readout, self.senses.input_shape
+        intent = self.controller.first_intent(intent)
         scene, body = world.scene(jnp.float32(0)), self.controller.body_of(controller)
         own_key = jax.random.fold_in(brain_key, 2)  # The brain itself uses 0 and 1.
         return self.rest(brain_key), FlyState(

@@ -1,7 +1,7 @@
 """The base class of controllers, which turn an intent into one tick of a body's motion."""
 
 import abc
-from typing import ClassVar, Generic, Protocol, Self, TypeVar, cast
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, cast
 
 from flax import struct
 from jaxtyping import PRNGKeyArray
@@ -48,6 +48,10 @@ class Controller(struct.PyTreeNode, Generic[StateT, BodyT, IntentT], abc.ABC):
         self, state: StateT, intent: IntentT, key: PRNGKeyArray, active: Active
     ) -> tuple[StateT, Motion | None]:
         """The state after one tick and, if the body is a fly's, its motion during that tick."""
+
+    def first_intent(self, intent: Any) -> Any:
+        """A trial's first intent, in the form that `step` takes. By default it is unchanged."""
+        return intent
 
     def body_of(self, state: StateT) -> BodyT:
         return cast(BodyT, state.body)

@@ -161,6 +161,7 @@ class Pilot(Controller[PilotState, BodyState, Intent]):
         chosen = self.next_skill(state, intent)
         motor = state.motor.replace(goal=self._goal(chosen, state, intent))
         motor, targets, memories = self._moves(state, motor, chosen, active)
+        motor, targets = self._overruled(state.motor, motor, targets, chosen, intent)
         rest = None if self.wake_load is None else state.rest.judged(motor, targets, self.wake_load)
         motor, motion = self.motor.advance(motor, targets, key, active, rest)
         rest = state.rest if rest is None else rest.after(motor.body, motion)
@@ -189,6 +190,12 @@ class Pilot(Controller[PilotState, BodyState, Intent]):
                 *move, memory = run(others)
             memories.append(memory)
         return move[0], move[1], tuple(memories)
+
+    def _overruled(
+        self, before: MotorState, motor: MotorState, targets: Targets, chosen: Array, intent: Any
+    ) -> tuple[MotorState, Targets]:
+        """The skill's move, after a subclass has put its muscles' commands in."""
+        return motor, targets
 
     def next_skill(self, state: PilotState, intent: Intent) -> Int[Array, ""]:
         """The skill chosen by the first handover rule that applies, or else the current skill."""

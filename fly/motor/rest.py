@@ -39,7 +39,9 @@ class Rest(struct.PyTreeNode):
         body, feedback = state.body, state.in_transit
         stands = (feedback.feet_down.sum() >= 3) & ~feedback.body_contact
         still = jnp.abs(body.qvel).max() < REST_SPEED
-        held = jnp.abs(targets - state.targets_rad[None]).max() < 1e-6
+        # Any muscles' commands follow the servos' targets, and are 0 at rest.
+        last = jnp.pad(state.targets_rad, (0, targets.shape[1] - len(state.targets_rad)))
+        held = jnp.abs(targets - last[None]).max() < 1e-6
         left_alone = (body.qpos == self.body.qpos).all() & (body.qvel == self.body.qvel).all()
         as_heavy = jnp.abs(body.load - self.body.load) <= wake_load
         return self.replace(holds=stands & still & held & left_alone & as_heavy)

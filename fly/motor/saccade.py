@@ -66,7 +66,12 @@ class Saccade(Decoder[Feedback, Intent, Array]):
     def decode(
         self, state: Array, rates_hz: Rates, feedback: Feedback, intent: Intent
     ) -> tuple[Array, Intent, Moved]:
-        wanted, side = self.choice(rates_hz)
+        return self.turned(state, intent, *self.choice(rates_hz))
+
+    def turned(
+        self, state: Array, intent: Intent, wanted: Array, side: Array
+    ) -> tuple[Array, Intent, Moved]:
+        """As `decode`, for a choice that has been made."""
         go = wanted & self.ready(state, intent)
         turn_rad = self.turn_rad * self.steering.turn(side)
         dodge = intent.replace(

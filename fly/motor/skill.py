@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from fly import clock
 from fly.base.recorder import Recorder
-from fly.body import LEG_JOINTS, Body, BodyState, Motion, Rig
+from fly.body import JOINTS, LEG_JOINTS, Body, BodyState, Motion, Rig
 from fly.motor.feedback import Feedback, SensorNoise, measure
 from fly.motor.intent import Intent
 from fly.motor.policy import Layout, Policy
@@ -141,7 +141,7 @@ class Motor:
     ) -> tuple[MotorState, Motion]:
         """Move the body for one tick and sense it. If `rest` holds, the physics is skipped."""
         if self.recorder:
-            self.recorder("body", active, (state.body, targets))
+            self.recorder("body", active, (state.body, self.body.with_muscles(targets)))
         if rest is None:
             body, motion = self.body.advance(state.body, targets, active)
         else:
@@ -150,7 +150,7 @@ class Motor:
         state = state.replace(
             body=body,
             beat=state.beat + 1,
-            targets_rad=targets[-1],
+            targets_rad=targets[-1, : len(JOINTS)],
             sensed=state.in_transit,
             in_transit=self.noise.add(measure(self.body, body, motion), key),
         )

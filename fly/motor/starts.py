@@ -40,7 +40,7 @@ def standing(
     pose = _folded(pose_key, POSE_SPREAD_RAD)
     body = motor.body.init(DROP_HEIGHT_CM, pose, load)
     if settled:
-        body = motor.body.settled(body, pose, active)
+        body = motor.body.alone.settled(body, pose, active)
     return _released(motor, body, held(pose), 1 if settled else 12, key, active, heading_rad)
 
 
@@ -90,6 +90,6 @@ def _released(
     drawn_rad = jax.random.uniform(heading_key, minval=-jnp.pi, maxval=jnp.pi)
     body = body.turned(drawn_rad if heading_rad is None else heading_rad)
     body, motions = jax.lax.scan(
-        lambda body, _: motor.body.advance(body, targets, active), body, length=ticks
+        lambda body, _: motor.body.alone.advance(body, targets, active), body, length=ticks
     )
     return motor.init(body, jax.tree.map(lambda x: x[-1], motions), targets[-1], sensor_key)

@@ -57,8 +57,9 @@ class Electrodes(Decoder[Any, Any, Any]):
         cls, connectome: Connectome, groups: Mapping[str, NDArray], decoder: Decoder | None = None
     ) -> Self:
         parts = [] if decoder is None else [decoder.readout]
+        kind = type(parts[0]) if parts and parts[0].by_step else Readout
         parts += [Readout.of(connectome, groups, filter_ms=0)] if groups else []
-        return cls(Readout.joined(*parts), decoder)
+        return cls(kind.joined(*parts), decoder)
 
     def init(self) -> Any:
         return () if self.decoder is None else self.decoder.init()
@@ -68,5 +69,5 @@ class Electrodes(Decoder[Any, Any, Any]):
     ) -> tuple[Any, Any, Moved]:
         if self.decoder is None:
             return state, intent, jnp.array(False)
-        own_hz = rates_hz[: len(self.decoder.readout.names)]
+        own_hz = rates_hz[: len(self.decoder.readout.init())]
         return self.decoder.decode(state, own_hz, feedback, intent)

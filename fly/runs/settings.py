@@ -144,9 +144,14 @@ class MotorSettings(RunSettings, BodyConfig):
         super().__post_init__()
         clock.substeps(self.physics_step_us)
 
-    def pilot(self, flybody: str | None = None, learning: type[Skill] | None = None) -> Pilot:
-        """Build the body and its pilot. The skill that it is `learning` needs no policy yet."""
-        body = make_body(self.physics, flybody, self.physics_step_us, self.shortcuts)
+    def pilot(
+        self, flybody: str | None = None, learning: type[Skill] | None = None, **parts: Any
+    ) -> Pilot:
+        """Build the body, with any `parts` that `make_body` takes, and its pilot.
+
+        The skill that it is `learning` needs no policy yet.
+        """
+        body = make_body(self.physics, flybody, self.physics_step_us, self.shortcuts, **parts)
         learnt = [learning] if learning else []
         added = [*map(_skill_named, self.skills), *learnt]
         return Pilot.load(body, self.policy, added, [kind.name for kind in learnt])

@@ -1,6 +1,7 @@
-"""What a fly can sense or be hit by: round objects, their backdrop, and a table with food."""
+"""What a fly can sense or be hit by: round objects, their backdrop with any solids, and a table with food."""
 
 from fly.scene.backdrops import Backdrop, Drum, Room
+from fly.scene.furnished import Furnished
 from fly.scene.objects import Point, RoundObject, Scene
 
-__all__ = ["Backdrop", "Drum", "Point", "Room", "RoundObject", "Scene"]
+__all__ = ["Backdrop", "Drum", "Furnished", "Point", "Room", "RoundObject", "Scene"]

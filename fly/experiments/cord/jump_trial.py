@@ -15,9 +15,9 @@ from fly import clock
 from fly.batch import Condition
 from fly.body import Motion
 from fly.body.model import GRAVITY_CM_S2
-from fly.brain import MAX_RATE_HZ, Activate, Gap, Interventions
+from fly.brain import MAX_RATE_HZ, Activate, Interventions
 from fly.errors import Checked, InputError, OneOf, Range
-from fly.experiments.cord.twitch import UN_PER_DYN, Posture, Tension
+from fly.experiments.cord.twitch import JUNCTION, UN_PER_DYN, Posture, Tension
 from fly.loop import FlyState, Loop, Over, Result, Start, Steady, Trial
 from fly.motor import folded
 from fly.motor.direct import DirectState
@@ -75,7 +75,7 @@ class JumpCondition(Condition):
     def interventions(self) -> Interventions:
         """Give the giant fibers one input event in the first step, and add any gap junction."""
         fibers = "role:giant_fiber" + ("" if self.side == "both" else f"@side:{self.side}")
-        gap = [Gap("role:giant_fiber", "role:jump", same_side=True)] * self.junction
+        gap = [JUNCTION] * self.junction
         return Interventions(activate=[Activate(fibers, MAX_RATE_HZ, 0, clock.STEP_MS)], gap=gap)
 
 

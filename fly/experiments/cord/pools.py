@@ -30,6 +30,10 @@ MAX_AMPLITUDE_RAD = 1.3
 ACTIONS = tuple(action for pair in PAIRS.values() for action in pair)
 
 
+def activation_of(rates_hz: Array, scale_hz: float) -> Array:
+    return -jnp.expm1(-rates_hz * (1 / scale_hz))
+
+
 class _Pool(Decoder[object, IntentT, Array]):
     """The base of the decoders that read one motor pool on each side.
 
@@ -43,7 +47,7 @@ class _Pool(Decoder[object, IntentT, Array]):
         return jnp.array(False)
 
     def _activation(self, rates_hz: Rates) -> tuple[Float[Array, "side=2"], Bool[Array, ""]]:
-        sides = -jnp.expm1(-rates_hz[0] * (1 / self.scale_hz))
+        sides = activation_of(rates_hz[0], self.scale_hz)
         return sides, sides.mean() > LEAST_ACTIVATION
 
 
@@ -129,7 +133,7 @@ class JointPools(Decoder[object, Targets, tuple]):
     def decode(
         self, state: tuple, rates_hz: Rates, feedback: object, intent: Targets
     ) -> tuple[tuple, Targets, Array]:
-        activation = -jnp.expm1(-by_leg(rates_hz) * (1 / self.scale_hz))
+        activation = activation_of(by_leg(rates_hz), self.scale_hz)
         pull = activation[..., 0] - activation[..., 1]
         angles_rad = (self.angles_rad * pull[:, None]).sum(axis=2).ravel()
         return state, folded(angles_rad), jnp.array(False)

@@ -12,15 +12,20 @@ from jaxtyping import Array, Float
 
 from fly import clock
 from fly.body import JOINTS, SIDES, Body
-from fly.body.variants import JUMP_JOINTS, foot_jacobians
+from fly.body.model import JUMP_JOINTS
+from fly.body.variants import foot_jacobians
+from fly.brain import Gap
 from fly.connectome import Connectome, select, sided
 from fly.errors import Checked, Range
 from fly.experiments.cord.muscles import require_action
 from fly.motor import Decoder, Moved, Scalar, StepReadout, Targets, folded
 
 UN_PER_DYN = 10.0
+# The synapse is mostly electrical, so no connectome shows it.
+JUNCTION = Gap("role:giant_fiber", "role:jump", same_side=True)
 FEMURS = np.array([JOINTS.index(name) for name in JUMP_JOINTS])
 TIBIAE = np.array([JOINTS.index(f"tibia_T2_{side}") for side in SIDES])
+BySide = Float[Array, "step side=2"]
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,14 @@ class JumpMuscles(Decoder[object, Targets, Tension]):
         self, state: Tension, rates_hz: Array, feedback: object, intent: Targets
     ) -> tuple[Tension, Targets, Moved]:
         """Add this tick's twitches. Here `rates_hz` holds the spikes of each step, not rates."""
-        spikes, step = rates_hz[:, 0], clock.STEP_MS / self.config.rise_ms
+        state, force = self.twitched(state, rates_hz[:, 0])
+        targets = self.posture.targets().at[:, FEMURS].set(self.torques(force))
+        targets = targets.at[:, TIBIAE].add(self.posture.extension_rad * force)
+        return state, targets, rates_hz.any()
+
+    def twitched(self, state: Tension, spikes: BySide) -> tuple[Tension, BySide]:
+        """The state after a tick with these spikes, and the force at each of its steps."""
+        step = clock.STEP_MS / self.config.rise_ms
 
         def twitch(carry: tuple[Array, Array], fired: Array) -> tuple[tuple[Array, Array], Array]:
             excitation = (carry[0] + math.e * fired) * math.exp(-step)
@@ -85,7 +97,8 @@ class JumpMuscles(Decoder[object, Targets, Tension]):
             return (excitation, force), force
 
         last, force = jax.lax.scan(twitch, (state.excitation, state.force), spikes)
-        torque = force * self.config.peak_un / UN_PER_DYN * self.lever_cm
-        targets = self.posture.targets().at[:, FEMURS].set(torque)
-        targets = targets.at[:, TIBIAE].add(self.posture.extension_rad * force)
-        return Tension(*last, state.spikes + spikes.sum(axis=0)), targets, spikes.any()
+        return Tension(*last, state.spikes + spikes.sum(axis=0)), force
+
+    def torques(self, force: BySide) -> BySide:
+        """In dyn cm."""
+        return force * self.config.peak_un / UN_PER_DYN * self.lever_cm

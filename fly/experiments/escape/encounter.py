@@ -8,7 +8,7 @@ from fly.base.trees import choose
 from fly.body import wrapped
 from fly.experiments.arms import OUTCOMES
 from fly.loop import Category, FlyState, Loop
-from fly.motor import Intent, Pilot, PilotState
+from fly.motor import Intent, Pilot, PilotState, Scalar
 from fly.motor.pilot import FLIGHT
 from fly.motor.skills.flight_protocol import CRUISE_CM_S, cruising
 from fly.motor.wingbeat import tilt_from_hover_rad
@@ -38,9 +38,11 @@ def waiting(loop: Loop) -> Loop:
     return loop.replace(controller=pilot.sparing()) if pilot.motor.body.shortcuts else loop
 
 
-def in_cruise(pilot: Pilot, key: PRNGKeyArray, active: Array) -> tuple[PilotState, Intent]:
+def in_cruise(
+    pilot: Pilot, key: PRNGKeyArray, active: Array, height_cm: Scalar = CRUISE_HEIGHT_CM
+) -> tuple[PilotState, Intent]:
     """The pilot's state and the intent of a fly that starts in level flight at cruising speed."""
-    height_cm, speed_cm_s = jnp.float32(CRUISE_HEIGHT_CM), jnp.float32(CRUISE_CM_S)
+    height_cm, speed_cm_s = jnp.float32(height_cm), jnp.float32(CRUISE_CM_S)
     state = cruising(pilot, key, height_cm, speed_cm_s, jnp.float32(0), active)
     intent = Intent(jnp.array(True), state.goal.heading_rad, speed_cm_s, height_cm=height_cm)
     return pilot.init(state, FLIGHT), intent

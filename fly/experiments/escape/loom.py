@@ -18,6 +18,8 @@ from fly.body import SIDES
 from fly.brain import Interventions
 from fly.connectome import Connectome, required, terms_of
 from fly.errors import InputError, Range, require_range
+from fly.experiments.cord.motor_choice import MotorExperiment
+from fly.experiments.cord.muscle_report import report_muscles
 from fly.experiments.escape import loom_figures, loom_report
 from fly.experiments.escape.display import (
     BUILT_IN,
@@ -30,9 +32,9 @@ from fly.experiments.escape.display import (
     require_visible,
 )
 from fly.experiments.escape.loom_trial import INTACT, LoomCondition, LoomTrial
-from fly.experiments.experiment import Experiment, wiring_of
+from fly.experiments.experiment import wiring_of
 from fly.loop import Loop
-from fly.motor import Controller, make_escape
+from fly.motor import Controller
 from fly.motor.tether import Electrodes, Tether
 from fly.runs import Levels, ListOf, Run, Unused
 
@@ -82,7 +84,7 @@ def _named_lines(given: Any) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LoomExperiment(Experiment):
+class LoomExperiment(MotorExperiment):
     files: ClassVar = (
         *("takeoff.png", "launch.png", "responses.png", "tuning.png"),
         *("conditions.parquet", "responses.parquet"),
@@ -131,6 +133,10 @@ class LoomExperiment(Experiment):
             )
         if self.tethered and "disconnected" in self.arms:
             raise InputError("A tethered fly has no decoder, so there is no arm disconnected.")
+        if self.tethered and self.cord:
+            raise InputError(
+                "A tethered fly has no body, so leave out motor=cord. cells= records motor neurons too."
+            )
         if self.lines[INTACT] != Interventions():
             raise InputError("The line intact is the control, so it can have no intervention.")
         if self.tethered and not self.cells:
@@ -182,11 +188,11 @@ class LoomExperiment(Experiment):
         return bool(condition.line == INTACT)
 
     def make_decoder(self, connectome: Connectome) -> Electrodes:
-        decoder = None if self.tethered else make_escape(connectome, self.escape)
+        decoder = None if self.tethered else super().make_decoder(connectome)
         return Electrodes.on(connectome, self.recorded_cells, decoder)
 
     def make_controller(self) -> Controller:
-        return Tether(self.backend) if self.tethered else self.pilot()
+        return Tether(self.backend) if self.tethered else super().make_controller()
 
     def link_labels(self, loop: Loop) -> dict[str, str]:
         if self.tethered:
@@ -241,4 +247,4 @@ class LoomExperiment(Experiment):
             run.save_figure("tuning", loom_figures.tuning(frame, channels))
         lines = loom_report.compare_lines(frame, channels)
         loom_report.show_lines(lines)
-        return {"conditions": by_condition, "lines": lines}
+        return {"conditions": by_condition, "lines": lines} | report_muscles(trials, "arm", "line")

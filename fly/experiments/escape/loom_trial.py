@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from fly.batch import Condition
 from fly.body import SIDES, Motion, wrapped
 from fly.brain import Interventions
+from fly.experiments.cord.muscle_report import muscle_columns
 from fly.experiments.escape.display import Display, DisplayConfig
 from fly.experiments.escape.encounter import waiting
 from fly.loop import Category, FlyState, Loop, Over, Result, Start, Trial
@@ -87,7 +88,8 @@ def _measured(launch: Launch, fly: FlyState) -> Result:
         "urgency": fly.intent.urgency,  # The decoder asked for this.
     }
     timing = liftoff.airborne, liftoff.lift_off_ms, launch.long_mode
-    return takeoff_columns(fly.world, *timing, others) | {"diverged": fly.body.diverged}
+    row = takeoff_columns(fly.world, *timing, others)
+    return {**row, **muscle_columns(fly, liftoff), "diverged": fly.body.diverged}
 
 
 class LoomRecord(struct.PyTreeNode):

@@ -12,6 +12,9 @@ from fly.base.defaults import default
 from fly.connectome import Connectome
 from fly.errors import OneOf, Range
 from fly.experiments.arms import OUTCOMES
+from fly.experiments.cord.motor_choice import MotorExperiment
+from fly.experiments.cord.muscle_report import report_muscles
+from fly.experiments.escape.encounter import CRUISE_HEIGHT_CM
 from fly.experiments.escape.swatter_trial import (
     ARMS,
     PATHS,
@@ -19,13 +22,12 @@ from fly.experiments.escape.swatter_trial import (
     SwatterCondition,
     SwatterTrial,
 )
-from fly.experiments.experiment import Experiment
 from fly.motor import Decoder, make_saccade
 from fly.runs import Levels, Proportion, Run, Unused, frame_of, grouped, median, print_table
 
 
 @dataclass(frozen=True, kw_only=True)
-class SwatterExperiment(Experiment):
+class SwatterExperiment(MotorExperiment):
     files: ClassVar = ("escape.png",)
     measures: ClassVar = "escaped", "jumped"
     own_arms: ClassVar = PATHS
@@ -39,7 +41,7 @@ class SwatterExperiment(Experiment):
     arms: Levels[str] = default(["intact", "disconnected", *PATHS])
 
     def trial(self) -> SwatterTrial:
-        return SwatterTrial(flying=self.start == "flying")
+        return SwatterTrial(flying=self.starts_flying)
 
     def conditions(self) -> list[SwatterCondition]:
         # Neighbouring conditions run in one chunk, so keep together those of equal speed, which
@@ -59,20 +61,27 @@ class SwatterExperiment(Experiment):
             f"with start={self.start}": ["escape" if self.start == "flying" else "saccade"],
         }
 
-    def make_decoder(self, connectome: Connectome) -> Decoder:
-        if self.start == "flying":
+    @property
+    def starts_flying(self) -> bool:
+        return self.start == "flying"
+
+    @property
+    def cruising_height_cm(self) -> float | None:
+        return CRUISE_HEIGHT_CM if self.starts_flying else None
+
+    def usual_decoder(self, connectome: Connectome) -> Decoder:
+        if self.starts_flying:
             return make_saccade(connectome, self.saccade)
-        return super().make_decoder(connectome)
+        return super().usual_decoder(connectome)
 
     def report(self, run: Run, trials: Columns) -> Row:
-        flying = self.start == "flying"
         by_speed = summarise(trials, "arm", "speed_cm_s")
         by_condition = summarise(trials, "arm", "direction", "speed_cm_s")
-        verb, noun = ("dodged", "the dodge") if flying else ("jumped", "takeoff")
+        verb, noun = ("dodged", "the dodge") if self.starts_flying else ("jumped", "takeoff")
         run.save_figure("escape", figure(by_speed, by_condition, verb, noun))
         show(by_speed, by_condition, verb)
         run.conclude(finding(by_speed, verb), "escape")
-        return {"by_speed": by_speed, "conditions": by_condition}
+        return {"by_speed": by_speed, "conditions": by_condition} | report_muscles(trials, "arm")
 
 
 def summarise(trials: Columns, *keys: str) -> list[Row]:

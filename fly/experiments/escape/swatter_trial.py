@@ -12,6 +12,7 @@ from fly import clock
 from fly.batch import Condition
 from fly.body import Motion, wrapped
 from fly.errors import OneOf, Range
+from fly.experiments.cord.muscle_report import muscle_columns
 from fly.experiments.escape.encounter import (
     Move,
     course_change_deg,
@@ -140,6 +141,7 @@ class SwatterTrial(Trial[Swing, SwatterRecord, Motion]):
             "jumped": jumped,
             "heading_deg": jnp.degrees(record.heading_rad),
             **{name: jnp.where(jumped, x, jnp.nan) for name, x in at_takeoff.items()},
+            **({} if self.flying else muscle_columns(fly, liftoff)),
         }
 
 

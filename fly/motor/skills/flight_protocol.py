@@ -4,6 +4,7 @@ Each of these is one "leg" of the trial, as of a journey, and lasts half a secon
 sudden rotation of the body.
 """
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -43,6 +44,7 @@ def cruising(
 ) -> MotorState:
     """A fly that has flown straight and level for 0.2 s."""
     start_key, noise_key = jax.random.split(key)
+    pilot = pilot.replace(motor=dataclasses.replace(pilot.motor, body=pilot.motor.body.alone))
     state = aloft(pilot.motor, start_key, height_cm, speed_cm_s, load, active)
     state = pilot.skills[FLIGHT].begin(state.replace(goal=Goal(state.body.heading_rad, speed_cm_s)))
 

@@ -1,0 +1,175 @@
+"""The chamber experiment: its settings, its table and its figures."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle, Rectangle
+
+from fly import clock
+from fly.base.columns import Columns, Row
+from fly.base.defaults import default
+from fly.body import Solids
+from fly.connectome import Connectome
+from fly.errors import InputError, OneOf, Range, require_range
+from fly.experiments import arms
+from fly.experiments.chamber.roamer import Roamer
+from fly.experiments.chamber.trial import (
+    EDGES_CM,
+    KINDS,
+    RANDOM_TURNS,
+    Chamber,
+    ChamberCondition,
+    ChamberTrial,
+)
+from fly.experiments.cord.motor_choice import MotorExperiment
+from fly.loop import Loop
+from fly.loop.controls import MAX_RECORDED_TICKS, PLAYBACK_ARMS
+from fly.motor import make_escape, make_saccade
+from fly.motor.skills import flight, walking
+from fly.motor.skills.flight_protocol import CRUISE_CM_S
+from fly.runs import Levels, Run, Unused, frame_of, grouped, print_table
+from fly.runs.settings import Trials
+from fly.senses import CompoundEyeConfig
+
+MAX_TRACED_S = 60
+PATHS_SHOWN = 6  # for each arm
+SHOWN = (
+    "collisions",
+    *(f"{x}_collisions" for x in KINDS),
+    "airborne_percent",
+    "saccades",
+    "moved_cm",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChamberExperiment(MotorExperiment):
+    files: ClassVar = "paths.png", "saccades.png"
+    measures: ClassVar = "collisions", "airborne_percent"
+    own_arms: ClassVar = (RANDOM_TURNS,)
+    native_chunk: ClassVar = 16
+
+    chamber: Chamber = default(Chamber())
+    start: Annotated[str, OneOf(["flying", "standing"])] = "flying"  # A standing fly walks.
+    duration_s: Annotated[float, Range(0.01, 3600)] = 10
+    flying_cm_s: Annotated[float, Range(0, flight.MAX_SPEED_CM_S)] = CRUISE_CM_S
+    walking_cm_s: Annotated[float, Range(0, walking.MAX_SPEED_CM_S)] = 2.0
+    height_cm: Annotated[float, Range(1, 1000)] = 5.0  # of flight
+    # Besides the usual controls there is random_turns, whose saccades come from no neuron.
+    arms: Levels[str] = default(["intact", "silenced"])
+    random_per_s: Annotated[float, Range(0.001, 100)] = 0.5  # their mean rate in that arm
+    trials: Trials = 16  # for each arm
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range(
+            "Under the ceiling, height_cm", self.height_cm, 1, self.chamber.ceiling_cm - 1
+        )
+        if {*PLAYBACK_ARMS} & {*self.arms}:
+            most_s = int(MAX_RECORDED_TICKS * clock.TICK_S)
+            require_range(
+                "With an arm that plays input back, duration_s", self.duration_s, 0, most_s
+            )
+        if self.cord and RANDOM_TURNS in self.arms:
+            raise InputError(
+                "With motor=cord only neurons turn the fly, so there is no random_turns."
+            )
+        if not isinstance(self.eye, CompoundEyeConfig):
+            raise InputError("Only eye=compound can see walls.")
+
+    @property
+    def cruising_height_cm(self) -> float | None:
+        return self.height_cm if self.start == "flying" else None
+
+    def solids(self) -> Solids:
+        return self.chamber.solids
+
+    def check_rows(self, name: str, wanted: Any) -> None:
+        super().check_rows(name, wanted)
+        if wanted:
+            require_range("For a trace or a video, duration_s", self.duration_s, 0, MAX_TRACED_S)
+
+    def trial(self) -> ChamberTrial:
+        ticks = clock.ticks_covering(self.duration_s)
+        room = self.eye.room  # type: ignore[union-attr]
+        return ChamberTrial(self.chamber, room, ticks, self.cruising_height_cm, self.random_per_s)
+
+    def conditions(self) -> list[ChamberCondition]:
+        return ChamberCondition.grid(arm=self.arms)
+
+    def usual_decoder(self, connectome: Connectome) -> Roamer:
+        decoders = make_escape(connectome, self.escape), make_saccade(connectome, self.saccade)
+        return Roamer.of(*decoders, self.flying_cm_s, self.walking_cm_s, self.height_cm)
+
+    def link_labels(self, loop: Loop) -> dict[str, str]:
+        rules = {
+            "between moves: straight on, up again after a fall, and on foot left at a touch (rules)": "engineered"
+        }
+        return super().link_labels(loop) | ({} if self.cord else rules)
+
+    def unused(self) -> Unused:
+        return super().unused() | {
+            f"without the arm {RANDOM_TURNS}": ["random_per_s"] * (RANDOM_TURNS not in self.arms),
+            "with start=flying": ["walking_cm_s"] * (self.start == "flying"),
+            "with motor=cord": ["flying_cm_s", "walking_cm_s"] * bool(self.cord),
+        }
+
+    def report(self, run: Run, trials: Columns) -> Row:
+        by_arm, values = {}, arms.columns_of(trials, SHOWN)
+        for arm in self.arms:
+            by_arm[arm] = {
+                name: arms.value_of(x[trials["arm"] == arm]) for name, x in values.items()
+            }
+        lines = [
+            [x, *(arms.text_of(own[x], self.trials) for own in by_arm.values())] for x in SHOWN
+        ]
+        print_table(["for each fly (95 % interval)", *by_arm], lines)
+        run.save_figure("paths", paths(trials, self.chamber))
+        run.save_figure("saccades", saccades(trials))
+        return {"chamber": by_arm}
+
+
+def paths(trials: Columns, chamber: Chamber) -> Figure:
+    """From above and from the side."""
+    groups, half_cm = [*grouped(frame_of(trials), ["arm"])], np.array(chamber.half_size_cm)
+    fig = Figure((max(4.2 * len(groups), 6), 5.8), layout="constrained")
+    panels = fig.subplots(2, len(groups), squeeze=False, sharex=True, height_ratios=[4, 1]).T
+    for (above, side), (label, own) in zip(panels, groups, strict=True):
+        above.add_patch(Rectangle(tuple(-half_cm), *2 * half_cm, fill=False, lw=2))
+        for each in chamber.obstacles:
+            above.add_patch(Circle(each.at_cm, each.radius_cm, color="0.3"))
+        for index, (_, fly) in enumerate(own[:PATHS_SHOWN].iterrows()):
+            x, y, z = (fly[f"path_{axis}_cm"] for axis in "xyz")
+            above.plot(x, y, f"C{index}", lw=0.8)
+            side.plot(x, z, f"C{index}", lw=0.8)
+            for name, style in [("saccades", f"C{index}."), ("collisions", "kx")]:
+                at = np.diff(fly[f"{name}_so_far"], prepend=0) > 0
+                above.plot(x[at], y[at], style)
+        above.set(title=label["arm"], aspect="equal")
+        side.set(xlabel="x (cm)", ylim=(0, chamber.ceiling_cm))
+    panels[0, 0].set_ylabel("y (cm)")
+    panels[0, 1].set_ylabel("Height (cm)")
+    fig.suptitle(f"The first {PATHS_SHOWN} flies' paths, with saccades (dots) and collisions (x)")
+    return fig
+
+
+def saccades(trials: Columns) -> Figure:
+    fig = Figure((10, 4), layout="constrained")
+    rate, time = fig.subplots(1, 2, sharex=True)
+    edges_cm = np.append(EDGES_CM, 2 * EDGES_CM[-1] - EDGES_CM[-2])
+    for label, own in grouped(frame_of(trials), ["arm"]):
+        counts, flown_s = (
+            np.sum([*own[f"{x}_by_distance"]], axis=0) for x in ("saccades", "flown_s")
+        )
+        seen = np.where(flown_s > 0, flown_s, np.nan)
+        rate.stairs(
+            counts / seen, edges_cm, baseline=None, label=f"{label['arm']}: {counts.sum()} saccades"
+        )
+        time.stairs(flown_s / len(own) / np.diff(edges_cm), edges_cm, baseline=None)
+    rate.set(ylabel="Saccades in each second of flight")
+    time.set(ylabel="Time in flight, for each fly (s / cm)")
+    fig.supxlabel("Distance to the nearest wall or obstacle (cm)")
+    rate.legend()
+    return fig

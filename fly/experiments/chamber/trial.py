@@ -1,0 +1,190 @@
+"""The chamber, and one trial in it. The measures know where the walls are, and the fly does not."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from fly import clock
+from fly.batch import Condition
+from fly.body import Motion, Obstacle, Solids, wrapped
+from fly.errors import Checked, InputError, Range
+from fly.experiments.chamber.roamer import Roamer
+from fly.experiments.escape.encounter import in_cruise
+from fly.loop import FlyState, Loop, Over, Result, Samples, Start, Steady, Trial
+from fly.motor import Intent, Pilot, PilotState, standing
+from fly.motor.pilot import FLIGHT, RIGHTING, WALKING
+from fly.scene import Furnished, Room, Scene
+from fly.senses import RoomConfig
+
+RANDOM_TURNS = "random_turns"  # In this arm the saccades come at random, and not from the neurons.
+KINDS = "wall", "ceiling", "obstacle"
+# Touches count as one collision until the fly has been this far from every solid.
+CLEAR_CM = 2.0
+START_CM = 8.0  # A fly starts at least this far from every wall and obstacle, if there is room.
+# A saccade is a turn in flight whose rate, filtered over this time, rises above the first of these.
+# It ends below the second.
+YAW_FILTER_S, SACCADE_RAD_S = 0.02, (8.0, 3.0)
+EDGES_CM = np.array(
+    [0, 2, 4, 6, 8, 10, 12, 15, 20, 30]
+)  # of the bins of distance; the last is open
+SERIES = "path_x_cm", "path_y_cm", "path_z_cm", "collisions_so_far", "saccades_so_far"
+SAMPLES = 500
+
+
+@dataclass(frozen=True)
+class Chamber(Checked, group="chamber"):
+    """A closed box, whose middle is the origin."""
+
+    half_size_cm: Annotated[tuple[float, float], Range(2, 1000)] = (30, 30)
+    ceiling_cm: Annotated[float, Range(2, 1000)] = 12.0
+    # The walls have the floor's texture, around this mean. 0 is black, and 0.5 is as the floor.
+    wall_luminance: Annotated[float, Range(0, 0.5)] = 0.0
+    # Each has at_cm and radius_cm, and height_cm unless it is a sphere. It may have a luminance.
+    obstacles: tuple[Obstacle, ...] = (Obstacle((-12, 10), 2, 12), Obstacle((14, -8), 2, 12))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        across = np.linspace(-1, 1, 41) * np.array(self.half_size_cm)[:, None]
+        if (self.solids.clearances_cm(np.stack(np.meshgrid(*across), axis=-1)) > 1).mean() < 0.1:
+            raise InputError("chamber.obstacles leave under a tenth of the floor free.")
+
+    @property
+    def solids(self) -> Solids:
+        return Solids(self.half_size_cm, self.ceiling_cm, self.obstacles)
+
+    def scene(self, config: RoomConfig) -> Scene:
+        room = Room.textured(**vars(config))
+        return Scene((), backdrop=Furnished(room, self.solids, self.wall_luminance))
+
+    def start(
+        self, pilot: Pilot, key: PRNGKeyArray, active: Array, height_cm: float | None
+    ) -> tuple[PilotState, Intent]:
+        """A fly at a random place and heading. It cruises at this height, or with None it stands."""
+        body_key, place_key = jax.random.split(key)
+        if height_cm is None:
+            state, intent = pilot.init(standing(pilot.motor, body_key, active=active)), Intent()
+        else:
+            state, intent = in_cruise(pilot, body_key, active, height_cm)
+        drawn_cm = jax.random.uniform(place_key, (128, 2), minval=-1) * np.array(
+            [self.half_size_cm]
+        )
+        place_cm = drawn_cm[jnp.argmax(jnp.minimum(self.solids.clearances_cm(drawn_cm), START_CM))]
+        return state.replace(motor=state.motor.replace(body=state.body.moved_to(place_cm))), intent
+
+
+@dataclass(frozen=True)
+class ChamberCondition(Condition):
+    stimulus_name = "chamber"
+
+    def plan(self) -> np.bool_:
+        return np.bool_(self.arm == RANDOM_TURNS)
+
+
+class Log(struct.PyTreeNode):
+    """The record of a trial so far."""
+
+    collisions: Int[Array, " kind"]
+    first_s: Float[Array, ""]  # the time of the first collision, or NaN
+    clear: Bool[Array, ""]  # The next touch is a new collision.
+    yaw_rad_s: Float[Array, ""]
+    turning: Bool[Array, ""]
+    # The ticks in flight and the saccades, by the distance to the nearest wall or obstacle.
+    flown: Int[Array, " bin"]
+    saccades: Int[Array, " bin"]
+    airborne: Int[Array, ""]
+    moved_cm: Float[Array, ""]
+
+    @classmethod
+    def blank(cls) -> "Log":
+        bins, zero, no = jnp.zeros(len(EDGES_CM), int), jnp.float32(0), jnp.array(False)
+        return cls(
+            jnp.zeros(len(KINDS), int),
+            zero * jnp.nan,
+            ~no,
+            zero,
+            no,
+            bins,
+            bins,
+            jnp.int32(0),
+            zero,
+        )
+
+    def after(self, solids: Solids, before: FlyState, now: FlyState, motion: Motion) -> "Log":
+        kinds = [axis // 2 for axis, _ in solids.planes] + [2] * len(solids.obstacles)
+        touched, position_cm = jnp.asarray(motion.bumps).any(axis=0), now.body.position_cm
+        collides = touched.any() & self.clear
+        far = solids.distances_cm(position_cm).min() > CLEAR_CM
+        turned_rad = wrapped(now.body.heading_rad - before.body.heading_rad)
+        yaw_rad_s = self.yaw_rad_s + (turned_rad - self.yaw_rad_s * clock.TICK_S) / YAW_FILTER_S
+        turning = jnp.abs(yaw_rad_s) > jnp.where(self.turning, *SACCADE_RAD_S[::-1])
+        skill, clear = now.controller.skill, (self.clear | far) & ~touched.any()
+        cruises = (skill == FLIGHT) & clear
+        near = jnp.digitize(solids.clearances_cm(position_cm[:2]), EDGES_CM[1:])
+        return Log(
+            collisions=self.collisions.at[jnp.array(kinds)[touched.argmax()]].add(collides),
+            first_s=jnp.fmin(self.first_s, jnp.where(collides, now.time_s, jnp.nan)),
+            clear=clear,
+            yaw_rad_s=yaw_rad_s,
+            turning=turning,
+            flown=self.flown.at[near].add(cruises),
+            saccades=self.saccades.at[near].add(cruises & turning & ~self.turning),
+            airborne=self.airborne
+            + ((skill != WALKING) & (skill != RIGHTING) & ~motion.grounded.any()),
+            moved_cm=self.moved_cm + jnp.linalg.norm((position_cm - before.body.position_cm)[:2]),
+        )
+
+
+@dataclass(frozen=True)
+class ChamberTrial(Trial[Array, tuple[Log, Samples], Motion]):
+    """It ends early only if the body diverges."""
+
+    heartbeat_ticks: ClassVar = 217
+
+    chamber: Chamber
+    room: RoomConfig
+    ticks: int
+    height_cm: float | None  # The fly starts in flight at this height, or with None on foot.
+    random_per_s: float
+
+    def longest_s(self, plan: object) -> float:
+        return self.ticks * clock.TICK_S
+
+    def configure(self, loop: Loop, plan: Array, key: PRNGKeyArray) -> Loop:
+        if not isinstance(loop.decoder, Roamer):
+            return loop
+        own: Any = {"random_per_s": plan * self.random_per_s, "key": jax.random.split(key, 3)[2]}
+        return loop.replace(decoder=loop.decoder.replace(**own))
+
+    def start(self, loop: Loop, plan: Array, key: PRNGKeyArray, active: Array) -> Start:
+        start_key, fly_key, _ = jax.random.split(key, 3)
+        state, intent = self.chamber.start(loop.controller, start_key, active, self.height_cm)
+        record = Log.blank(), Samples.blank(SERIES, self.ticks, SAMPLES)
+        return Start(Steady(self.chamber.scene(self.room)), state, intent, record, fly_key)
+
+    def update(
+        self, record: tuple[Log, Samples], before: FlyState, after: FlyState, motion: Motion
+    ) -> tuple[tuple[Log, Samples], Over]:
+        log = record[0].after(self.chamber.solids, before, after, motion)
+        values = [after.body.position_cm, log.collisions.sum(), log.saccades.sum()]
+        over = (after.tick >= self.ticks) | after.body.diverged
+        return (log, record[1].note(before.tick, values)), over
+
+    def result(self, record: tuple[Log, Samples], fly: FlyState) -> Result:
+        log, series = record
+        return {
+            "collisions": log.collisions.sum(),
+            **{f"{kind}_collisions": x for kind, x in zip(KINDS, log.collisions, strict=True)},
+            "first_collision_s": log.first_s,
+            "airborne_percent": 100 * log.airborne / fly.tick,
+            "saccades": log.saccades.sum(),
+            "moved_cm": log.moved_cm,
+            "diverged": fly.body.diverged,
+            "flown_s_by_distance": log.flown * clock.TICK_S,
+            "saccades_by_distance": log.saccades,
+            **series.columns(),
+        }
