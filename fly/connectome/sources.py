@@ -13,7 +13,7 @@ from fly.connectome.cache import converted_if_possible, identify, open_release
 from fly.connectome.graph import MAX_INPUT_SYNAPSES, SHIU_SYNAPSE_MV, USER_SUPPLIED, Connectome
 from fly.connectome.neck import joined
 from fly.connectome.releases import RELEASES
-from fly.connectome.role_tables import CORD_ROLES, ROLES, Roles, Selector
+from fly.connectome.role_tables import CORD_ROLES, FEEDBACK_ROLES, ROLES, Roles, Selector
 from fly.connectome.selectors import mask_of, select, terms_of
 from fly.connectome.signs import corrected
 from fly.connectome.store import MANIFEST, open_store
@@ -89,7 +89,7 @@ def load_connectome(
     male = matched or "malecns" in re.sub(r"[\W_]", "", connectome.name.lower())
     if not male and "consensusnt" in connectome.annotations:
         log.warning("If these tables are of MaleCNS, set neuron.synapse_mv=%g.", MALECNS_SYNAPSE_MV)
-    optional = {"synthetic": [*usual], "tables": [*CORD_ROLES]}.get(source, [])
+    optional = {"synthetic": [*usual], "tables": [*CORD_ROLES, *FEEDBACK_ROLES]}.get(source, [])
     brain_size = connectome.size
     if nerve_cord is not None:
         connectome = joined(connectome, nerve_cord)
@@ -101,6 +101,11 @@ def load_connectome(
     for role in optional:
         if chosen[role] == usual[role] and not _has_any(connectome, usual[role]):
             chosen[role] = None
+        elif (
+            chosen[role] == usual[role] and role in FEEDBACK_ROLES and isinstance(usual[role], list)
+        ):
+            # These list the names of both a brain and a cord, and tables need have neither.
+            chosen[role] = [x for x in terms_of(usual[role]) if _has_any(connectome, x)]
     weight_mv = MALECNS_SYNAPSE_MV if male else SHIU_SYNAPSE_MV
     connectome = dataclasses.replace(connectome, roles=chosen, synapse_mv=weight_mv)
     if chosen["runaway"] != usual["runaway"]:  # A graph may lack the usual cells, but not a user's.
