@@ -12,6 +12,7 @@ from fly import clock
 from fly.base.recorder import Recorder
 from fly.body import JOINTS, SIDES, Body
 from fly.body.model import GRAVITY_CM_S2
+from fly.body.proboscis import SEGMENTS
 from fly.body.replay import steps_of
 from fly.brain import Interventions
 from fly.brain.lif import REST_MV
@@ -103,6 +104,9 @@ class LoopTracer:
             trace = trace.assign_attrs(object=shape, object_radius_cm=radius_cm)
         if meal:
             trace["proboscis"] = "tick_us", meal["proboscis"]
+            if "proboscis_segments" in meal:
+                trace["proboscis_segments"] = ("tick_us", "segment"), meal["proboscis_segments"]
+                trace = trace.assign_coords(segment=[*SEGMENTS])
             trace["foods"] = ("tick_us", "food", "property"), meal["foods"]
             trace = trace.assign_coords(property=[*FOOD_PROPERTIES])
         key = jax.random.wrap_key_data(self._recorder.take("brain", row)[0])

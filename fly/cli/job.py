@@ -109,7 +109,7 @@ def _with_earlier_defaults(values: dict[str, Any], typed: dict[str, str]) -> dic
         {text for key, text in each.items() if not is_part_of(key, MAY_DIFFER)} - EARLIER_CHOICES
         for each in (typed, typed_in(overrides_of(old["command"])))
     )
-    if old["format_version"] == FORMAT_VERSION or now != then:
+    if (old["format_version"] == FORMAT_VERSION and "predates" not in old) or now != then:
         return values
     return values | {x: old["config"][x] for x in CHANGED_DEFAULTS if x in old["config"]}
 

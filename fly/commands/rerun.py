@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray
 
 from fly.base.columns import Row
 from fly.cli.job import as_recorded, perform
@@ -69,7 +70,7 @@ def comparisons(first: StoredRun, again: StoredRun) -> Iterator[tuple[str, str]]
         rows = [
             str(row)
             for row in first.traced
-            if row not in again.traced or not first.trace(row).equals(again.trace(row))
+            if row not in again.traced or not trace_holds(again.trace(row), first.trace(row))
         ]
         yield "traces", f"the trace of row {', '.join(rows)} differs" * bool(rows)
     for name in ("policy", "model", "checkpoints"):
@@ -82,6 +83,10 @@ def comparisons(first: StoredRun, again: StoredRun) -> Iterator[tuple[str, str]]
     if results := {x: y for x, y in first.summary.items() if x not in (*NO_RESULTS, "experiment")}:
         keys = [key for key, x in results.items() if not holds(again.summary.get(key), x)]
         yield "summary", f"the summary differs in {', '.join(keys)}" * bool(keys)
+
+
+def trace_holds(new: xarray.Dataset, old: xarray.Dataset) -> bool:
+    return all(name in new and x.equals(new[name].variable) for name, x in old.variables.items())
 
 
 def table_difference(name: str, first: StoredRun, again: StoredRun) -> str:

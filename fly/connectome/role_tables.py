@@ -7,6 +7,9 @@ Roles = Mapping[str, Selector | None]  # None means that no such neurons exist o
 
 CORD_ROLES = "jump", "wing_power", "wing_steering", "wing_turn", "leg_motor"
 FEEDBACK_ROLES = "leg_touch", "wing_sense", "haltere_sense"
+# The motor neurons that extend and retract each joint of the proboscis, and that spread its tip
+# (McKellar et al. 2020).
+MOUTH_ROLES = "rostrum_out", "rostrum_in", "haustellum_out", "haustellum_in", "labellum_out"
 
 
 def _sided(*terms: str) -> list[str]:
@@ -35,6 +38,11 @@ FLYWIRE: Roles = {
     "ir94e": "shiu_group:ir94e",
     "proboscis": "CB0701",
     "feeding": ["CB0701", "CB0762", "CB0911"],
+    "rostrum_out": "CB0701",  # MN9
+    "rostrum_in": ["CB0720", "CB0789", "CB0861", "CB0783"],  # MN1, MN2Da, MN2Db, MN2V
+    "haustellum_out": ["CB0845", "CB0871"],  # MN4a, MN4b
+    "haustellum_in": ["CB0875", "CB0882", "CB0703"],  # MN3L (two types), MN3M
+    "labellum_out": "CB0762",  # MN7
     "mn9": "shiu_group:MN9",
     "jo_ce": "shiu_group:JON_CE",
     "jo_f": "shiu_group:JON_F",
@@ -66,7 +74,11 @@ _MANC_WINGS: Roles = {
 _LEG_MUSCLES = "%flexor", "%extensor", "%rotator", "%leg", "ltm%", "Fe %", "Ta %", "Stern%", "Terg%"
 _WITH_CORD: Roles = {
     **FLYWIRE,
-    **dict.fromkeys(["proboscis", "feeding", "mn9"], "MN9"),
+    **dict.fromkeys(["proboscis", "feeding", "mn9", "rostrum_out"], "MN9"),
+    "rostrum_in": ["MN1", "MN2Da", "MN2Db", "MN2V"],
+    "haustellum_out": ["MN4a", "MN4b"],
+    "haustellum_in": ["MN3L", "MN3M"],
+    "labellum_out": "MN7",
     **dict.fromkeys(["bitter", "ir94e", "jo_ce", "jo_f", "abn1", "light", "visual", "wind"]),
     "pump": ["MN10", "MN11D", "MN11V", "MN12D"],
     "jump": "TTMn",
@@ -89,6 +101,7 @@ ROLES: Mapping[str, Roles] = {
         "escape_backward": "DNp04",
         "runaway": "odour_local",
         **dict.fromkeys(["water", "ir94e", "jo_ce", "jo_f", "abn1"]),
+        **dict.fromkeys(MOUTH_ROLES[1:]),
         "food_odour": "odour_receptor",
         # In the extended graph only.
         **dict.fromkeys(["light", "visual"], "ocellar"),

@@ -95,8 +95,12 @@ def _forager(decoder: Forager) -> list[Gauge]:
     for part in filter(None, (decoder.escape, decoder.saccade)):
         rows = slice(first, first := first + len(part.readout.names))
         found += [_in_rows(x, rows) for x in gauges_of(part) if x.effect]
-    extends_hz = -config.muscle_hz * math.log(1 - EXTENDED)
-    found.append(_group(decoder, "proboscis", extends_hz, "feeding if hungry"))
+    if decoder.by_segment:
+        rostrum = "rostrum", lambda x: decoder.extensions(x)[0], EXTENDED
+        found.append(Gauge(*rostrum, "feeding if hungry", False))
+    else:
+        extends_hz = -config.muscle_hz * math.log(1 - EXTENDED)
+        found.append(_group(decoder, "proboscis", extends_hz, "feeding if hungry"))
     for name, threshold_hz in [("walk", config.walk_hz), ("flight", config.fly_hz)]:
         if name in decoder.readout.names:
             row = decoder.readout.names.index(name)

@@ -77,7 +77,8 @@ def _fly_in(trace: Dataset) -> dict[str, NDArray]:
     qpos[:, body.angle_places] = trace["angles_rad"].values
     steps = qpos.reshape(-1, clock.STEPS_PER_TICK, body.model.nq)
     found = {"steps": steps, "qpos": steps[:, 0], "next_qpos": steps[:, -1]}
-    found |= {name: trace[name].values for name in ("proboscis", "foods") if name in trace}
+    meal = "proboscis", "proboscis_segments", "foods"
+    found |= {name: trace[name].values for name in meal if name in trace}
     if "moves" in trace:
         found["moved"] = np.diff(trace["moves"].values, prepend=0) > 0
     else:

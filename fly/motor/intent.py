@@ -19,5 +19,7 @@ class Intent(struct.PyTreeNode):
     urgency: Scalar = np.float32(0)
     touchdown_cm_s: Scalar = np.float32(4)
     skill: Scalar = np.int32(0)  # the `code` of the added skill to run, or 0 for none
-    proboscis: Scalar = np.float32(0)  # the activation of its muscles, from 0 to 1
-    pump: Scalar = np.float32(0)  # the same for the pump's muscles
+    proboscis: Scalar = np.float32(0)  # the extension that its muscles ask of the rostrum, 0 to 1
+    pump: Scalar = np.float32(0)  # the activation of the pump's muscles, from 0 to 1
+    haustellum: Scalar = np.float32(0)  # as `proboscis`, for the next joint
+    labellum: Scalar = np.float32(0)  # the same for the spread of its two lobes

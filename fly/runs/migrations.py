@@ -10,11 +10,11 @@ from fly.motor.choice import ESCAPES, escape_of_version_1, policy_of_version_1
 
 log = logging.getLogger(__name__)
 
-# These settings had other defaults in version 1.
+# These settings had other defaults in version 1, or in a record that `predates` some.
 CHANGED_DEFAULTS = (
     *("eye", "escape", "saccade", "policy", "preset", "neuron", "model", "connectome", "task"),
     *("ppo", "trials", "checkpoints", "shortcuts", "wake_load", "physics", "compare", "senses"),
-    *("forager", "physiology", "plain", "controls", "robot"),
+    *("forager", "physiology", "plain", "controls", "robot", "proboscis"),
 )
 # A command that sets a key of these former defaults must now name them.
 EARLIER_CHOICES = {"eye=day2", "escape=day2", "task=plain"}
@@ -49,6 +49,20 @@ def from_version_1(record: dict[str, Any]) -> dict[str, Any]:
     if "escape" in config:
         config["escape"] = escape_of_version_1(config["escape"])
     return record | {"config": config}
+
+
+def with_later_settings(record: dict[str, Any]) -> dict[str, Any]:
+    """The record of any version, with the values that keep its flies for settings added since.
+
+    `predates` then lists those settings, and is not stored.
+    """
+    config = dict(record["config"])
+    if "forager" in config and "proboscis" not in config:
+        config["proboscis"], graph = "pooled", config["connectome"]
+        if graph["source"] != "synthetic":  # Python records only the roles that were changed.
+            config["connectome"] = graph | {"roles": dict.fromkeys(FEEDBACK_ROLES) | graph["roles"]}
+    changed = [name for name, x in config.items() if x != record["config"].get(name)]
+    return record | {"config": config, "predates": changed} if changed else record
 
 
 def hashes_all(record: Mapping[str, Any]) -> bool:

@@ -13,7 +13,7 @@ import yaml
 from fly.base import code
 from fly.base.backend import core_count
 from fly.errors import InputError
-from fly.runs.migrations import filled_later, from_version_1, hashes_all
+from fly.runs.migrations import filled_later, from_version_1, hashes_all, with_later_settings
 from fly.runs.settings import RunSettings
 
 FORMAT_VERSION = 2
@@ -85,7 +85,7 @@ def read_record(folder: Path) -> Record:
         raise InputError(f"{folder / 'config.yaml'} is damaged: {cause}") from None
     if newer:
         raise InputError(f"The run in {folder} needs a later flyloop.")
-    return from_version_1(record) if record["format_version"] == 1 else record
+    return with_later_settings(from_version_1(record) if record["format_version"] == 1 else record)
 
 
 def is_part_of(key: str, names: Iterable[str]) -> bool:

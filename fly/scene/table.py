@@ -108,7 +108,7 @@ class TableScene(Scene):
 
     # These describe the fly's own state.
     keenness: Float[Array, ""]  # Hunger scales smell and the taste of sugar by this factor.
-    extension: Float[Array, ""]  # The proboscis is retracted at 0 and fully out at 1.
+    extension: Float[Array, "segment=3"]  # The proboscis is retracted at 0 and fully out at 1.
     # Rules choose a goal for the fly, and it learns of that goal through descending neurons.
     goal_cm: Float[Array, "2"]
     going: Bool[Array, ""]

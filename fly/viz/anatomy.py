@@ -5,7 +5,7 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
 from fly import clock
@@ -17,7 +17,8 @@ from fly.viz.mesh import Mesh, joined
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).with_name("anatomy.npz")
 UNIT_CM = 1e-5  # of the stored vertices
-MOUTH = "rostrum", "haustellum"  # These parts are drawn moving, but the rig has no joint for them.
+# These parts are drawn moving, but the rig has no joint for them. The last two are the labellum.
+MOUTH = "rostrum", "haustellum", "labrum_left", "labrum_right"
 WINGS = "wing_left", "wing_right"
 # Wings that move by more than so many steps between pictures are drawn in several faint poses.
 SHARP_STEPS, BLUR_POSES, BLUR_OPACITY = 5, 8, 0.2
@@ -53,15 +54,15 @@ class Anatomy:
         return places, attitudes
 
     def posed(
-        self, position_cm: NDArray, attitude: NDArray, angles_rad: NDArray, extension: float = 0
+        self, position_cm: NDArray, attitude: NDArray, angles_rad: NDArray, extension: ArrayLike = 0
     ) -> Mesh:
         """The whole fly in the world's frame. Several rows of `angles_rad` blur its wings."""
         angles_rad = np.atleast_2d(angles_rad)
         angles_rad = angles_rad if is_blurred(angles_rad) else angles_rad[:1]
         qpos = np.zeros((len(angles_rad), self.model.nq))
         qpos[:, :7], qpos[:, self._angles] = [*position_cm, *attitude], angles_rad
-        flies = []
-        for places, attitudes in zip(*self.poses(qpos, np.full(len(qpos), extension)), strict=True):
+        flies, extensions = [], np.tile(extension, (len(qpos), 1))
+        for places, attitudes in zip(*self.poses(qpos, extensions), strict=True):
             turns = Rotation.from_quat(attitudes, scalar_first=True).as_matrix()[self.parts]
             vertices = np.einsum("vij,vj->vi", turns, self.mesh.vertices) + places[self.parts]
             flies.append(self.mesh._replace(vertices=vertices))

@@ -14,6 +14,7 @@ from xarray import Dataset
 from fly import clock
 from fly.base.text import literal
 from fly.body import JOINTS
+from fly.body.proboscis import extensions_in
 from fly.body.state import heading_of, rotation_matrix
 from fly.motor.wingbeat import FOLDED_RAD
 from fly.viz import props
@@ -93,7 +94,7 @@ class Film:
     def _fly_and_food(self, step: int) -> Mesh:
         trace, tick, span = self._trace, step // clock.STEPS_PER_TICK, np.ptp(self._steps[:2])
         angles_rad = trace["angles_rad"].values.take(step + blur_steps(span), axis=0, mode="clip")
-        extension = trace["proboscis"].values[tick] if "proboscis" in trace else 0
+        extension = 0 if (mouth := extensions_in(trace)) is None else mouth.values[tick]
         pose = self._path_cm[step], trace["attitude"].values[step], angles_rad, extension
         drops = [
             props.drop(bool(bitter)).placed(np.array([x, y, 0]), None, props.drop_scale(*size))

@@ -52,6 +52,7 @@ def test_a_swatter_is_escaped_by_a_brain_that_is_never_wiped(result):
     assert totals.loc["silenced", "escapes"] == 0 < totals.loc["silenced", "hits"]
     assert run.summary["arms"]["replay"]["spikes_as_recorded"] == 2
     trace = run.trace(0)
+    assert (trace["proboscis_segments"].sel(segment="rostrum") == trace["proboscis"]).all()
     assert np.abs(trace["position_cm"].diff("time_us")).max() < 100 * clock.STEP_S
     assert trace["moves"][-1] == run.trials.eval("escapes + saccades")[0]
     assert result(f"eval.video run={run.folder} duration_ms=2").summary["frames"] == 4

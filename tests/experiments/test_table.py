@@ -13,19 +13,22 @@ from fly import clock
 from fly.body import BodyState, proboscis
 from fly.connectome import load_connectome, select
 from fly.errors import InputError
+from fly.experiments.foraging.day import DayExperiment
 from fly.experiments.foraging.forage_trial import ForageTrial
-from fly.experiments.foraging.forager import Forager, Inside
+from fly.experiments.foraging.forager import Forager, ForagerConfig, Inside
 from fly.experiments.foraging.goals import GoalRules
 from fly.experiments.foraging.gut import Physiology
 from fly.experiments.foraging.senses import ROLES, SenseConfig, TableSenses
 from fly.experiments.foraging.tabletop import TableRules, Tabletop
 from fly.experiments.foraging.threats import Threats
+from fly.live.signals import gauges_of
 from fly.motor.escape import Escape
 from fly.motor.feedback import Feedback, Proprioception
 from fly.motor.intent import Intent
 from fly.motor.pilot import FLIGHT, WALKING
 from fly.motor.saccade import Saccade
 from fly.motor.starts import standing
+from fly.runs.settings import ConnectomeSettings
 from fly.scene.table import Table
 from fly.scene.volume import microlitres, units
 from fly.senses.channels import antenna_weights
@@ -67,7 +70,7 @@ def tended(rules, stood, places_cm, proboscis, skills=WALKING, speeds_cm_s=0.0):
         tick, place_cm, activation, skill, speed_cm_s = given
         motor = stood.motor.replace(body=stood.body.moved_to(place_cm), wings_open=skill == FLIGHT)
         pilot, intent = stood.replace(motor=motor, skill=skill), Intent()
-        intent = intent.replace(proboscis=activation, pump=activation)
+        intent = intent.replace(proboscis=activation, labellum=activation / 2, pump=activation)
         fly = types.SimpleNamespace(tick=tick, controller=pilot, body=pilot.body, intent=intent)
         motion = types.SimpleNamespace(velocity_cm_s=jnp.array([speed_cm_s, 0, 0]))
         world = world.step(fly, motion)
@@ -125,6 +128,12 @@ def test_eating_needs_an_extended_mouth_in_the_food(stood, change, eats):
     assert (tended(rules, stood, **given)[0].gut.ingested[-1] > 0) == eats
 
 
+def test_each_joint_lags_behind_its_own_muscles(stood):
+    meal = tended(TableRules(), stood, np.zeros((60, 2)), 0.8)[0].extension
+    reached = 1 - np.exp(-np.arange(1, 61) * clock.TICK_S / 0.05)
+    np.testing.assert_allclose(meal, np.outer(reached, [0.8, 0, 0.4]), atol=1e-5)
+
+
 def test_the_gut_follows_its_closed_forms():
     fed = lived(Physiology(energy=False), 60)
     full_s = clock.TICK_S * np.argmax(fed.sated)
@@ -173,9 +182,9 @@ def test_the_mouth_is_where_mujoco_puts_flybodys(flybody_path):
     model = mujoco.MjModel.from_xml_path(str(flybody_path / "fruitfly.xml"))
     data, body = mujoco.MjData(model), body_at(1, 2).rotated(jnp.array([0.3, -0.5, 1.0]))
     data.qpos[:7] = body.qpos
-    for extension in (0, 0.4, 1):
-        angles_rad = np.asarray(proboscis.angles_rad(extension))
-        data.joint("rostrum").qpos, data.joint("haustellum").qpos = angles_rad
+    for extension in np.array([[0, 0, 0], [0.4, 0.4, 0], [1, 1, 0], [1, 0, 0], [0.1, 0.8, 0]]):
+        for name, share in zip(("rostrum", "haustellum"), extension, strict=False):
+            data.joint(name).qpos = model.joint(name).range @ [share, 1 - share]
         mujoco.mj_kinematics(model, data)
         truth_cm = (data.body("labrum_left").xipos + data.body("labrum_right").xipos) / 2
         np.testing.assert_allclose(proboscis.mouth_cm(body, extension), truth_cm, atol=1e-4)
@@ -246,10 +255,10 @@ def test_a_fly_gives_up_on_a_food_that_it_does_not_eat_and_a_bored_one_sets_out(
     table, errands = Table(), GoalRules()
     foods, at_first = table.lay(KEY), jnp.array([-18.0, 6, 0])
 
-    def goings(appetite, eating, seconds):
+    def goings(appetite, eating, seconds, stops=True):
         def tick(destination, _):
             news = at_first, np.arange(4) == 0, jnp.array(appetite), jnp.array(eating)
-            destination = errands.step(destination, table, foods, *news, KEY)
+            destination = errands.step(destination, table, foods, *news, KEY, stops)
             return destination, destination.going
 
         end, going = jax.lax.scan(tick, errands.init(foods), length=int(seconds / clock.TICK_S))
@@ -259,6 +268,7 @@ def test_a_fly_gives_up_on_a_food_that_it_does_not_eat_and_a_bored_one_sets_out(
     assert (end.goal_cm.tolist(), end.far) == ([-27, -12], True)
     assert set_out_s == pytest.approx(1.5, abs=0.02)
     assert goings(True, True, 3)[1] is None
+    assert goings(True, True, 3, stops=False)[1] == 0
     assert goings(False, False, 21)[1] == pytest.approx(20, abs=0.02)
 
 
@@ -298,6 +308,79 @@ def test_odn1_starts_and_stops_the_walk_and_feeding_halts_it(decide):
     fed = decide(tasting)
     assert (fed.speed_cm_s, fed.proboscis, fed.pump) == pytest.approx((0, 0.632, 0.865), abs=1e-3)
     assert decide(tasting, appetite=False).speed_cm_s == 2
+
+
+# The synthetic graph has one kind of motor neuron that sugar drives, so others play the parts.
+PLANTED = {
+    "proboscis": "role:feeding",
+    "rostrum_in": "DNg100",
+    "haustellum_out": "CB0700",
+    "haustellum_in": "TTMn",
+    "labellum_out": "b2 MN",
+}
+
+
+def day_with(roles=(), **settings):
+    graph = ConnectomeSettings(extended=True, roles=PLANTED | dict(roles))
+    return DayExperiment(out="", connectome=graph, **settings)
+
+
+@pytest.mark.parametrize(
+    ("rates", "asked"),
+    [
+        ({"rostrum_out": (0, 40)}, [0.632, 0, 0]),
+        ({"rostrum_out": (80, 0), "rostrum_in": (0, 40)}, [0.865 - 0.632, 0, 0]),
+        ({"haustellum_out": (40, 0), "rostrum_in": (40, 40)}, [0, 0.632, 0]),
+        (
+            {"haustellum_out": (40, 0), "haustellum_in": (80, 0), "labellum_out": (40, 0)},
+            [0, 0, 0.632],
+        ),
+    ],
+)
+def test_each_joint_is_pulled_out_and_in_by_its_own_neurons(rates, asked):
+    forager = Forager.build(day_with().loaded_graph, by_segment=True)
+    rates_hz = jnp.float32([rates.get(name, (0, 0)) for name in forager.readout.names])
+    intent = forager.decode(forager.init(), rates_hz, Inside(FEEDBACK, True, 1.0), Intent())[1]
+    assert [intent.proboscis, intent.haustellum, intent.labellum] == pytest.approx(asked, abs=1e-3)
+    assert gauges_of(forager)[0].read(rates_hz) == pytest.approx(asked[0], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("roles", "settings", "by_segment"),
+    [
+        ({}, {}, True),
+        ({}, {"silence": "CB0701", "cut": True}, True),
+        ({"rostrum_out": "DNg100", "rostrum_in": "TTMn"}, {}, False),  # a silent MN9
+        ({"rostrum_in": "CB0701"}, {}, False),  # The retractors cancel it.
+        ({"labellum_out": "MN7"}, {}, False),  # There is no such cell.
+        ({"proboscis": "CB0700"}, {}, False),
+        ({}, {"proboscis": "pooled"}, False),
+        ({"rostrum_in": "CB0701"}, {"proboscis": "segments"}, True),
+    ],
+)
+def test_the_joints_have_their_own_neurons_if_the_fly_can_then_eat(roles, settings, by_segment):
+    day = day_with(roles, **settings)
+    assert day.by_segment(day.loaded_graph) == by_segment
+
+
+@pytest.mark.parametrize("on", [False, True])
+def test_the_mouth_and_the_stop_at_food_are_labelled_and_the_stop_can_be_turned_off(on):
+    mouth = "segments" if on else "pooled"
+    day = day_with(proboscis=mouth, forager=ForagerConfig(stops_at_food=on))
+    loop = day.make_loop(day.loaded_graph)
+    labels, forager = " ".join(day.link_labels(loop)), loop.decoder
+    assert ("own motor neurons" in labels, "one pool" not in labels, "no step" in labels) == (
+        on,
+    ) * 3
+    assert day.trial().rules.stops_at_food == on
+    tasting = [
+        [30, 30] if x in ("walk", "proboscis", "rostrum_out") else [0, 0]
+        for x in forager.readout.names
+    ]
+    intent = forager.decode(
+        forager.init(), jnp.float32(tasting), Inside(FEEDBACK, True, 1.0), Intent()
+    )[1]
+    assert intent.speed_cm_s == (0 if on else 2)
 
 
 def test_each_guide_turns_by_its_own_neurons(decide):

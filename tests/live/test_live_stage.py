@@ -25,6 +25,7 @@ from fly.live.page.stage import Stage
 from fly.live.poses import anchors_of
 from fly.live.scenes.robot import RobotScene
 from fly.viz import props
+from fly.viz.anatomy import MOUTH, part_names
 
 WAITING = Layout(camera="wide", side_by_side=True, stays_put=True)
 GRAPH = load_connectome("synthetic")
@@ -125,6 +126,18 @@ def test_food_runs_down_and_the_proboscis_extends(server, drawn):
         mouths.append(drawn["/body22"][1][0])
     assert volumes[0] > 2 * volumes[1] > volumes[2] == 0
     assert not np.allclose(mouths[0], mouths[2], atol=0.1)
+
+
+def test_the_labellum_spreads_while_the_other_joints_stay(server, drawn):
+    body = make_body("mujoco")
+    stage, turns = Stage(server, Subject("", "", {}, Layout(), body, None)), []
+    for spread in (0, 1):
+        idle = {"flapping": np.zeros(1, bool), "diverged": np.zeros(1, bool)}
+        mouth = {"proboscis": np.ones(1), "proboscis_segments": np.array([[1, 0.5, spread]])}
+        stage.draw(frame_of([0.0], joints=body.model.nq - 7, **mouth, **idle), 0, 0, False)
+        turns.append([drawn[f"/body{part_names().index(x)}"][1][0].copy() for x in MOUTH])
+    apart_rad = 2 * np.arccos(np.abs(np.sum(np.multiply(*turns), axis=1)).clip(max=1))
+    np.testing.assert_allclose(apart_rad, [0, 0, 1.05, 1.05], atol=0.01)
 
 
 def test_a_fly_is_blind_only_behind():

@@ -9,6 +9,7 @@ import shutil
 from pathlib import Path
 
 import jax
+import mocks
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,11 +17,18 @@ import yaml
 
 import fly
 from fly.body.rig import load_rig
+from fly.cli.job import as_recorded
+from fly.commands.rerun import trace_holds
 from fly.connectome import load_connectome
 from fly.envs.catalogue import make_task
+from fly.experiments.foraging.day import DayExperiment
 from fly.experiments.validation.findings import read_findings
+from fly.live.scenes.table import DaySettings
 from fly.models import load_model
 from fly.motor.pilot import Pilot
+from fly.runs.record import make_record, read_record, text_of
+from fly.runs.settings import ConnectomeSettings
+from fly.runs.stored import StoredRun
 from fly.training.checkpoints import load_learner
 from fly.training.ppo import PPO, PPOConfig
 
@@ -109,6 +117,29 @@ def test_a_run_of_the_last_release_reruns_with_its_own_fly(run, tmp_path, capsys
     assert old.trials["jumped"].all()  # even at the passing disc
     for name in ("jumped", "turn_deg", "urgency", "takeoff_ms"):
         np.testing.assert_allclose(new.trials[name], old.trials[name], atol=0.3)
+
+
+@pytest.mark.parametrize("command", ["eval.day", "eval.live"])
+def test_an_earlier_fly_on_a_table_keeps_its_pooled_mouth_and_feels_no_feedback(tmp_path, command):
+    """Its graph has cells for both, which today's defaults would use."""
+    graph = ConnectomeSettings("flywire", str(mocks.write("flywire", tmp_path / "graph")))
+    kind = DayExperiment if command == "eval.day" else DaySettings
+    today = kind(out="old", connectome=graph, **{"scene": "table"} if kind is DaySettings else {})
+    record = make_record(command, f"python -m {command}", today, {})
+    del record["config"]["proboscis"], record["config"]["forager"]["stops_at_food"]
+    (tmp_path / "config.yaml").write_text(text_of(record))
+    with as_recorded(StoredRun(tmp_path, read_record(tmp_path), {}), ()) as then:
+        assert (then.proboscis, then.forager.stops_at_food) == ("pooled", True)
+        felt = [{*x.senses.roles_in(x.loaded_graph)} for x in (today, then)]
+    assert felt[0] - felt[1] == {"wing", "haltere"}
+
+
+def test_what_a_later_trace_adds_is_no_difference():
+    old = fly.load_run(LAST / "traced").trace(0)
+    new = old.assign(proboscis_segments=("segment", [0, 1, 0]))
+    assert trace_holds(new, old)
+    assert not trace_holds(old, new)
+    assert not trace_holds(new.assign(v_mv=new["v_mv"] + 1), old)
 
 
 def test_a_model_of_the_last_release_keeps_what_were_its_defaults():

@@ -12,7 +12,7 @@ from fly.body import JOINTS, proboscis
 from fly.body.flybody import read_flybody
 from fly.body.state import rotation_matrix
 from fly.viz import props
-from fly.viz.anatomy import SHIPPED, Anatomy, part_names
+from fly.viz.anatomy import MOUTH, SHIPPED, Anatomy, part_names
 from fly.viz.camera import LIGHT, Camera
 from fly.viz.decimate import decimated
 from fly.viz.mesh import joined
@@ -34,12 +34,12 @@ def whole(flybody_path):
     return spec.compile()
 
 
-@pytest.mark.parametrize("extension", [0, 1])
+@pytest.mark.parametrize("extension", [0, 1, (0.9, 0.2, 0.6)])
 def test_the_drawn_fly_lies_on_flybodys_surface_in_any_pose(whole, extension):
     angles_rad = np.random.default_rng(0).uniform(-0.7, 0.7, len(JOINTS))
     data = mujoco.MjData(whole)
     data.qpos[:7] = np.hstack(POSE)
-    mouth = zip(("rostrum", "haustellum"), proboscis.angles_rad(extension), strict=True)
+    mouth = zip(MOUTH, np.asarray(proboscis.angles_rad(extension))[[0, 1, 2, 2]], strict=True)
     for name, angle_rad in (*zip(JOINTS, angles_rad, strict=True), *mouth):
         data.joint(name).qpos = angle_rad
     mujoco.mj_kinematics(whole, data)
@@ -67,10 +67,10 @@ def test_the_drawn_proboscis_ends_where_the_fly_tastes():
     anatomy = Anatomy()
     body = SimpleNamespace(position_cm=POSE[0], rotation=rotation_matrix(POSE[1]))
     tips = []
-    for extension in (0, 0.5, 1):
+    for extension in ((0, 0, 0), (0.2, 0.9, 0), (1, 1, 0)):
         drawn = anatomy.posed(*POSE, np.zeros(len(JOINTS)), extension).vertices
         tips.append(np.asarray(proboscis.mouth_cm(body, extension)))
-        lower = drawn[anatomy.parts == part_names().index("haustellum")]
+        lower = drawn[anatomy.parts >= part_names().index("haustellum")]
         assert np.linalg.norm(lower - tips[-1], axis=1).min() < 0.005
     assert np.linalg.norm(tips[0] - tips[-1]) > 0.05
 

@@ -58,7 +58,8 @@ class DayExperiment(TableSettings):
             require_range("For a trace or a video, duration_s", self.duration_s, 0, MAX_TRACED_S)
 
     def trial(self) -> DayTrial:
-        rules = TableRules(self.table, self.physiology, self.errands, self.swatter)
+        stops = self.forager.stops_at_food
+        rules = TableRules(self.table, self.physiology, self.errands, self.swatter, stops)
         return DayTrial(rules, clock.ticks_covering(self.duration_s))
 
     def conditions(self) -> list[DayCondition]:
@@ -70,7 +71,8 @@ class DayExperiment(TableSettings):
     def make_decoder(self, connectome: Connectome) -> Forager:
         evasion = make_escape(connectome, self.escape), make_saccade(connectome, self.saccade)
         pumps = self.physiology.swallowing == "neurons"
-        return Forager.build(connectome, self.forager, evasion, pumps=pumps)
+        by_segment = self.by_segment(connectome)
+        return Forager.build(connectome, self.forager, evasion, pumps=pumps, by_segment=by_segment)
 
     def link_labels(self, loop: Loop) -> dict[str, str]:
         return self.labels(
@@ -78,7 +80,7 @@ class DayExperiment(TableSettings):
             ["told"],
             "a far goal -> DNg02, whose rate keeps the fly in the air (a rule)",
             "escape and saccade neurons -> whether, when and which way (thresholds)",
-            f"proboscis motor neurons -> extension; swallowing: {self.physiology.swallowing}",
+            f"motor neurons -> swallowing ({self.physiology.swallowing})",
             "hunger, boredom, digestion and the choice of a goal (rules)",
         )
 

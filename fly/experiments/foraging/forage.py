@@ -52,7 +52,7 @@ class ForageExperiment(TableSettings):
             raise InputError("A fly forages only if physiology.first_hunger is over 0.6.")
 
     def trial(self) -> ForageTrial:
-        rules = TableRules(self.table, self.physiology)
+        rules = TableRules(self.table, self.physiology, stops_at_food=self.forager.stops_at_food)
         return ForageTrial(rules, self.start_cm, clock.ticks_covering(self.limit_s))
 
     def conditions(self) -> list[ForageCondition]:
@@ -62,7 +62,8 @@ class ForageExperiment(TableSettings):
         return TableSenses.build(connectome, self.senses, self.eye, flies=False)
 
     def make_decoder(self, connectome: Connectome) -> Forager:
-        return Forager.build(connectome, self.forager, None, (*self.steering,))
+        guides, by_segment = (*self.steering,), self.by_segment(connectome)
+        return Forager.build(connectome, self.forager, None, guides, by_segment=by_segment)
 
     def link_labels(self, loop: Loop) -> dict[str, str]:
         return self.labels(loop, self.steering)

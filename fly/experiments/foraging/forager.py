@@ -12,7 +12,9 @@ from jaxtyping import Array, Bool, Float, Int
 from fly import clock
 from fly.base.trees import as_parameters, choose
 from fly.connectome import Connectome, select
+from fly.connectome.role_tables import MOUTH_ROLES
 from fly.errors import Checked, Range, require_range
+from fly.experiments.foraging import mouth
 from fly.motor import AnyEscape, Decoder, Feedback, Intent, Moved, Rates, Readout, Saccade, Scalar
 from fly.motor.pilot import GROUND_HEIGHT_CM
 from fly.motor.skills import flight, walking
@@ -22,13 +24,14 @@ GUIDES = "told", "smell", "raw"
 GROUPS = {
     "walk": ("walk", 200.0),
     "proboscis": ("proboscis", 30.0),
+    **{role: (role, 30.0) for role in MOUTH_ROLES},
     "told": ("steer", 50.0),
     "raw": ("steer", 200.0),
     "smell": ("odour_projection", 100.0),
     "flight": ("flight", 50.0),
     "pump": ("pump", 100.0),
 }
-EXTENDED = 0.3  # With its proboscis further out than this, the fly stands and can swallow.
+EXTENDED = 0.3  # With its rostrum further out than this, the fly stands and can swallow.
 # At a full turn, a flying fly turns at this rate, and any fly loses this fraction of its speed.
 FLIGHT_TURN_RAD_S, SLOWING = 6.0, 0.8
 LANDING_TICKS = clock.ticks_covering(0.15)  # By then the response to the floor has died away.
@@ -63,6 +66,9 @@ class ForagerConfig(Checked, group="forager"):
     flee_s: Annotated[float, Range(0.001, 10_000)] = 0.6
     # If so, a fly that is coming down may escape too. To the compound eye the floor then looms.
     aborts_landings: bool = False
+    # If so, P9 loses its drive while the fly tastes a food that it wants, and the fly takes no step
+    # with its rostrum out. If not, only its neurons can stop it.
+    stops_at_food: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -104,13 +110,15 @@ class Forager(Decoder[Inside, Intent, Memory]):
         evasion: tuple[AnyEscape, Saccade] | None = None,
         guides: tuple[str, ...] = ("told",),
         pumps: bool = False,
+        by_segment: bool = False,
     ) -> "Forager":
         """Build the decoder, with a readout for each of the `guides` that may steer the fly.
 
         With `pumps`, the pump's own motor neurons drive swallowing. Otherwise the pump follows the
-        proboscis.
+        rostrum. With `by_segment`, each joint of the proboscis follows its own motor neurons.
         """
-        names = ["walk", "proboscis", *guides, *["pump"] * pumps, *["flight"] * bool(evasion)]
+        lips = MOUTH_ROLES if by_segment else ["proboscis"]
+        names = ["walk", *lips, *guides, *["pump"] * pumps, *["flight"] * bool(evasion)]
         parts = [each.readout for each in evasion or ()]
         for name in names:
             role, filter_ms = GROUPS[name]
@@ -120,6 +128,14 @@ class Forager(Decoder[Inside, Intent, Memory]):
         flee_ticks = clock.ticks_covering(config.flee_s)
         return cls(Readout.joined(*parts), escape, saccade, config, flee_ticks)
 
+    @property
+    def by_segment(self) -> bool:
+        return "proboscis" not in self.readout.names
+
+    def extensions(self, rates_hz: Rates) -> Float[Array, "segment=3"]:
+        hz = dict(zip(self.readout.names, rates_hz, strict=True))
+        return mouth.extensions(hz, self.config.muscle_hz)
+
     def init(self) -> Memory:
         return Memory(jnp.array(False), *[jnp.int32(0)] * 3)
 
@@ -128,20 +144,20 @@ class Forager(Decoder[Inside, Intent, Memory]):
     ) -> tuple[Memory, Intent, Moved]:
         config, hz = self.config, dict(zip(self.readout.names, rates_hz, strict=True))
         walks = hz["walk"].mean() >= jnp.where(state.walks, config.stand_hz, config.walk_hz)
-        # Either side's motor neurons are enough to move the proboscis.
-        muscles = [name for name in ("proboscis", "pump") if name in hz]
-        activation = {x: 1 - jnp.exp(-hz[x].max() * (1 / config.muscle_hz)) for x in muscles}
-        proboscis = activation["proboscis"] * feedback.appetite
+        proboscis, haustellum, labellum = self.extensions(rates_hz) * feedback.appetite
+        pump = mouth.activation(hz["pump"].max(), config.muscle_hz) if "pump" in hz else proboscis
         turn = self.steering.turn(self._turn(hz))
         pace = feedback.vigour * (1 - SLOWING * jnp.abs(turn))
-        stepping = walks & (proboscis < EXTENDED)
+        stepping = walks & ~((proboscis >= EXTENDED) & config.stops_at_food)
         grounded, facing_rad = feedback.body.feet_down.any(), feedback.body.heading_rad
         afoot = Intent(
             heading_rad=jnp.where(grounded, facing_rad, intent.heading_rad),
             speed_cm_s=stepping * pace * config.walk_cm_s,
             turn_rad_s=stepping * turn * walking.MAX_TURN_RAD_S,
             proboscis=proboscis,
-            pump=activation.get("pump", proboscis),
+            pump=pump,
+            haustellum=haustellum,
+            labellum=labellum,
         )
         state = state.replace(walks=walks)
         if self.escape is None or self.saccade is None:

@@ -56,6 +56,7 @@ class GoalRules(Checked, group="errands"):
         appetite: Bool[Array, ""],
         eating: Bool[Array, ""],
         key: PRNGKeyArray,
+        stops_at_food: bool = True,
     ) -> Destination:
         tasting = appetite & (touched & ~was.refused).any()
         waited_s = was.waited_s + tasting * jnp.where(eating, -clock.TICK_S, clock.TICK_S)
@@ -72,7 +73,7 @@ class GoalRules(Checked, group="errands"):
         goal_cm = jnp.where(seeking, foods.places_cm[nearest], goal_cm)
         distance_cm = jnp.linalg.norm(goal_cm - position_cm[:2])
         roaming = ~seeking & (was.roaming | sets_out) & (distance_cm > ARRIVED_CM)
-        going = roaming | (seeking & ~tasting)
+        going = roaming | (seeking & ~(tasting & stops_at_food))
         beyond_cm = jnp.where(was.far, self.land_within_cm, self.fly_beyond_cm)
         return Destination(
             goal_cm=goal_cm,

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 from fly.base.defaults import choice, default
-from fly.errors import Range
+from fly.connectome import Connectome
+from fly.errors import OneOf, Range
 from fly.experiments import skill_evaluation
 from fly.experiments.experiment import Experiment, wiring_of
+from fly.experiments.foraging import mouth
 from fly.experiments.foraging.forager import ForagerConfig
 from fly.experiments.foraging.gut import Physiology
 from fly.experiments.foraging.senses import SenseConfig
@@ -36,12 +38,15 @@ class TableSettings(Experiment):
     physiology: Physiology = default(Physiology())
     senses: SenseConfig = default(SenseConfig())
     forager: ForagerConfig = default(ForagerConfig())
+    # With `segments` each joint follows its own motor neurons, and with `pooled` all follow the
+    # role proboscis. `auto` takes the segments if sugar extends the rostrum far enough to eat.
+    proboscis: Annotated[str, OneOf(("auto", "segments", "pooled"))] = "auto"
     spare_rest: bool = True  # No physics is computed for a fly at rest.
     # A resting fly wakes if its load changes by over this fraction of its own mass.
     wake_load: Annotated[float, Range(0, 1)] = WAKE_LOAD
-    # MN9 alone is silent in some graphs, so all the feeding neurons move the proboscis.
+    # MN9 alone is silent in some graphs, so the pool has all the feeding neurons.
     connectome: ConnectomeSettings = choice(
-        "synthetic", CONNECTOMES, extended=True, roles={"proboscis": "role:feeding"}
+        "synthetic", CONNECTOMES, extended=True, roles={"proboscis": mouth.POOL}
     )
     trials: Trials = 16  # for each condition
 
@@ -55,12 +60,24 @@ class TableSettings(Experiment):
     def make_controller(self) -> Pilot:
         return self.pilot().sparing(self.wake_load) if self.spare_rest else self.pilot()
 
+    def by_segment(self, connectome: Connectome) -> bool:
+        """Whether each joint of the proboscis follows its own motor neurons."""
+        if self.proboscis != "auto":
+            return self.proboscis == "segments"
+        roles = connectome.roles
+        if roles.get("proboscis") not in (mouth.POOL, roles.get("rostrum_out")):
+            return False  # The user has chosen the pool's cells.
+        return mouth.sugar_extends_the_rostrum(connectome, self, self.forager.muscle_hz)
+
     def labels(self, loop: Loop, guides: Sequence[str], *rules: str) -> dict[str, str]:
         senses = ", ".join(loop.senses.on) or "no sense"
         before = [f"{senses} -> sensory neurons (rules)", "a goal -> P9 (a rule)"]
         if "odour" in loop.senses.on and self.senses.odour_contrast != 1:
             before.append(f"the antennae's difference in odour, x {self.senses.odour_contrast:g}")
         after = ["oDN1 -> walk or stand (a threshold)", *(GUIDANCE[x] for x in guides), *rules]
+        after.append(mouth.LABELS[loop.decoder.by_segment])
+        if self.forager.stops_at_food:
+            after.append("tasting -> no drive to P9, and the rostrum out -> no step (rules)")
         return {
             **loop.senses.link_labels(),
             **dict.fromkeys(before, "engineered"),

@@ -31,6 +31,7 @@ class TableRules:
     physiology: Physiology = field(default_factory=Physiology)
     goals: GoalRules = field(default_factory=GoalRules)
     swatter: Threats = field(default_factory=Threats)
+    stops_at_food: bool = True  # as in `ForagerConfig`
 
 
 class Tabletop(World[TableScene]):
@@ -40,7 +41,7 @@ class Tabletop(World[TableScene]):
     gut: Gut
     destination: Destination
     threat: Threat
-    extension: Float[Array, ""]  # The proboscis is retracted at 0 and fully out at 1.
+    extension: Float[Array, "segment=3"]  # The proboscis is retracted at 0 and fully out at 1.
     touched: Bool[Array, " food"]  # The mouth touches these foods.
     taken: Volume  # The fly swallowed this much in the last tick.
 
@@ -50,7 +51,7 @@ class Tabletop(World[TableScene]):
         foods, gut = rules.table.lay(key), rules.physiology.init()
         destination, threat = rules.goals.init(foods), rules.swatter.init(motor.body.position_cm)
         touched, taken = jnp.zeros_like(foods.bitter), jnp.zeros_like(foods.left)
-        idle = jnp.float32(0), touched, taken
+        idle = jnp.zeros(3), touched, taken
         return cls(rules, key, foods, gut, destination, threat, *idle)
 
     def scene(self, time_s: Time) -> TableScene:
@@ -71,7 +72,7 @@ class Tabletop(World[TableScene]):
         fullness = microlitres(foods.left) / max(table.volume_ul, 1e-9)
         sizes = jnp.full_like(fullness, table.radius_cm), fullness
         rows = jnp.column_stack([foods.places_cm, foods.bitter, *sizes])
-        return {"proboscis": self.extension, "foods": rows}
+        return {"proboscis": self.extension[0], "proboscis_segments": self.extension, "foods": rows}
 
     def feedback(self, proprioception: Any) -> Inside:
         return Inside(proprioception, self.gut.appetite, self.rules.physiology.vigour(self.gut))
@@ -80,21 +81,22 @@ class Tabletop(World[TableScene]):
         table, physiology, body = self.rules.table, self.rules.physiology, fly.body
         motor: MotorState = fly.controller.motor
         keys = jax.random.split(jax.random.fold_in(self.key, fly.tick), 3)
-        extension = proboscis.follow(self.extension, fly.intent.proboscis)
+        asked = jnp.array([fly.intent.proboscis, fly.intent.haustellum, fly.intent.labellum])
+        extension = proboscis.follow(self.extension, asked)
         touched = table.touched(self.foods, proboscis.mouth_cm(body, extension))
         afoot, speed_cm_s = fly.controller.skill == WALKING, jnp.linalg.norm(motion.velocity_cm_s)
-        ready = afoot & (speed_cm_s < STILL_CM_S) & (extension > EXTENDED)
+        ready = afoot & (speed_cm_s < STILL_CM_S) & (extension[0] > EXTENDED)
         pump = fly.intent.pump * ready * (physiology.swallowing != "off")
         offered = (self.foods.left * touched).sum()
         gut, taken = physiology.step(self.gut, offered, pump, afoot * speed_cm_s, motor.wings_open)
         foods = self.foods.replace(left=self.foods.left - taken * touched)
         foods = table.tend(foods, fly.tick, keys[0])
-        news = body.position_cm, touched, gut.appetite, taken > 0
+        news = body.position_cm, touched, gut.appetite, taken > 0, keys[1], self.rules.stops_at_food
         threat = self.rules.swatter.step(self.threat, body.position_cm, body.heading_rad, keys[2])
         return self.replace(
             foods=foods,
             gut=gut,
-            destination=self.rules.goals.step(self.destination, table, foods, *news, keys[1]),
+            destination=self.rules.goals.step(self.destination, table, foods, *news),
             threat=threat,
             extension=extension,
             touched=touched,

@@ -38,12 +38,13 @@ class Bodies:
         flies, sharp = len(qpos), [x for x in range(len(qpos)) if x not in blurs]
         others = ([*qpos[fly, :7], *x[7:]] for fly, own in blurs.items() for x in own)
         qpos = np.vstack([qpos, *others])
-        if self._drawn == (drawn := np.hstack([qpos.ravel(), extension, size]).tobytes()):
+        if self._drawn == (drawn := np.hstack([qpos.ravel(), extension.ravel(), size]).tobytes()):
             return
         if self._anatomy is None:
             places, attitudes = segment_poses(self._model, self._data, qpos)
         else:
-            places, attitudes = self._anatomy.poses(qpos, np.resize(extension, len(qpos)))
+            extension = np.resize(extension, (len(qpos), *extension.shape[1:]))
+            places, attitudes = self._anatomy.poses(qpos, extension)
         places, self._drawn = qpos[:, None, :3] + size * (places - qpos[:, None, :3]), drawn
         for part, copies in enumerate(self._parts):
             rows = sharp if part in self._blurs else slice(flies)

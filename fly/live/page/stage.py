@@ -10,6 +10,7 @@ import viser
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
+from fly.body.proboscis import extensions_in
 from fly.live.frames import Frame, Subject
 from fly.live.page.bodies import Bodies
 from fly.live.page.eye_picture import EyePicture
@@ -99,7 +100,7 @@ class Stage:
         lift = (self.enlarged - 1) * self._layout.body_length / 2 * np.array([0, 0, 1])
         trunk_poses = trunks + lift - self._origin, _turned(qpos[:, 3:7], -self._anchors[:, 2])
         stopped = values.get("frozen", np.zeros(1, bool))[:, None]
-        extension = values.get("proboscis", np.zeros(len(qpos)))
+        extension = np.zeros(len(qpos)) if (mouth := extensions_in(values)) is None else mouth
         # Each room shows the things of the fly that has the same random draws as the one in focus.
         first, rooms = focus - self._groups[focus], len(self._rooms) if self._layout.floor else 1
         flies = [x for x in range(first, first + rooms) if x < len(qpos)] if rooms > 1 else [focus]
