@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fly import clock
 from fly.base.recorder import Recorder
-from fly.body import JOINTS, SIDES, Body
+from fly.body import JOINTS, LEGS, SIDES, Body, Motion
 from fly.body.model import GRAVITY_CM_S2
 from fly.body.proboscis import SEGMENTS
 from fly.body.replay import steps_of
@@ -31,20 +31,24 @@ MAX_TRACES = 1000
 def body_trace(
     body: Body, recorder: Recorder, row: int, last_ticks: int | None = None
 ) -> "Dataset":
-    """The pose of one recorded fly and the air's force on it, at every step.
+    """One recorded fly's pose, commands and contacts, and the air's force, at every step.
 
     With `last_ticks`, earlier ticks are left out, because they only prepared the trial's start.
     """
     import xarray  # slow to import, and few runs need it
 
     starts, targets = jax.tree.map(lambda x: x[-(last_ticks or 0) :], recorder.take("body", row))
-    qpos, force = steps_of(body, starts, targets)
+    qpos, force, sensors = steps_of(body, starts, targets)
+    motion, commands = Motion.from_sensors(sensors, len(body.solids)), np.vstack(targets)
     weight = body.model.body("thorax").subtreemass[0] * (1 + starts.load[0]) * GRAVITY_CM_S2
-    variables = {
+    variables: dict[str, Any] = {
         "position_cm": (("time_us", "axis"), qpos[:, :3]),
         "attitude": (("time_us", "quaternion"), qpos[:, 3:7]),
         "angles_rad": (("time_us", "joint"), qpos[:, body.angle_places]),
         "air_force_weights": (("time_us", "axis"), np.float32(force / weight)),
+        "targets_rad": (("time_us", "joint"), commands[:, : len(JOINTS)]),
+        "feet_down": (("time_us", "leg"), motion.feet_down),
+        "body_contact": ("time_us", motion.body_contact),
     }
     times_us = clock.STEP_US * np.arange(len(qpos))
     coordinates = {
@@ -52,8 +56,15 @@ def body_trace(
         "axis": [*"xyz"],
         "quaternion": [*"wxyz"],
         "joint": [*JOINTS],
+        "leg": [*LEGS],
     }
-    return xarray.Dataset(variables, coordinates, {"format_version": FORMAT_VERSION})
+    attributes: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    if (torques := commands[:, len(JOINTS) :][:, : len(SIDES)]).size:
+        variables["twitch_dyn_cm"], coordinates["side"] = (("time_us", "side"), torques), [*SIDES]
+    if body.solids:
+        variables["bumps"] = ("time_us", "solid"), motion.bumps
+        attributes["solids"] = body.solids.to_json()
+    return xarray.Dataset(variables, coordinates, attributes)
 
 
 class LoopTracer:
@@ -91,7 +102,11 @@ class LoopTracer:
         )
         trace["input_hz"] = ("tick_us", *axes), input_hz
         trace["rates_hz"] = ("tick_us", "group", "side"), rates_hz
-        trace["moves"] = "tick_us", self._recorder.take("moves", row)
+        moves, intent = self._recorder.take("moves", row)
+        trace["moves"] = "tick_us", moves
+        if commands := _numbers_in(intent):
+            trace["intent"] = ("tick_us", "command"), np.column_stack([*commands.values()])
+            trace = trace.assign_coords(command=[*commands])
         if "driven" in axes and len(axes["driven"]) == len(driven := loop.senses.neurons):
             trace = trace.assign(self._described("driven", "driven", np.asarray(driven)))
             trace["driven_id"] = "driven", self._connectome.ids[np.asarray(driven)]
@@ -158,6 +173,13 @@ class LoopTracer:
             found.append([tick * steps_per_tick + steps, neurons])
         spikes = np.hstack(found)
         return spikes[:, np.lexsort(spikes[::-1])], np.vstack(voltages_mv)
+
+
+def _numbers_in(intent: Any) -> dict[str, NDArray]:
+    """The named fields of recorded intents that hold one number a tick."""
+    leaves = jax.tree.leaves_with_path(intent)
+    named = {jax.tree_util.keystr(path, simple=True, separator="."): x for path, x in leaves}
+    return {name: x.astype("f4") for name, x in named.items() if name and x.ndim == 1}
 
 
 def labelled(trace: "Dataset", columns: dict[str, Any]) -> "Dataset":

@@ -12,7 +12,7 @@ from fly.base.backend import Backend, backend_of
 from fly.body.limbs import limbs_of
 from fly.body.physics import kernel_for
 from fly.body.rig import JOINTS, Rig
-from fly.body.solids import Solids
+from fly.body.solids import NO_SOLIDS, Solids
 from fly.body.state import SENSORS, BodyState, Motion
 from fly.body.statics import Statics
 
@@ -36,7 +36,7 @@ class Body:
         model: mujoco.MjModel,
         physics: str,
         shortcuts: bool = False,
-        solids: Solids = Solids(),
+        solids: Solids = NO_SOLIDS,
         alone: "Body | None" = None,
     ) -> None:
         """`physics` is one of `PHYSICS`.

@@ -13,7 +13,7 @@ from fly.body.body import Body
 from fly.body.flybody import build_flybody
 from fly.body.model import add_jump_muscles, build_model
 from fly.body.rig import load_rig
-from fly.body.solids import Solids
+from fly.body.solids import NO_SOLIDS, Solids
 from fly.errors import InputError, require_choice
 
 
@@ -37,7 +37,7 @@ def make_body(
     flybody: str | Path | None = None,
     step_us: int = clock.STEP_US,
     shortcuts: bool = False,
-    solids: Solids = Solids(),
+    solids: Solids = NO_SOLIDS,
     jump_muscles: bool = False,
 ) -> Body:
     """Make the body of the shipped rig or, given the path of its XML, of the unreduced flybody.
@@ -73,5 +73,5 @@ def _shipped_body(
         if jump_muscles:
             add_jump_muscles(spec)
 
-    alone = _shipped_body(physics, step_s, shortcuts, Solids(), jump_muscles) if solids else None
+    alone = _shipped_body(physics, step_s, shortcuts, NO_SOLIDS, jump_muscles) if solids else None
     return Body(load_rig(), build_model(load_rig(), edit), physics, shortcuts, solids, alone)

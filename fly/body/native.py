@@ -19,7 +19,7 @@ from fly.body import airborne
 from fly.body.limbs import Limbs
 from fly.body.model import loaded
 from fly.body.rig import JOINTS
-from fly.body.solids import Solids
+from fly.body.solids import NO_SOLIDS, Solids
 
 _SWERVE_CM = 0.1  # Ten times gravity would move a fly this far in one tick.
 
@@ -53,7 +53,7 @@ class NativePhysics:
     stopwatch = Stopwatch()
 
     def __init__(
-        self, model: mujoco.MjModel, limbs: Limbs | None = None, solids: Solids = Solids()
+        self, model: mujoco.MjModel, limbs: Limbs | None = None, solids: Solids = NO_SOLIDS
     ) -> None:
         self._model, self._limbs, self._solids = model, limbs, solids
         # A Batch serves one caller at a time. XLA's threads get a new Python thread state for

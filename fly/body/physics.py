@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float
 
 from fly.body.limbs import Limbs
 from fly.body.native import NativePhysics
-from fly.body.solids import Solids
+from fly.body.solids import NO_SOLIDS, Solids
 
 
 class Physics(Protocol):
@@ -35,7 +35,7 @@ def kernel_for(
     physics: str,
     is_fly: bool = False,
     limbs: Limbs | None = None,
-    solids: Solids = Solids(),
+    solids: Solids = NO_SOLIDS,
 ) -> Physics:
     """Make the kernel for this physics. Only a fly's kernel takes a load.
 

@@ -1,10 +1,15 @@
 """Walls, a ceiling and obstacles, which stand still on the floor and stop a body."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import jax
+import jax.numpy as jnp
 import mujoco
 import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+from pydantic import TypeAdapter
 
 from fly.body.model import CONTACT, COUNT
 from fly.body.rig import LEGS
@@ -14,6 +19,7 @@ MAX_OBSTACLES, LARGEST_CM = 32, 1000
 # Only spheres meet the solids, since every kernel collides those in closed form. These two stand
 # for the ellipsoids of the same names. The wings pass through.
 HULL = "head", "thorax"
+COLOURS = "grey", "red", "orange", "green", "blue"
 _GEOM = mujoco.mjtGeom
 
 
@@ -25,9 +31,7 @@ class Obstacle(Checked, group="obstacles"):
     radius_cm: Annotated[float, Range(0.1, LARGEST_CM)]
     height_cm: Annotated[float | None, Range(0.1, LARGEST_CM)] = None
     luminance: Annotated[float, Range(0, 1)] = 0.0  # for the eye, from black to white
-    colour: Annotated[str, OneOf(["grey", "red", "orange", "green", "blue"])] = (
-        "grey"  # in pictures
-    )
+    colour: Annotated[str, OneOf(COLOURS)] = "grey"  # for pictures
 
     @property
     def centre_cm(self) -> tuple[float, float, float]:
@@ -51,6 +55,7 @@ class Solids:
     half_size_cm: tuple[float, float] | None = None
     ceiling_cm: float | None = None
     obstacles: tuple[Obstacle, ...] = ()
+    wall_luminance: float = 0.0  # the mean of their texture, which is the floor's
 
     def __post_init__(self) -> None:
         require_range("The number of obstacles", len(self.obstacles), 0, MAX_OBSTACLES)
@@ -81,6 +86,26 @@ class Solids:
         others = [xp.hypot(x - a.at_cm[0], y - a.at_cm[1]) - a.radius_cm for a in self.obstacles]
         return xp.stack([x * 0 + LARGEST_CM, *walls, *others]).min(axis=0)
 
+    def free_place(
+        self, key: PRNGKeyArray, half_size_cm: Sequence[float], clear_cm: float
+    ) -> Float[Array, "2"]:
+        """A random place in this rectangle, so far from every solid or else as far as is found."""
+        drawn_cm = jax.random.uniform(key, (128, 2), minval=-1) * np.array([half_size_cm])
+        return drawn_cm[jnp.argmax(jnp.minimum(self.clearances_cm(drawn_cm), clear_cm))]
+
+    def require_room(self, name: str, half_size_cm: Sequence[float]) -> None:
+        """Refuse obstacles among which `free_place` could fail."""
+        across_cm = np.linspace(-1, 1, 41) * np.array(half_size_cm)[:, None]
+        if (self.clearances_cm(np.stack(np.meshgrid(*across_cm), axis=-1)) > 0.5).mean() < 0.2:
+            raise InputError(f"{name} leave under a fifth of the floor free.")
+
+    def to_json(self) -> str:
+        return TypeAdapter(Solids).dump_json(self).decode()
+
+    @staticmethod
+    def from_json(text: str) -> "Solids":
+        return TypeAdapter(Solids).validate_json(text)
+
     def add_to(self, spec: mujoco.MjSpec) -> None:
         """Put them in the rig's model, each with a sensor that counts its contacts."""
         apart: dict[str, Any] = {"contype": 0, "conaffinity": 0}
@@ -110,3 +135,6 @@ class Solids:
                 spec.add_pair(geomname1=geom.name, geomname2=name, condim=condim, **CONTACT)
             own = {"objtype": mujoco.mjtObj.mjOBJ_GEOM, "objname": geom.name}
             spec.add_sensor(type=mujoco.mjtSensor.mjSENS_CONTACT, intprm=COUNT, **own)
+
+
+NO_SOLIDS = Solids()

@@ -1,10 +1,10 @@
 """The base class of closed-loop experiments, and the steps that all their commands take."""
 
 import abc
+import contextlib
 import functools
 import logging
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any, ClassVar
@@ -13,12 +13,15 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from fly import clock
+from fly.base import heartbeat
 from fly.base.columns import Columns, Row
 from fly.base.defaults import default
 from fly.batch import Condition, Sweep
 from fly.batch.chunks import MAX_TRIALS
 from fly.batch.grid import OTHER_BRAINS, own_interventions
 from fly.batch.sweeps import TrialFunction
+from fly.body.solids import NO_SOLIDS, Solids
 from fly.brain.interventions import label_of
 from fly.brain.probes import probes_of
 from fly.connectome import Connectome
@@ -27,8 +30,8 @@ from fly.experiments import arms, overview, skill_evaluation
 from fly.experiments.runaway import warn_if_it_runs_away
 from fly.experiments.tracing import Traceable, Traces, save_traces
 from fly.loop import Controls, Loop
-from fly.loop.controls import ALL_CONTROLS
-from fly.motor import Pilot
+from fly.loop.controls import ALL_CONTROLS, PLAYBACK_ARMS
+from fly.motor import Controller, Pilot
 from fly.motor.policy import Policy
 from fly.runs import Levels, Run, Unused, progress, say
 from fly.runs.folder import TRACE_FIGURES
@@ -73,6 +76,13 @@ class Experiment(FlySettings, Traceable):
 
     def make_loop(self, connectome: Connectome) -> Loop:
         return self.build_loop(connectome, own_interventions(self.conditions()))
+
+    def solids(self) -> Solids:
+        """The walls and obstacles that the body hits. Give the same to the trial's `Scene`."""
+        return NO_SOLIDS
+
+    def make_controller(self) -> Controller:
+        return self.pilot(solids=self.solids())
 
     def link_labels(self, loop: Loop) -> dict[str, str]:
         """The label of each link between world, brain and body, such as `engineered`."""
@@ -121,8 +131,18 @@ class Experiment(FlySettings, Traceable):
     def loaded_graph(self) -> Connectome:
         return self.load_graph()
 
-    def progress_bar(self, label: str) -> AbstractContextManager[Callable[[int], None]]:
-        return progress(label, self.fly_count(), "flies")
+    @contextlib.contextmanager
+    def progress_bar(self, label: str) -> Iterator[Callable[[int], None]]:
+        """It counts flies or, for a long trial that has a heartbeat, their simulated seconds."""
+        trial: Any = self.trial()
+        if not (ticks := getattr(trial, "heartbeat_ticks", 0)):
+            with progress(label, self.fly_count(), "flies") as done:
+                yield done
+            return
+        passes = [(1 + (x.arm in PLAYBACK_ARMS), x.plan()) for x in self.conditions()]
+        beats = sum(n * (clock.ticks_covering(trial.longest_s(x)) // ticks) for n, x in passes)
+        with progress(label, self.trials * beats, "fly-s") as done, heartbeat.listening(done):
+            yield lambda _: done(0)
 
     def fly_count(self) -> int:
         return len(self.conditions()) * self.trials

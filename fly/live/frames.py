@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fly import clock
 from fly.body import Body
+from fly.body.solids import NO_SOLIDS, Solids
 from fly.connectome import Connectome
 from fly.live.signals import Gauge, InputChannels, gauges_of
 from fly.loop import Loop
@@ -33,6 +34,7 @@ class Layout(NamedTuple):
     # If so, each fly is drawn as if it had begun facing x, a little apart from the others.
     side_by_side: bool = False
     wall_height: float = 0.0  # Walls stand at the floor's edges if this is above 0.
+    solids: Solids = NO_SOLIDS  # Only its obstacles are drawn.
     disc: bool = True  # The object is a disc, or else a sphere.
     window_s: float = 2.0  # The plots show this much time.
     stays_put: bool = False  # The flies wait where they began, so a wide view need not follow.

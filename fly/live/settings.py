@@ -38,7 +38,7 @@ class LiveSettings(BrainSettings, ReadsRuns):
 
     bulk_only: ClassVar[Sequence[str]] = ()  # settings of the experiment that the scene ignores
 
-    scene: str = "swatter"  # or flight, table, arena or robot
+    scene: str = "swatter"  # or flight, chamber, table, arena or robot
     host: str = "127.0.0.1"  # The page is not encrypted, so prefer a tunnel to another address.
     port: Annotated[int, Range(0, 65_535)] = 8080  # 0 takes any free port.
     flies: Annotated[int, Range(1, MAX_FLIES)] = 1

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from fly.connectome import Connectome
 from fly.experiments.arena.decoder import ThrustDecoder
+from fly.experiments.chamber.roamer import Roamer
+from fly.experiments.cord.cord_decoder import MotorNeurons
 from fly.experiments.foraging.forager import EXTENDED, Forager
 from fly.experiments.robot.decoders import LobeDecoder
 from fly.motor import Decoder, Escape, LearnedEscape, LearnedSaccade, Rates, Saccade, TwoModeEscape
@@ -90,11 +92,7 @@ def _learned(decoder: LearnedEscape | LearnedSaccade) -> list[Gauge]:
 
 @gauges_of.register
 def _forager(decoder: Forager) -> list[Gauge]:
-    config, found, first = decoder.config, [], 0
-    # The groups of these two decoders come first in the readout.
-    for part in filter(None, (decoder.escape, decoder.saccade)):
-        rows = slice(first, first := first + len(part.readout.names))
-        found += [_in_rows(x, rows) for x in gauges_of(part) if x.effect]
+    config, found = decoder.config, _of_parts(decoder.escape, decoder.saccade)
     if decoder.by_segment:
         rostrum = "rostrum", lambda x: decoder.extensions(x)[0], EXTENDED
         found.append(Gauge(*rostrum, "feeding if hungry", False))
@@ -108,8 +106,31 @@ def _forager(decoder: Forager) -> list[Gauge]:
     return found
 
 
+def _of_parts(*parts: Decoder | None) -> list[Gauge]:
+    """The gauges with an effect, of decoders whose groups come first in a readout."""
+    found, first = [], 0
+    for part in filter(None, parts):
+        rows = slice(first, first := first + len(part.readout.names))
+        found += [_in_rows(x, rows) for x in gauges_of(part) if x.effect]
+    return found
+
+
 def _in_rows(gauge: Gauge, rows: slice) -> Gauge:
     return gauge._replace(read=lambda rates_hz: gauge.read(rates_hz[rows]))
+
+
+@gauges_of.register
+def _roamer(decoder: Roamer) -> list[Gauge]:
+    return _of_parts(decoder.escape, decoder.saccade)
+
+
+@gauges_of.register
+def _motor_neurons(decoder: MotorNeurons) -> list[Gauge]:
+    return [
+        _group(decoder, "giant fiber"),
+        _group(decoder, "jump", 0, "twitch"),
+        *(_group(decoder, f"wing_{name}") for name in ("power", "widening")),
+    ]
 
 
 @gauges_of.register

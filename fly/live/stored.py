@@ -16,10 +16,12 @@ from fly.body import make_body
 from fly.brain.lif import REST_MV
 from fly.errors import InputError
 from fly.experiments import Experiment
+from fly.experiments.chamber.experiment import ChamberExperiment
 from fly.experiments.foraging.settings import TableSettings
 from fly.live.frames import PROBES, Circuit, Firing, Frame, Layout, Source, Subject
 from fly.live.poses import anchors_of
 from fly.live.scenes import SCENES, LiveScene
+from fly.live.scenes.chamber import ChamberScene
 from fly.live.scenes.table import layout_of
 from fly.live.signals import readings
 from fly.loop import FlyState, Loop
@@ -44,6 +46,8 @@ def stored_trial(run: StoredRun, row: int, trace: Dataset, recorded: Any) -> Sou
     else:
         raise InputError(f"This run of {name} has no body that the page can draw.")
     ticks = len(values["qpos"])
+    if isinstance(recorded, ChamberExperiment):
+        layout = ChamberScene(recorded).layout
     if isinstance(recorded, TableSettings):
         layout = layout_of(recorded.table)
         if "object" in values:  # Between swings the swatter has no size, and stays where it is.

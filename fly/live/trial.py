@@ -70,7 +70,7 @@ class LiveTrial(Trial):
         driven_hz = loop.senses.spread(input_hz).sum() + loop.interventions.rates_hz.sum()
         values = {
             **scene.seen(tick.before, fly),
-            **readings(gauges_of(loop.decoder), fly.rates_hz),
+            **readings(gauges_of(loop.decoder), loop.decoder.readout.by_group(fly.rates_hz)),
             "inputs": self._circuit.channels.pooled(loop.senses, input_hz) * active,
             "status": OrderedDict(scene.status(record, fly)),  # JAX would sort a dict.
             "state": OrderedDict(scene.state(record, fly)),

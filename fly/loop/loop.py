@@ -224,7 +224,7 @@ class Loop(struct.PyTreeNode, Generic[SensesT, DecoderT, ControllerT]):
         recorded, after = after.recorded_input, after.replace(recorded_input=None)
         after, motion = self.act(self.decide(after, known_hz), active)
         if self.recorder:
-            self.recorder("moves", active, after.moves)
+            self.recorder("moves", active, (after.moves, after.intent))
         # So is the senses' state, which `sense_if` has kept already.
         own, without = after.senses, {"senses": None, "recorded_input": None}
         after = choose(jnp.asarray(active), after.replace(**without), fly.replace(**without))

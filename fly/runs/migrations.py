@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 CHANGED_DEFAULTS = (
     *("eye", "escape", "saccade", "policy", "preset", "neuron", "model", "connectome", "task"),
     *("ppo", "trials", "checkpoints", "shortcuts", "wake_load", "physics", "compare", "senses"),
-    *("forager", "physiology", "plain", "controls", "robot", "proboscis"),
+    *("forager", "physiology", "plain", "controls", "robot", "proboscis", "table"),
 )
 # A command that sets a key of these former defaults must now name them.
 EARLIER_CHOICES = {"eye=day2", "escape=day2", "task=plain"}
@@ -59,6 +59,7 @@ def with_later_settings(record: dict[str, Any]) -> dict[str, Any]:
     config = dict(record["config"])
     if "forager" in config and "proboscis" not in config:
         config["proboscis"], graph = "pooled", config["connectome"]
+        config["table"] = config["table"] | {"things": []}
         if graph["source"] != "synthetic":  # Python records only the roles that were changed.
             config["connectome"] = graph | {"roles": dict.fromkeys(FEEDBACK_ROLES) | graph["roles"]}
     changed = [name for name, x in config.items() if x != record["config"].get(name)]

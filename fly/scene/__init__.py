@@ -1,4 +1,4 @@
-"""What a fly can sense or be hit by: round objects, their backdrop with any solids, and a table with food."""
+"""What a fly can sense or be hit by: round objects, a backdrop, solids, and a table with food."""
 
 from fly.scene.backdrops import Backdrop, Drum, Room
 from fly.scene.furnished import Furnished

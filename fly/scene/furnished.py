@@ -7,15 +7,14 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Float
 
 from fly.body import Obstacle, Solids
-from fly.scene.backdrops import GREY, Backdrop, Luminance, Rays, Room
+from fly.scene.backdrops import GREY, Backdrop, Luminance, Rays
 
 
 class Furnished(Backdrop):
-    """A room with solids in it. Obstacles are plain, and walls and ceiling have the floor's texture."""
+    """A room with solids. Obstacles are plain, and walls and ceiling have the floor's texture."""
 
-    room: Room
+    room: Backdrop
     solids: Solids = struct.field(pytree_node=False)
-    wall_luminance: ArrayLike = 0.0  # the walls' mean
 
     def luminance(self, from_cm: Float[Array, "3"], rays: Rays, blur_rad: float) -> Luminance:
         look = self._enclosed if self.solids.planes else self.room.luminance
@@ -47,7 +46,7 @@ class Furnished(Backdrop):
         level = jnp.hypot(rays[0], rays[1]) + 1e-6
         top_cm = jnp.inf if self.solids.ceiling_cm is None else self.solids.ceiling_cm - from_cm[2]
         slopes = rays[2] / level, top_cm / (wall_cm * level), -from_cm[2] / (wall_cm * level)
-        return light * (1 + (self.wall_luminance / GREY - 1) * _between(*slopes, blur_rad))
+        return light * (1 + (self.solids.wall_luminance / GREY - 1) * _between(*slopes, blur_rad))
 
 
 def _edge(inside: Array) -> Array:

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float
 
+from fly.body.solids import NO_SOLIDS, Solids
 from fly.scene.backdrops import Backdrop
 
 Point = Float[Array, "3"]
@@ -28,7 +29,9 @@ class Scene(struct.PyTreeNode):
 
     The number of objects is the same throughout a trial. To hide one, give it a tiny radius.
     Without a backdrop of its own, a scene is set in the room that the compound eye was built with.
+    Its `solids` are only seen. A body hits those that it was made with.
     """
 
     objects: tuple[RoundObject, ...]
     backdrop: Backdrop | None = struct.field(default=None, kw_only=True)
+    solids: Solids = struct.field(pytree_node=False, default=NO_SOLIDS, kw_only=True)

@@ -1,5 +1,7 @@
 """A table with drops of food. Each fly has a table of its own."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -10,6 +12,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from fly import clock
+from fly.body import Obstacle, Solids
 from fly.errors import Checked, InputError, OneOf, Range, require_range
 from fly.scene.objects import Scene
 from fly.scene.volume import Volume, units
@@ -18,6 +21,12 @@ TASTES = "sweet", "bitter"  # a bitter food is sugar with a bitter compound in i
 DROP_HEIGHT_CM = 0.1  # the mouth of a fly that stands in a drop touches it, even when retracted
 MARGIN_CM = 4.0  # A random position is at least this far from the table's edge.
 MAX_FOODS = 64
+CLEAR_CM = 3.0  # A random position is at least this far from each thing, if there is room.
+FRUIT_AND_MUG = (
+    Obstacle((-27, 14), 3.8, luminance=0.25, colour="red"),
+    Obstacle((-19, 17.5), 3.5, luminance=0.6, colour="orange"),
+    Obstacle((26, 11), 4, 9.5, luminance=0.3, colour="blue"),
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,9 @@ class Table(Checked, group="table"):
     refill_every_s: Annotated[float | None, Range(0.01, 1_000_000)] = None
     # The foods move to random positions this often. That does not refill them.
     move_every_s: Annotated[float | None, Range(0.01, 1_000_000)] = None
+    # What stands on it, as in chamber.obstacles. Of the day's own fruit and mug, any is left out
+    # that would be off the table or on a food.
+    things: tuple[Obstacle, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -45,12 +57,37 @@ class Table(Checked, group="table"):
         for food_cm in self.foods_cm:
             if not (np.abs(food_cm) <= self.half_size_cm).all():
                 raise InputError(f"The food at {list(food_cm)} in table.foods_cm is off the table.")
+        for each in self.things:
+            if each not in FRUIT_AND_MUG and not self._fits(each):
+                raise InputError(
+                    f"The thing at {list(each.at_cm)} in table.things is off the table, or within"
+                    " 1 cm of a food."
+                )
+        self.solids.require_room("table.things", self._inner_cm)
+
+    @property
+    def solids(self) -> Solids:
+        return Solids(obstacles=tuple(filter(self._fits, self.things)))
+
+    @property
+    def _inner_cm(self) -> tuple[float, ...]:
+        return tuple(x - MARGIN_CM for x in self.half_size_cm)
+
+    def has_room(self, thing: Obstacle, food_cm: Sequence[float]) -> bool:
+        """Whether a fly can walk between this thing and a food at this place."""
+        return math.dist(food_cm, thing.at_cm) >= thing.radius_cm + self.radius_cm + 1
+
+    def _fits(self, thing: Obstacle) -> bool:
+        on_it = (np.abs(thing.at_cm) + thing.radius_cm <= self.half_size_cm).all()
+        return bool(on_it and all(self.has_room(thing, x) for x in self.foods_cm))
 
     def holds(self, point_cm: Float[Array, " axis"]) -> Bool[Array, ""]:
         return (jnp.abs(point_cm[:2]) <= np.array(self.half_size_cm)).all()
 
     def random_place(self, key: PRNGKeyArray) -> Float[Array, "2"]:
-        return jax.random.uniform(key, (2,), minval=-1) * (np.array(self.half_size_cm) - MARGIN_CM)
+        if self.solids:
+            return self.solids.free_place(key, self._inner_cm, CLEAR_CM)
+        return jax.random.uniform(key, (2,), minval=-1) * np.array(self._inner_cm)
 
     def lay(self, key: PRNGKeyArray) -> "Foods":
         """The foods at the start of a trial, all of them full."""

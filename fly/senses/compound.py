@@ -22,7 +22,7 @@ from fly.body.state import rotation_matrix
 from fly.brain import MAX_RATE_HZ
 from fly.connectome import Connectome
 from fly.errors import Checked, InputError, Range
-from fly.scene import Backdrop, Room, Scene
+from fly.scene import Backdrop, Furnished, Room, Scene
 from fly.senses import native_eye, retina
 from fly.senses.correlators import Correlators, Memory, low_pass
 from fly.senses.eye_kernel import Tuning
@@ -224,7 +224,8 @@ class CompoundEye(Senses[Scene, BodyState, Sight]):
         return retina.render(scene.objects, self._backdrop(scene), *head)
 
     def _backdrop(self, scene: Scene) -> Backdrop:
-        return self.room if scene.backdrop is None else scene.backdrop
+        room = self.room if scene.backdrop is None else scene.backdrop
+        return Furnished(room, scene.solids) if scene.solids else room
 
     def _looming(self, flow: Flow) -> Detectors:
         """Each detector's expansion, less the signs that its cause is not an approaching object.

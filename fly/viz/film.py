@@ -13,7 +13,7 @@ from xarray import Dataset
 
 from fly import clock
 from fly.base.text import literal
-from fly.body import JOINTS
+from fly.body import JOINTS, Solids
 from fly.body.proboscis import extensions_in
 from fly.body.state import heading_of, rotation_matrix
 from fly.motor.wingbeat import FOLDED_RAD
@@ -48,6 +48,7 @@ class Film:
 
     def __init__(self, trace: Dataset, steps: NDArray, width: int, title: str, foot: str) -> None:
         self._trace, self._steps, self._anatomy = trace, steps, Anatomy()
+        self._solids = Solids.from_json(trace.attrs.get("solids", "{}"))
         self._path_cm = trace["position_cm"].values
         # The camera follows the mean position over a wingbeat, so the body's shaking shows.
         self._aims_cm = scipy.ndimage.uniform_filter1d(self._path_cm, clock.STEPS_PER_TICK, axis=0)
@@ -71,8 +72,9 @@ class Film:
         for step in self._steps:
             canvas.restore_region(still)
             view = self._close_up(step, (width, height))
-            if "object_cm" in self._trace:
-                inset = self._overview(step, (width * 2 // 5, height * 3 // 10))
+            if "object_cm" in self._trace or self._solids:
+                draw = self._overview if "object_cm" in self._trace else self._map
+                inset = draw(step, (width * 2 // 5, height * 3 // 10))
                 view.paste(inset, (width - inset.width, height - inset.height))
             pixels = np.asarray(canvas.buffer_rgba())
             pixels[-bottom - height : -bottom, left : left + width, :3] = view
@@ -117,7 +119,19 @@ class Film:
         span_cm = max(across + 3 * radius_cm, (down + 3 * radius_cm) * size[0] / size[1])
         camera = Camera(*view, span_cm, (2 * size[0], 2 * size[1]))
         is_disc, way = trace.attrs["object"] == "disc", centres_cm[-1] - centres_cm[0]
-        image = as_image(camera.picture(props.threat(centre_cm, radius_cm, way, is_disc), 5.0))
+        return self._inset(camera, props.threat(centre_cm, radius_cm, way, is_disc), step)
+
+    def _map(self, step: int, size: tuple[int, int]) -> Image.Image:
+        """The fly's path among the walls and obstacles, from above."""
+        rims_cm = [np.abs(x.at_cm) + x.radius_cm for x in self._solids.obstacles]
+        reached_cm = np.abs(self._path_cm[:, :2]).max(axis=0)
+        x, y = np.max([*rims_cm, reached_cm, self._solids.half_size_cm or (0, 0)], axis=0)
+        span_cm, fine = 2.2 * max(x, y * size[0] / size[1]), (2 * size[0], 2 * size[1])
+        return self._inset(Camera(np.zeros(3), -np.pi / 2, np.pi / 2, span_cm, fine), None, step)
+
+    def _inset(self, camera: Camera, threat: Mesh | None, step: int) -> Image.Image:
+        parts = props.obstacles(self._solids) + props.skirting(self._solids)
+        image = as_image(camera.picture(joined(*parts, *filter(None, [threat])), 5.0))
         pen, trail = ImageDraw.Draw(image), camera.pixels(self._path_cm[: step + 1][::-10])
         pen.line([*map(tuple, trail)], "firebrick", 2)
         pen.circle(tuple(trail[0]), 5, "firebrick")

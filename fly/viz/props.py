@@ -1,11 +1,16 @@
-"""Meshes of what a fly meets: the swatter, a ball, and a drop of food."""
+"""Meshes of what a fly meets: the swatter, a ball, a drop of food, and obstacles."""
 
 import functools
+import itertools
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.patches import Circle
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
+from fly.body import Solids
 from fly.viz.mesh import Mesh, joined
 
 THREAT, GRIP = (0.78, 0.16, 0.12), (0.25, 0.27, 0.3)
@@ -84,3 +89,30 @@ def drop_scale(radius: float, fullness: float) -> NDArray:
     """A drop sinks as it is eaten, and narrows less: a fly reaches it within the same radius."""
     left = max(fullness, 0)
     return np.array([*[radius * (0.4 + 0.6 * left) * (left > 0)] * 2, DROP_HEIGHT_CM * left])
+
+
+def obstacles(solids: Solids) -> list[Mesh]:
+    parts = []
+    for each in solids.obstacles:
+        colour = to_rgb(f"tab:{each.colour}")
+        # Doubled points keep a cylinder's rim sharp.
+        outline = np.array([[1, -1], [1, 1], [1, 1], [0, 1]])
+        shape = ball(colour) if each.height_cm is None else turned(outline, colour, sides=64)
+        scale = each.radius_cm, each.radius_cm, each.centre_cm[2]
+        parts.append(shape.placed(np.array(each.centre_cm), None, scale))
+    return parts
+
+
+def skirting(solids: Solids) -> list[Mesh]:
+    """A rod along the foot of each wall."""
+    if solids.half_size_cm is None:
+        return []
+    x, y = solids.half_size_cm
+    corners = [(x, y, 0), (-x, y, 0), (-x, -y, 0), (x, -y, 0), (x, y, 0)]
+    return [_rod(*ends, max(x, y) / 50, GRIP) for ends in itertools.pairwise(corners)]
+
+
+def draw_obstacles(axes: Axes, solids: Solids) -> None:
+    """On a map, as seen from above."""
+    for each in solids.obstacles:
+        axes.add_patch(Circle(each.at_cm, each.radius_cm, color=f"tab:{each.colour}", alpha=0.6))

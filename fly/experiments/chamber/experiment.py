@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle, Rectangle
+from matplotlib.patches import Rectangle
 
 from fly import clock
 from fly.base.columns import Columns, Row
@@ -28,20 +28,16 @@ from fly.loop import Loop
 from fly.loop.controls import MAX_RECORDED_TICKS, PLAYBACK_ARMS
 from fly.motor import make_escape, make_saccade
 from fly.motor.skills import flight, walking
-from fly.motor.skills.flight_protocol import CRUISE_CM_S
 from fly.runs import Levels, Run, Unused, frame_of, grouped, print_table
 from fly.runs.settings import Trials
 from fly.senses import CompoundEyeConfig
+from fly.viz.props import draw_obstacles
 
 MAX_TRACED_S = 60
 PATHS_SHOWN = 6  # for each arm
-SHOWN = (
-    "collisions",
-    *(f"{x}_collisions" for x in KINDS),
-    "airborne_percent",
-    "saccades",
-    "moved_cm",
-)
+COLLISIONS = "collisions", *(f"{x}_collisions" for x in KINDS)
+SHOWN = *COLLISIONS, "airborne_percent", "saccades", "moved_cm"
+RULES = "between moves: straight on, up again after a fall, and on foot left at a touch (rules)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,9 +50,9 @@ class ChamberExperiment(MotorExperiment):
     chamber: Chamber = default(Chamber())
     start: Annotated[str, OneOf(["flying", "standing"])] = "flying"  # A standing fly walks.
     duration_s: Annotated[float, Range(0.01, 3600)] = 10
-    flying_cm_s: Annotated[float, Range(0, flight.MAX_SPEED_CM_S)] = CRUISE_CM_S
+    flying_cm_s: Annotated[float, Range(0, flight.MAX_SPEED_CM_S)] = 20.0
     walking_cm_s: Annotated[float, Range(0, walking.MAX_SPEED_CM_S)] = 2.0
-    height_cm: Annotated[float, Range(1, 1000)] = 5.0  # of flight
+    height_cm: Annotated[float, Range(1, 1000)] = 6.0  # of flight
     # Besides the usual controls there is random_turns, whose saccades come from no neuron.
     arms: Levels[str] = default(["intact", "silenced"])
     random_per_s: Annotated[float, Range(0.001, 100)] = 0.5  # their mean rate in that arm
@@ -64,18 +60,14 @@ class ChamberExperiment(MotorExperiment):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_range(
-            "Under the ceiling, height_cm", self.height_cm, 1, self.chamber.ceiling_cm - 1
-        )
+        if self.start == "flying":
+            highest_cm = self.chamber.ceiling_cm - 1
+            require_range("Under the ceiling, height_cm", self.height_cm, 1, highest_cm)
         if {*PLAYBACK_ARMS} & {*self.arms}:
             most_s = int(MAX_RECORDED_TICKS * clock.TICK_S)
-            require_range(
-                "With an arm that plays input back, duration_s", self.duration_s, 0, most_s
-            )
+            require_range("With an arm that plays back, duration_s", self.duration_s, 0, most_s)
         if self.cord and RANDOM_TURNS in self.arms:
-            raise InputError(
-                "With motor=cord only neurons turn the fly, so there is no random_turns."
-            )
+            raise InputError("With motor=cord only neurons turn the fly, so drop random_turns.")
         if not isinstance(self.eye, CompoundEyeConfig):
             raise InputError("Only eye=compound can see walls.")
 
@@ -93,25 +85,23 @@ class ChamberExperiment(MotorExperiment):
 
     def trial(self) -> ChamberTrial:
         ticks = clock.ticks_covering(self.duration_s)
-        room = self.eye.room  # type: ignore[union-attr]
-        return ChamberTrial(self.chamber, room, ticks, self.cruising_height_cm, self.random_per_s)
+        return ChamberTrial(self.chamber, ticks, self.cruising_height_cm, self.random_per_s)
 
     def conditions(self) -> list[ChamberCondition]:
         return ChamberCondition.grid(arm=self.arms)
 
     def usual_decoder(self, connectome: Connectome) -> Roamer:
         decoders = make_escape(connectome, self.escape), make_saccade(connectome, self.saccade)
-        return Roamer.of(*decoders, self.flying_cm_s, self.walking_cm_s, self.height_cm)
+        height_cm = min(self.height_cm, self.chamber.ceiling_cm - 1)
+        return Roamer.of(*decoders, self.flying_cm_s, self.walking_cm_s, height_cm)
 
     def link_labels(self, loop: Loop) -> dict[str, str]:
-        rules = {
-            "between moves: straight on, up again after a fall, and on foot left at a touch (rules)": "engineered"
-        }
-        return super().link_labels(loop) | ({} if self.cord else rules)
+        return super().link_labels(loop) | ({} if self.cord else {RULES: "engineered"})
 
     def unused(self) -> Unused:
         return super().unused() | {
             f"without the arm {RANDOM_TURNS}": ["random_per_s"] * (RANDOM_TURNS not in self.arms),
+            "in the chamber, which has chamber.contrast": ["eye.room"],
             "with start=flying": ["walking_cm_s"] * (self.start == "flying"),
             "with motor=cord": ["flying_cm_s", "walking_cm_s"] * bool(self.cord),
         }
@@ -134,12 +124,11 @@ class ChamberExperiment(MotorExperiment):
 def paths(trials: Columns, chamber: Chamber) -> Figure:
     """From above and from the side."""
     groups, half_cm = [*grouped(frame_of(trials), ["arm"])], np.array(chamber.half_size_cm)
-    fig = Figure((max(4.2 * len(groups), 6), 5.8), layout="constrained")
+    fig = Figure((4.2 * len(groups), 5.8), layout="compressed")
     panels = fig.subplots(2, len(groups), squeeze=False, sharex=True, height_ratios=[4, 1]).T
     for (above, side), (label, own) in zip(panels, groups, strict=True):
         above.add_patch(Rectangle(tuple(-half_cm), *2 * half_cm, fill=False, lw=2))
-        for each in chamber.obstacles:
-            above.add_patch(Circle(each.at_cm, each.radius_cm, color="0.3"))
+        draw_obstacles(above, chamber.solids)
         for index, (_, fly) in enumerate(own[:PATHS_SHOWN].iterrows()):
             x, y, z = (fly[f"path_{axis}_cm"] for axis in "xyz")
             above.plot(x, y, f"C{index}", lw=0.8)
@@ -151,7 +140,7 @@ def paths(trials: Columns, chamber: Chamber) -> Figure:
         side.set(xlabel="x (cm)", ylim=(0, chamber.ceiling_cm))
     panels[0, 0].set_ylabel("y (cm)")
     panels[0, 1].set_ylabel("Height (cm)")
-    fig.suptitle(f"The first {PATHS_SHOWN} flies' paths, with saccades (dots) and collisions (x)")
+    fig.suptitle(f"{PATHS_SHOWN} flies' saccades (dots) and collisions (x)")
     return fig
 
 

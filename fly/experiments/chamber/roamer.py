@@ -36,7 +36,7 @@ class Roamer(Decoder[Proprioception, Intent, Roaming]):
     flying_cm_s: Scalar
     walking_cm_s: Scalar
     height_cm: Scalar
-    # If this rate is above 0, saccades come at random times and to random sides, and from no neuron.
+    # Above 0, saccades come at this mean rate and to random sides, and from no neuron.
     random_per_s: Scalar = np.float32(0)
     key: PRNGKeyArray | None = None
 

@@ -12,14 +12,13 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from fly import clock
 from fly.batch import Condition
 from fly.body import Motion, Obstacle, Solids, wrapped
-from fly.errors import Checked, InputError, Range
+from fly.errors import Checked, Range
 from fly.experiments.chamber.roamer import Roamer
 from fly.experiments.escape.encounter import in_cruise
 from fly.loop import FlyState, Loop, Over, Result, Samples, Start, Steady, Trial
 from fly.motor import Intent, Pilot, PilotState, standing
 from fly.motor.pilot import FLIGHT, RIGHTING, WALKING
-from fly.scene import Furnished, Room, Scene
-from fly.senses import RoomConfig
+from fly.scene import Room, Scene
 
 RANDOM_TURNS = "random_turns"  # In this arm the saccades come at random, and not from the neurons.
 KINDS = "wall", "ceiling", "obstacle"
@@ -29,9 +28,7 @@ START_CM = 8.0  # A fly starts at least this far from every wall and obstacle, i
 # A saccade is a turn in flight whose rate, filtered over this time, rises above the first of these.
 # It ends below the second.
 YAW_FILTER_S, SACCADE_RAD_S = 0.02, (8.0, 3.0)
-EDGES_CM = np.array(
-    [0, 2, 4, 6, 8, 10, 12, 15, 20, 30]
-)  # of the bins of distance; the last is open
+EDGES_CM = np.array([0, 2, 4, 6, 8, 10, 12, 15, 20, 25, 30])  # The last bin of distance is open.
 SERIES = "path_x_cm", "path_y_cm", "path_z_cm", "collisions_so_far", "saccades_so_far"
 SAMPLES = 500
 
@@ -40,40 +37,36 @@ SAMPLES = 500
 class Chamber(Checked, group="chamber"):
     """A closed box, whose middle is the origin."""
 
-    half_size_cm: Annotated[tuple[float, float], Range(2, 1000)] = (30, 30)
+    half_size_cm: Annotated[tuple[float, float], Range(2, 1000)] = (50, 50)
     ceiling_cm: Annotated[float, Range(2, 1000)] = 12.0
+    # The standard deviation of the texture on floor and ceiling, over its mean.
+    contrast: Annotated[float, Range(0, 1)] = 0.1
     # The walls have the floor's texture, around this mean. 0 is black, and 0.5 is as the floor.
     wall_luminance: Annotated[float, Range(0, 0.5)] = 0.0
     # Each has at_cm and radius_cm, and height_cm unless it is a sphere. It may have a luminance.
-    obstacles: tuple[Obstacle, ...] = (Obstacle((-12, 10), 2, 12), Obstacle((14, -8), 2, 12))
+    obstacles: tuple[Obstacle, ...] = (Obstacle((-20, 16), 3, 12), Obstacle((22, -14), 3, 12))
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        across = np.linspace(-1, 1, 41) * np.array(self.half_size_cm)[:, None]
-        if (self.solids.clearances_cm(np.stack(np.meshgrid(*across), axis=-1)) > 1).mean() < 0.1:
-            raise InputError("chamber.obstacles leave under a tenth of the floor free.")
+        self.solids.require_room("chamber.obstacles", self.half_size_cm)
 
     @property
     def solids(self) -> Solids:
-        return Solids(self.half_size_cm, self.ceiling_cm, self.obstacles)
+        return Solids(self.half_size_cm, self.ceiling_cm, self.obstacles, self.wall_luminance)
 
-    def scene(self, config: RoomConfig) -> Scene:
-        room = Room.textured(**vars(config))
-        return Scene((), backdrop=Furnished(room, self.solids, self.wall_luminance))
+    def scene(self) -> Scene:
+        return Scene((), backdrop=Room.textured(self.contrast), solids=self.solids)
 
     def start(
         self, pilot: Pilot, key: PRNGKeyArray, active: Array, height_cm: float | None
     ) -> tuple[PilotState, Intent]:
-        """A fly at a random place and heading. It cruises at this height, or with None it stands."""
+        """A fly at a random place and heading. It cruises at this height, or with None stands."""
         body_key, place_key = jax.random.split(key)
         if height_cm is None:
             state, intent = pilot.init(standing(pilot.motor, body_key, active=active)), Intent()
         else:
             state, intent = in_cruise(pilot, body_key, active, height_cm)
-        drawn_cm = jax.random.uniform(place_key, (128, 2), minval=-1) * np.array(
-            [self.half_size_cm]
-        )
-        place_cm = drawn_cm[jnp.argmax(jnp.minimum(self.solids.clearances_cm(drawn_cm), START_CM))]
+        place_cm = self.solids.free_place(place_key, self.half_size_cm, START_CM)
         return state.replace(motor=state.motor.replace(body=state.body.moved_to(place_cm))), intent
 
 
@@ -102,17 +95,8 @@ class Log(struct.PyTreeNode):
     @classmethod
     def blank(cls) -> "Log":
         bins, zero, no = jnp.zeros(len(EDGES_CM), int), jnp.float32(0), jnp.array(False)
-        return cls(
-            jnp.zeros(len(KINDS), int),
-            zero * jnp.nan,
-            ~no,
-            zero,
-            no,
-            bins,
-            bins,
-            jnp.int32(0),
-            zero,
-        )
+        collisions = jnp.zeros(len(KINDS), int)
+        return cls(collisions, zero * jnp.nan, ~no, zero, no, bins, bins, jnp.int32(0), zero)
 
     def after(self, solids: Solids, before: FlyState, now: FlyState, motion: Motion) -> "Log":
         kinds = [axis // 2 for axis, _ in solids.planes] + [2] * len(solids.obstacles)
@@ -123,7 +107,7 @@ class Log(struct.PyTreeNode):
         yaw_rad_s = self.yaw_rad_s + (turned_rad - self.yaw_rad_s * clock.TICK_S) / YAW_FILTER_S
         turning = jnp.abs(yaw_rad_s) > jnp.where(self.turning, *SACCADE_RAD_S[::-1])
         skill, clear = now.controller.skill, (self.clear | far) & ~touched.any()
-        cruises = (skill == FLIGHT) & clear
+        cruises, winged = (skill == FLIGHT) & clear, (skill != WALKING) & (skill != RIGHTING)
         near = jnp.digitize(solids.clearances_cm(position_cm[:2]), EDGES_CM[1:])
         return Log(
             collisions=self.collisions.at[jnp.array(kinds)[touched.argmax()]].add(collides),
@@ -133,8 +117,7 @@ class Log(struct.PyTreeNode):
             turning=turning,
             flown=self.flown.at[near].add(cruises),
             saccades=self.saccades.at[near].add(cruises & turning & ~self.turning),
-            airborne=self.airborne
-            + ((skill != WALKING) & (skill != RIGHTING) & ~motion.grounded.any()),
+            airborne=self.airborne + (winged & ~motion.grounded.any()),
             moved_cm=self.moved_cm + jnp.linalg.norm((position_cm - before.body.position_cm)[:2]),
         )
 
@@ -146,7 +129,6 @@ class ChamberTrial(Trial[Array, tuple[Log, Samples], Motion]):
     heartbeat_ticks: ClassVar = 217
 
     chamber: Chamber
-    room: RoomConfig
     ticks: int
     height_cm: float | None  # The fly starts in flight at this height, or with None on foot.
     random_per_s: float
@@ -163,8 +145,10 @@ class ChamberTrial(Trial[Array, tuple[Log, Samples], Motion]):
     def start(self, loop: Loop, plan: Array, key: PRNGKeyArray, active: Array) -> Start:
         start_key, fly_key, _ = jax.random.split(key, 3)
         state, intent = self.chamber.start(loop.controller, start_key, active, self.height_cm)
-        record = Log.blank(), Samples.blank(SERIES, self.ticks, SAMPLES)
-        return Start(Steady(self.chamber.scene(self.room)), state, intent, record, fly_key)
+        return Start(Steady(self.chamber.scene()), state, intent, self.blank(), fly_key)
+
+    def blank(self) -> tuple[Log, Samples]:
+        return Log.blank(), Samples.blank(SERIES, self.ticks, SAMPLES)
 
     def update(
         self, record: tuple[Log, Samples], before: FlyState, after: FlyState, motion: Motion

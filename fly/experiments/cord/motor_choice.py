@@ -10,7 +10,7 @@ from pydantic import Discriminator, Tag
 
 from fly import clock
 from fly.base.defaults import choice
-from fly.body import BodyState, Solids, make_body
+from fly.body import BodyState, make_body
 from fly.brain import Interventions
 from fly.connectome import Connectome, required
 from fly.errors import InputError, model_tag, require_choice
@@ -93,9 +93,6 @@ class MotorExperiment(Experiment):
     def cruising_height_cm(self) -> float | None:
         """The height at which the fly starts, if it is in flight."""
         return None
-
-    def solids(self) -> Solids:
-        return Solids()
 
     def usual_decoder(self, connectome: Connectome) -> Decoder:
         return super().make_decoder(connectome)

@@ -135,7 +135,7 @@ class LoomExperiment(MotorExperiment):
             raise InputError("A tethered fly has no decoder, so there is no arm disconnected.")
         if self.tethered and self.cord:
             raise InputError(
-                "A tethered fly has no body, so leave out motor=cord. cells= records motor neurons too."
+                "A tethered fly has no body for motor=cord. cells= can record its motor neurons."
             )
         if self.lines[INTACT] != Interventions():
             raise InputError("The line intact is the control, so it can have no intervention.")

@@ -1,13 +1,11 @@
 """A day on the table: its settings and its table of results."""
 
-import contextlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 from fly import clock
-from fly.base import heartbeat
 from fly.base.columns import Columns, Row
 from fly.base.defaults import default
 from fly.connectome import Connectome
@@ -23,7 +21,8 @@ from fly.experiments.foraging.threats import Threats
 from fly.loop import Loop
 from fly.loop.controls import MAX_RECORDED_TICKS, PLAYBACK_ARMS
 from fly.motor import make_escape, make_saccade
-from fly.runs import Mean, Proportion, Run, Unused, frame_of, grouped, print_table, progress
+from fly.runs import Mean, Proportion, Run, Unused, frame_of, grouped, print_table
+from fly.scene.table import FRUIT_AND_MUG, Table
 from fly.scene.volume import MAX_UL
 
 MAX_DURATION_S, MAX_TRACED_S = 6 * 3600, 60
@@ -41,6 +40,7 @@ class DayExperiment(TableSettings):
     measures: ClassVar = "flights", "meals"
     native_chunk: ClassVar = 8
     duration_s: Annotated[float, Range(0.01, MAX_DURATION_S)] = 300
+    table: Table = default(Table(things=FRUIT_AND_MUG))
     errands: GoalRules = default(GoalRules())
     swatter: Threats = default(Threats())
 
@@ -83,14 +83,6 @@ class DayExperiment(TableSettings):
             f"motor neurons -> swallowing ({self.physiology.swallowing})",
             "hunger, boredom, digestion and the choice of a goal (rules)",
         )
-
-    @contextlib.contextmanager
-    def progress_bar(self, label: str) -> Iterator[Callable[[int], None]]:
-        """A progress bar that counts simulated seconds, since a chunk of flies takes minutes."""
-        seconds = self.trial().ticks // DayTrial.heartbeat_ticks
-        total = self.trials * sum(1 + (arm in PLAYBACK_ARMS) for arm in self.arms) * seconds
-        with progress(label, total, "fly-s") as done, heartbeat.listening(done):
-            yield lambda _: done(0)
 
     def unused(self) -> Unused:
         names = ["swatter.speed_cm_s"] * (self.swatter.every_s is None)

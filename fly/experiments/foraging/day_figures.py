@@ -8,6 +8,7 @@ from matplotlib.patches import Patch, Rectangle
 from fly.base.columns import Columns
 from fly.experiments.foraging.day_trial import BEHAVIOURS
 from fly.scene.table import Table
+from fly.viz.props import draw_obstacles
 
 COLOURS = dict(zip(BEHAVIOURS, ["#d55e00", "#0072b2", "#e69f00", "#009e73", "0.92"], strict=True))
 MAX_ROWS, MAX_MAPS = 64, 16
@@ -55,6 +56,7 @@ def paths(trials: Columns, table: Table) -> Figure:
     for index, row in enumerate(rows):
         axes = fig.add_subplot(down, across, index + 1, aspect="equal", xticks=[], yticks=[])
         axes.add_patch(Rectangle(tuple(-half_cm), *2 * half_cm, color="#f5efe3"))
+        draw_obstacles(axes, table.solids)
         x, y, doing = (trials[name][row] for name in ("path_x_cm", "path_y_cm", "behaviour"))
         axes.plot(x, y, color=COLOURS["flying"], lw=0.6)
         for name, style in [("walking", "."), ("down", "x")]:

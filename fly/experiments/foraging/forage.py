@@ -23,6 +23,7 @@ from fly.loop import Loop
 from fly.runs import Levels, Run, print_table, say
 from fly.runs.statistics import Mean, Proportion, change_percent, frame_of, grouped, median
 from fly.scene.table import Table
+from fly.viz.props import draw_obstacles
 
 MAX_PATHS = 40  # in a panel
 
@@ -47,6 +48,8 @@ class ForageExperiment(TableSettings):
         super().__post_init__()
         room_cm = min(np.subtract(self.table.half_size_cm, np.abs(self.table.foods_cm[0])))
         require_range("To start on the table, start_cm", self.start_cm[1], 0, float(room_cm))
+        free_cm = self.solids().clearances_cm(np.array(self.table.foods_cm[0], float)) - 0.5
+        require_range("To start clear of table.things, start_cm", self.start_cm[1], 0, free_cm)
         require_range("The first of start_cm", self.start_cm[0], 0, self.start_cm[1])
         if not self.physiology.init().appetite:
             raise InputError("A fly forages only if physiology.first_hunger is over 0.6.")
@@ -139,4 +142,5 @@ def _draw(axes: Any, own: pd.DataFrame, table: Table) -> None:
     for x, y, reached in zip(*shown, strict=True):
         axes.plot(x, y, "o-", color="C0" if reached else "0.65", lw=0.7, ms=1.5, markevery=[0])
     axes.plot(*np.transpose(table.foods_cm), "o", color="#e69f00")
+    draw_obstacles(axes, table.solids)
     axes.set_aspect("equal")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 from fly.base.defaults import choice, default
+from fly.body import Solids
 from fly.connectome import Connectome
 from fly.errors import OneOf, Range
 from fly.experiments import skill_evaluation
@@ -58,7 +59,11 @@ class TableSettings(Experiment):
         return [*super().corrections(senses), "gait"]
 
     def make_controller(self) -> Pilot:
-        return self.pilot().sparing(self.wake_load) if self.spare_rest else self.pilot()
+        pilot = self.pilot(solids=self.solids())
+        return pilot.sparing(self.wake_load) if self.spare_rest else pilot
+
+    def solids(self) -> Solids:
+        return self.table.solids
 
     def by_segment(self, connectome: Connectome) -> bool:
         """Whether each joint of the proboscis follows its own motor neurons."""

@@ -57,6 +57,7 @@ class Tabletop(World[TableScene]):
     def scene(self, time_s: Time) -> TableScene:
         return TableScene(
             objects=(self.threat.disc,),
+            solids=self.rules.table.solids,
             table=self.rules.table,
             foods=self.foods,
             swatter_has_moved=self.threat.ticks > 0,

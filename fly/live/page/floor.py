@@ -1,4 +1,4 @@
-"""The floor of the 3D scene, and its walls."""
+"""The floor of the 3D scene, and the walls and obstacles on it."""
 
 import math
 from typing import Any
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fly.live.frames import Layout
 from fly.live.page.meshes import Copies, coloured
+from fly.viz import props
 from fly.viz.mesh import Mesh, joined
 
 COLOUR, LINES, WALL = (205, 200, 188), (178, 175, 168), (0.55, 0.65, 0.75)
@@ -48,6 +49,8 @@ class Floor:
             self._grids.append(grid)
         if layout.wall_height:
             Copies(scene, "/floor/walls", _walls(width, depth, layout.wall_height)).show(rooms)
+        if layout.solids.obstacles:
+            Copies(scene, "/floor/things", joined(*props.obstacles(layout.solids))).show(rooms)
 
     def draw(self, origin: NDArray, distance: float) -> None:
         """Place it for a camera that is at this distance from this point of the scene."""

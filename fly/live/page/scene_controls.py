@@ -15,6 +15,7 @@ from fly.live.page.stage import Click
 from fly.live.page.style import html
 from fly.live.poses import headings_of
 from fly.live.scenes.arena import Launch, SetGains
+from fly.live.scenes.chamber import Release
 from fly.live.scenes.flight import Kick, Steer, Throw
 from fly.live.scenes.robot import ANTENNAE, MoveBanana, Puff, RemoveBanana, SetRobot
 from fly.live.scenes.swatter import Swat
@@ -39,7 +40,7 @@ class SceneControls:
         self._shown: Action | None = None
         self._untuned: Action | None = None
         scenes = {"swatter": self._swatter, "flight": self._flight, "table": self._table}
-        scenes |= {"arena": self._arena, "robot": self._robot}
+        scenes |= {"chamber": self._chamber, "arena": self._arena, "robot": self._robot}
         self.on_click: OnClick = scenes[session.settings.scene]()
 
     def draw(self) -> None:
@@ -103,6 +104,13 @@ class SceneControls:
             return Throw(*map(float, (bearing_deg, speed.value, radius.value, miss.value)))
 
         return lambda click: throw(round(click.bearing_deg))
+
+    def _chamber(self) -> OnClick:
+        self._hint("The fly goes straight on until its neurons, or you, turn it.")
+        self._button("Count collisions", Release)
+        self._buttons("Turn 45 deg", {"Left": lambda: Steer(45.0), "Right": lambda: Steer(-45.0)})
+        self._buttons("", {"New flies": Restart})
+        return None
 
     def _table(self) -> OnClick:
         self._hint("Click the table to put a drop there. Yellow is sweet, and purple is bitter.")

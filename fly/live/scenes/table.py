@@ -26,7 +26,7 @@ from fly.live.scenes.swatter import Swat, speed_and_miss
 from fly.live.settings import LiveSettings
 from fly.loop import Category, FlyState, Loop, Over, Result, Start
 from fly.scene import Point
-from fly.scene.table import TASTES, Table
+from fly.scene.table import FRUIT_AND_MUG, TASTES, Table
 from fly.scene.volume import microlitres, units
 from fly.senses import antenna_weights
 
@@ -37,7 +37,8 @@ SMARTING_TICKS = clock.ticks_covering(2)
 @dataclass(frozen=True, kw_only=True)
 class DaySettings(DayExperiment, LiveSettings):
     bulk_only: ClassVar = "duration_s", "swatter"
-    table: Table = default(Table(shuffle_tastes=False))  # Every fly has the table that is drawn.
+    # Every fly has the table that is drawn.
+    table: Table = default(Table(shuffle_tastes=False, things=FRUIT_AND_MUG))
     physiology: Physiology = default(Physiology(first_hunger=0.65))  # hungry from the start
 
 
@@ -155,6 +156,9 @@ class TableScene(LiveScene):
             half_x, half_y = self.settings.table.half_size_cm
             if not (abs(action.x_cm) <= half_x and abs(action.y_cm) <= half_y):
                 raise InputError("That place is off the table.")
+            table, place_cm = self.settings.table, (action.x_cm, action.y_cm)
+            if not all(table.has_room(x, place_cm) for x in table.solids.obstacles):
+                raise InputError("Something stands there.")
 
     def side_effect(self, action: Action, flies: FlyState, records: TableRecord) -> str:
         if not isinstance(action, PlaceFood):
@@ -211,5 +215,6 @@ def layout_of(table: Table) -> Layout:
         far=3.9 * max(table.half_size_cm),
         enlarged=10.0,
         floor=table.half_size_cm,
+        solids=table.solids,
         hint="Drop food ahead of the fly, and watch its proboscis. Then try a bitter drop.",
     )
