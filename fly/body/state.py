@@ -86,8 +86,8 @@ class Motion(struct.PyTreeNode):
     bumps: Bool[Array, "step solid"] | None = None  # whether any part touches each of the `Solids`
 
     @classmethod
-    def from_sensors(cls, sensors: Float[Array, "step sensor"], solids: int = 0) -> "Motion":
-        """With `solids`, the further sensors count the contacts with each."""
+    def from_sensors(cls, sensors: Any, solids: int = 0) -> "Motion":
+        """From a row for each step. With `solids`, the further sensors count the contacts with each."""
         contacts, feet, further = sensors[:, 6], sensors[:, 7:SENSORS], sensors[:, SENSORS:]
         probes, bumps = further if further.size else None, None
         if solids:

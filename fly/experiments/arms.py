@@ -61,7 +61,9 @@ def compare(
         for measure, column in columns.items():
             values, boolean = column.reshape(len(conditions), -1), column.dtype == bool
             changes = {x: values[own[x]].astype(float) - values[intact[x]] for x in paired}
-            result = found[arm][measure] = value_of(values[[*own.values()]], varies, graphs)
+            result = found[arm][measure] = value_of(
+                values[[*own.values()]], varies, graphs, measure
+            )
             if changes:
                 result["change"] = _change(
                     np.ma.stack([*changes.values()]), boolean, varies, graphs
@@ -103,16 +105,23 @@ def _mean(values: NDArray) -> Row:
     return {**mean, "trials": known.size}
 
 
-def value_of(values: NDArray, varies: bool = True, graphs: NDArray | None = None) -> Row:
+def value_of(
+    values: NDArray, varies: bool = True, graphs: NDArray | None = None, name: str = ""
+) -> Row:
     """The fraction of booleans that are true, or the mean of numbers, with its interval.
 
     The last axis of `values` is the trial. `graphs` says which rewired graph each trial used.
+    The interval stays from 0 to 100 if the measure's `name` says that it is a percentage.
     """
     if values.dtype == bool and np.ma.count(values):
         row = _over_graphs(Proportion.of(values)._asdict(), values, graphs, 0, 1)
     else:
-        counts = values.dtype.kind in "iu" and (np.ma.compressed(values) >= 0).all()
-        row = _over_graphs(_mean(values), values, graphs, 0 if counts else -np.inf, np.inf)
+        known = np.ma.compressed(values)
+        counts = values.dtype.kind in "iu" and (known >= 0).all()
+        limits = (0 if counts else -np.inf, np.inf)
+        if name.endswith("_percent") and ((known >= 0) & (known <= 100)).all():
+            limits = 0, 100
+        row = _over_graphs(_mean(values), values, graphs, *limits)
     return row if varies else row | {"low": None, "high": None}
 
 

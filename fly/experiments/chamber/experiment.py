@@ -16,6 +16,7 @@ from fly.errors import InputError, OneOf, Range, require_range
 from fly.experiments import arms
 from fly.experiments.chamber.roamer import Roamer
 from fly.experiments.chamber.trial import (
+    DISTANCES,
     EDGES_CM,
     KINDS,
     RANDOM_TURNS,
@@ -35,8 +36,9 @@ from fly.viz.props import draw_obstacles
 
 MAX_TRACED_S = 60
 PATHS_SHOWN = 6  # for each arm
+LEAST_FLOWN_S = 0.5  # A bin of distance with less flight in it is not plotted.
 COLLISIONS = "collisions", *(f"{x}_collisions" for x in KINDS)
-SHOWN = *COLLISIONS, "airborne_percent", "saccades", "moved_cm"
+SHOWN = *COLLISIONS, "airborne_percent", "saccades", "moved_cm", "turned_deg"
 RULES = "between moves: straight on, up again after a fall, and on foot left at a touch (rules)"
 
 
@@ -110,7 +112,8 @@ class ChamberExperiment(MotorExperiment):
         by_arm, values = {}, arms.columns_of(trials, SHOWN)
         for arm in self.arms:
             by_arm[arm] = {
-                name: arms.value_of(x[trials["arm"] == arm]) for name, x in values.items()
+                name: arms.value_of(x[trials["arm"] == arm], name=name)
+                for name, x in values.items()
             }
         lines = [
             [x, *(arms.text_of(own[x], self.trials) for own in by_arm.values())] for x in SHOWN
@@ -145,20 +148,21 @@ def paths(trials: Columns, chamber: Chamber) -> Figure:
 
 
 def saccades(trials: Columns) -> Figure:
-    fig = Figure((10, 4), layout="constrained")
-    rate, time = fig.subplots(1, 2, sharex=True)
-    edges_cm = np.append(EDGES_CM, 2 * EDGES_CM[-1] - EDGES_CM[-2])
-    for label, own in grouped(frame_of(trials), ["arm"]):
-        counts, flown_s = (
-            np.sum([*own[f"{x}_by_distance"]], axis=0) for x in ("saccades", "flown_s")
-        )
-        seen = np.where(flown_s > 0, flown_s, np.nan)
-        rate.stairs(
-            counts / seen, edges_cm, baseline=None, label=f"{label['arm']}: {counts.sum()} saccades"
-        )
-        time.stairs(flown_s / len(own) / np.diff(edges_cm), edges_cm, baseline=None)
-    rate.set(ylabel="Saccades in each second of flight")
-    time.set(ylabel="Time in flight, for each fly (s / cm)")
-    fig.supxlabel("Distance to the nearest wall or obstacle (cm)")
-    rate.legend()
+    """Their rate in each bin of distance, with the standard error of a Poisson count."""
+    fig, edges_cm = (
+        Figure((10, 4.2), layout="constrained"),
+        np.append(EDGES_CM, 1.25 * EDGES_CM[-1]),
+    )
+    panels, middles_cm = fig.subplots(1, 2, sharey=True), (edges_cm[1:] + edges_cm[:-1]) / 2
+    for axes, distance in zip(panels, DISTANCES, strict=True):
+        for label, own in grouped(frame_of(trials), ["arm"]):
+            counts, flown_s = (
+                np.sum([*own[f"{x}_by_{distance}"]], axis=0) for x in ("saccades", "flown_s")
+            )
+            flown_s = np.where(flown_s >= LEAST_FLOWN_S, flown_s, np.nan)
+            name = f"{label['arm']}: {counts.sum()} saccades"
+            axes.errorbar(middles_cm, counts / flown_s, counts**0.5 / flown_s, fmt="o-", label=name)
+        axes.set_xlabel(f"Distance to the wall or obstacle that is {distance} (cm)")
+    panels[0].set(ylabel="Saccades in each second of flight", ylim=(0, None))
+    fig.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return fig

@@ -1,6 +1,6 @@
 """The decoder of a fly that goes straight on until its neurons make it escape or turn."""
 
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -41,7 +41,7 @@ class Roamer(Decoder[Proprioception, Intent, Roaming]):
     key: PRNGKeyArray | None = None
 
     @classmethod
-    def of(cls, escape: AnyEscape, saccade: Saccade, *course: float) -> Self:
+    def of(cls, escape: AnyEscape, saccade: Saccade, *course: Any) -> Self:
         return cls(Readout.joined(escape.readout, saccade.readout), escape, saccade, *course)
 
     def init(self) -> Roaming:

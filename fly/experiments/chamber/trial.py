@@ -28,7 +28,8 @@ START_CM = 8.0  # A fly starts at least this far from every wall and obstacle, i
 # A saccade is a turn in flight whose rate, filtered over this time, rises above the first of these.
 # It ends below the second.
 YAW_FILTER_S, SACCADE_RAD_S = 0.02, (8.0, 3.0)
-EDGES_CM = np.array([0, 2, 4, 6, 8, 10, 12, 15, 20, 25, 30])  # The last bin of distance is open.
+EDGES_CM = np.array([0, 3, 6, 9, 12, 16, 20, 25, 30, 40])  # The last bin of distance is open.
+DISTANCES = "nearest", "ahead"  # to a wall or an obstacle; the second is along the fly's course
 SERIES = "path_x_cm", "path_y_cm", "path_z_cm", "collisions_so_far", "saccades_so_far"
 SAMPLES = 500
 
@@ -86,17 +87,19 @@ class Log(struct.PyTreeNode):
     clear: Bool[Array, ""]  # The next touch is a new collision.
     yaw_rad_s: Float[Array, ""]
     turning: Bool[Array, ""]
-    # The ticks in flight and the saccades, by the distance to the nearest wall or obstacle.
-    flown: Int[Array, " bin"]
-    saccades: Int[Array, " bin"]
+    # The ticks in flight and the saccades, by each of the `DISTANCES`.
+    flown: Int[Array, "distance bin"]
+    saccades: Int[Array, "distance bin"]
     airborne: Int[Array, ""]
     moved_cm: Float[Array, ""]
+    turned_rad: Float[Array, ""]
 
     @classmethod
     def blank(cls) -> "Log":
-        bins, zero, no = jnp.zeros(len(EDGES_CM), int), jnp.float32(0), jnp.array(False)
+        bins = jnp.zeros((len(DISTANCES), len(EDGES_CM)), int)
+        zero, no = jnp.float32(0), jnp.array(False)
         collisions = jnp.zeros(len(KINDS), int)
-        return cls(collisions, zero * jnp.nan, ~no, zero, no, bins, bins, jnp.int32(0), zero)
+        return cls(collisions, zero * jnp.nan, ~no, zero, no, bins, bins, jnp.int32(0), zero, zero)
 
     def after(self, solids: Solids, before: FlyState, now: FlyState, motion: Motion) -> "Log":
         kinds = [axis // 2 for axis, _ in solids.planes] + [2] * len(solids.obstacles)
@@ -108,18 +111,28 @@ class Log(struct.PyTreeNode):
         turning = jnp.abs(yaw_rad_s) > jnp.where(self.turning, *SACCADE_RAD_S[::-1])
         skill, clear = now.controller.skill, (self.clear | far) & ~touched.any()
         cruises, winged = (skill == FLIGHT) & clear, (skill != WALKING) & (skill != RIGHTING)
-        near = jnp.digitize(solids.clearances_cm(position_cm[:2]), EDGES_CM[1:])
+        step_cm = (position_cm - before.body.position_cm)[:2]
+        bins = np.arange(len(DISTANCES)), _bins(solids, position_cm[:2], step_cm)
         return Log(
             collisions=self.collisions.at[jnp.array(kinds)[touched.argmax()]].add(collides),
             first_s=jnp.fmin(self.first_s, jnp.where(collides, now.time_s, jnp.nan)),
             clear=clear,
             yaw_rad_s=yaw_rad_s,
             turning=turning,
-            flown=self.flown.at[near].add(cruises),
-            saccades=self.saccades.at[near].add(cruises & turning & ~self.turning),
+            flown=self.flown.at[bins].add(cruises),
+            saccades=self.saccades.at[bins].add(cruises & turning & ~self.turning),
             airborne=self.airborne + (winged & ~motion.grounded.any()),
-            moved_cm=self.moved_cm + jnp.linalg.norm((position_cm - before.body.position_cm)[:2]),
+            moved_cm=self.moved_cm + jnp.linalg.norm(step_cm),
+            turned_rad=self.turned_rad + turned_rad,
         )
+
+
+def _bins(solids: Solids, place_cm: Array, course: Array) -> Int[Array, " distance"]:
+    along_cm = np.arange(0.25, EDGES_CM[-1] + 0.5, 0.5)
+    way = course / jnp.maximum(jnp.linalg.norm(course), 1e-9)
+    blocked = solids.clearances_cm(place_cm[None] + jnp.outer(along_cm, way)) < 0
+    ahead_cm = jnp.where(blocked, along_cm, np.inf).min()
+    return jnp.digitize(jnp.array([solids.clearances_cm(place_cm), ahead_cm]), EDGES_CM[1:])
 
 
 @dataclass(frozen=True)
@@ -154,7 +167,7 @@ class ChamberTrial(Trial[Array, tuple[Log, Samples], Motion]):
         self, record: tuple[Log, Samples], before: FlyState, after: FlyState, motion: Motion
     ) -> tuple[tuple[Log, Samples], Over]:
         log = record[0].after(self.chamber.solids, before, after, motion)
-        values = [after.body.position_cm, log.collisions.sum(), log.saccades.sum()]
+        values = [after.body.position_cm, log.collisions.sum(), log.saccades[0].sum()]
         over = (after.tick >= self.ticks) | after.body.diverged
         return (log, record[1].note(before.tick, values)), over
 
@@ -165,10 +178,11 @@ class ChamberTrial(Trial[Array, tuple[Log, Samples], Motion]):
             **{f"{kind}_collisions": x for kind, x in zip(KINDS, log.collisions, strict=True)},
             "first_collision_s": log.first_s,
             "airborne_percent": 100 * log.airborne / fly.tick,
-            "saccades": log.saccades.sum(),
+            "saccades": log.saccades[0].sum(),
             "moved_cm": log.moved_cm,
+            "turned_deg": jnp.degrees(log.turned_rad),
             "diverged": fly.body.diverged,
-            "flown_s_by_distance": log.flown * clock.TICK_S,
-            "saccades_by_distance": log.saccades,
+            **{f"flown_s_by_{x}": log.flown[n] * clock.TICK_S for n, x in enumerate(DISTANCES)},
+            **{f"saccades_by_{x}": log.saccades[n] for n, x in enumerate(DISTANCES)},
             **series.columns(),
         }

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal, Self
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from fly import clock
 from fly.base.defaults import default
@@ -20,10 +20,15 @@ from fly.experiments.cord.twitch import JumpMuscles, Tension, TwitchConfig
 from fly.motor import Decoder, Moved, Rates, Readout
 from fly.motor.feedback import Proprioception
 from fly.motor.skills.flight import MAX_SPEED_CM_S
+from fly.senses.correlators import low_pass
 
 TIMED = 2  # The readout's first groups, TTMn and the giant fiber, are also given step by step.
-# The wings start above the first activation of the power pools, and go on down to the second.
-STARTS, STOPS = 0.5, 0.25
+# With no foot down, the wings start above this activation of the power pools (the tarsal reflex).
+# They go on down to the second.
+STARTS_ALOFT, STOPS = 0.35, 0.25
+# A fly that starts in flight is left to its policy for this long, while its cord begins to fire.
+SETTLING_TICKS = clock.ticks_covering(0.2)
+SWERVE_RAD_S = 4.0  # A turn counts as a move once it is this fast.
 # The amplitude with no activation and with all. Power muscles beat at nearly full size or not at
 # all, and a hover takes 1.155 rad.
 AMPLITUDES_RAD = 1.0, 1.3
@@ -45,6 +50,10 @@ class CordMotor(Checked, group="motor"):
     power_hz: Scale = 40.0
     steering_hz: Scale = 40.0
     legs_hz: Scale = 4.0
+    # A standing fly's wings start once the power pools' activation, filtered over this time, passes
+    # this level. The brief burst that a loom gives them then starts no flight.
+    wings_start_ms: Annotated[float, Range(0, 10_000)] = 300.0
+    wings_start: Annotated[float, Range(STOPS, 1)] = 0.6
     # The fly turns this fast if one wing's steering pool is fully active.
     turn_rad_s: Annotated[float, Range(0, 50)] = 20.0
     cruise_cm_s: Annotated[float, Range(0, MAX_SPEED_CM_S)] = 14.0  # No neuron sets this speed.
@@ -75,13 +84,15 @@ class Muscles(struct.PyTreeNode):
     tension: Tension
     on_their_way: Float[Array, "step side=2"]  # TTMn's spikes that have yet to start a twitch
     rates_hz: Rates  # A pool acts on the spikes of earlier ticks.
+    primed: Float[Array, ""]  # the power pools' slowly filtered activation
     ticks: Int[Array, ""]
+    swerving: Bool[Array, ""]
     # The first spike of a giant fiber, the first twitch and the wings' first start. NaN is never.
     first_ms: Float[Array, "3"]
 
 
 class MotorNeurons(Decoder[Proprioception, MuscleIntent, Muscles]):
-    """Its moves are twitches and starts of the wings. The giant fiber is read only to time it."""
+    """Its moves are twitches, wing starts and swerves. It reads the giant fiber only to time it."""
 
     jump: JumpMuscles
     legs: LegPools
@@ -107,7 +118,8 @@ class MotorNeurons(Decoder[Proprioception, MuscleIntent, Muscles]):
     def init(self) -> Muscles:
         delayed = jnp.zeros((round(self.config.twitch_delay_ms / clock.STEP_MS), 2))
         silent = jnp.zeros((len(self.readout.names), 2))
-        return Muscles(self.jump.init(), delayed, silent, jnp.int32(0), jnp.full(3, jnp.nan))
+        idle = jnp.float32(0), jnp.int32(0), jnp.array(False), jnp.full(3, jnp.nan)
+        return Muscles(self.jump.init(), delayed, silent, *idle)
 
     def decode(
         self, state: Muscles, rates_hz: Array, feedback: Proprioception, intent: MuscleIntent
@@ -119,7 +131,12 @@ class MotorNeurons(Decoder[Proprioception, MuscleIntent, Muscles]):
 
         power_hz, widening_hz, narrowing_hz, legs_hz = state.rates_hz[TIMED:]
         power = activation_of(power_hz, config.power_hz).mean()
-        beats = power > jnp.where(intent.airborne, STOPS, STARTS)
+        settling = intent.airborne & jnp.isnan(state.first_ms[2]) & (state.ticks < SETTLING_TICKS)
+        primed = state.primed + low_pass(config.wings_start_ms) * (power - state.primed)
+        aloft = ~(feedback.feet_down.any() | feedback.body_contact)
+        starts = (power > STARTS_ALOFT) & (aloft | (primed > config.wings_start))
+        powered = jnp.where(intent.airborne, power > STOPS, starts) & ~settling
+        beats = powered | settling
         wider = activation_of(widening_hz, config.steering_hz)
         wider -= activation_of(narrowing_hz, config.steering_hz)
         turn_rad = config.turn_rad_s * clock.TICK_S * self.steering.turn(wider[1] - wider[0])
@@ -133,12 +150,14 @@ class MotorNeurons(Decoder[Proprioception, MuscleIntent, Muscles]):
             speed_cm_s=jnp.where(beats, config.cruise_cm_s, afoot.speed_cm_s),
             turn_rad_s=afoot.turn_rad_s,
             torques=self.jump.torques(force * (force > LEAST_FORCE)),
-            amplitude_rad=beats * jnp.interp(power, jnp.arange(2), jnp.array(AMPLITUDES_RAD)),
+            amplitude_rad=powered * jnp.interp(power, jnp.arange(2), jnp.array(AMPLITUDES_RAD)),
         )
 
-        events = jnp.array([fibers.any(axis=1), due.any(axis=1), jnp.full(steps, beats)])
+        events = jnp.array([fibers.any(axis=1), due.any(axis=1), jnp.full(steps, powered)])
         now_ms = clock.STEP_MS * (steps * state.ticks + events.argmax(axis=1))
         first_ms = jnp.fmin(state.first_ms, jnp.where(events.any(axis=1), now_ms, jnp.nan))
         throws = due.any() & ~jnp.asarray(intent.torques).any()
-        state = Muscles(tension, later, rates_hz, state.ticks + 1, first_ms)
-        return state, wanted, throws | (beats & ~jnp.asarray(intent.airborne))
+        swerving = beats & (jnp.abs(turn_rad) > SWERVE_RAD_S * clock.TICK_S)
+        moved = throws | (beats & ~jnp.asarray(intent.airborne)) | (swerving & ~state.swerving)
+        state = Muscles(tension, later, rates_hz, primed, state.ticks + 1, swerving, first_ms)
+        return state, wanted, moved

@@ -51,7 +51,7 @@ class ChamberScene(LiveScene):
             floor=chamber.half_size_cm,
             wall_height=chamber.ceiling_cm,
             solids=chamber.solids,
-            hint="Count collisions. Then silence role:looming, in the tab Neurons, and count again.",
+            hint="Count collisions. Then silence role:looming, in the tab Neurons.",
         )
 
     def start(self, loop: Loop, parameters: Any, key: PRNGKeyArray, active: Array) -> Start:
@@ -68,7 +68,7 @@ class ChamberScene(LiveScene):
         return super().state(record, fly) | {"has just collided": ~record[0].clear}
 
     def status(self, record: Any, fly: FlyState) -> dict[str, Array]:
-        counts = {name: getattr(record[0], name).sum() for name in ("collisions", "saccades")}
+        counts = {"collisions": record[0].collisions.sum(), "saccades": record[0].saccades[0].sum()}
         return counts | {"height, cm": fly.body.height_cm}
 
     def scores(self, row: Row) -> dict[str, bool]:

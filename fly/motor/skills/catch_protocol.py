@@ -51,9 +51,8 @@ def trial(pilot: Pilot, key: PRNGKeyArray, active: Array, case: Array) -> dict[s
         upright = tilt_from_hover_rad(state.body.rotation) < UPRIGHT_RAD
         return state, (upright, miss_cm_s, state.body.height_cm)
 
-    end, (upright, miss_cm_s, heights_cm) = jax.lax.scan(
-        tick, start, jax.random.split(noise_key, TICKS)
-    )
+    end, series = jax.lax.scan(tick, start, jax.random.split(noise_key, TICKS))
+    upright, miss_cm_s, heights_cm = series
     cruises = upright[LATE].all() & (miss_cm_s[LATE].mean() <= MAX_VELOCITY_ERROR_CM_S)
     return {
         "pitch_deg": case[0],
