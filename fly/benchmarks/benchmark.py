@@ -38,6 +38,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Measure]]] = {
     "h100_brain": deviceless.brain,
     "h100_body": deviceless.body,
     "h100_loop": deviceless.closed_loop,
+    "h100_chamber": deviceless.chamber,
 }
 NATIVE_ONLY = "brian", "body", "overhead", "threads"
 PARITY, THROUGHPUT = ["brain_parity", "body_parity"], ["brains", "bodies", "loop"]
@@ -47,7 +48,7 @@ SUITES = {
     "device": [*PARITY, *THROUGHPUT, "training"],
     "parity": PARITY,
     "throughput": THROUGHPUT,
-    "h100": ["h100_brain", "h100_body", "h100_loop"],
+    "h100": ["h100_brain", "h100_body", "h100_loop", "h100_chamber"],
 }
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.experimental import topologies
 from jaxtyping import Array, PRNGKeyArray
@@ -29,11 +30,14 @@ from fly.brain import BrainState, make_brain
 from fly.brain.cuda.build import find_tool
 from fly.brain.spiking import SpikingBrain
 from fly.brain.xla import ACCELERATOR_TUNING
-from fly.loop import FlyState
+from fly.experiments.chamber.experiment import ChamberExperiment
+from fly.experiments.cord.cord_decoder import CordMotor
+from fly.loop import FlyState, Loop
 from fly.models import FlyConfig
 from fly.models.config import build_loop
 from fly.motor import Intent, Pilot, standing
 from fly.motor.skill import Motor
+from fly.senses import CompoundEye
 
 TICKS = 10_000  # With this many ticks, the work before and after them is lost in rounding.
 JAX_BYTES = 0.75 * 84_942_979_072  # the part of an H100's memory that JAX takes by default
@@ -164,3 +168,25 @@ def closed_loop(bench: Bench) -> Iterator[Measure]:
         yield from _memory(name, program, brain.bytes_per_fly() + DEVICE_BODY_BYTES)
         detail = "on this CPU with no autotuning, unless cached"
         yield Measure(name, program.time_s, "s to compile", detail)
+
+
+@_with_a_compiler
+def chamber(_bench: Bench) -> Iterator[Measure]:
+    """Measure the ticks of `eval.chamber motor=cord` on the synthetic graph, which has a cord."""
+    kernels: dict[str, Any] = {"physics": "mjx", "brain_kernel": _KERNELS["cuda"]}
+    settings = ChamberExperiment(out="", motor=CordMotor(), **kernels)
+    loop, trial = settings.make_loop(settings.loaded_graph), settings.trial()
+    brain = _moved(cast(SpikingBrain, loop.brain), "cuda")
+    senses = loop.senses.changing(CompoundEye, native=False)
+
+    def ticks(loop: Loop, key: PRNGKeyArray) -> tuple:
+        yes = jnp.array(True)
+        first = loop.begin(trial.start(loop, ~yes, key, yes))
+        return jax.lax.fori_loop(
+            0, TICKS, lambda _, x: loop.advance(trial.update, x, yes)[0], first
+        )[1:]
+
+    name = "H100, chamber and cord, cuda and mjx"
+    program = compiled_for_h100(ticks, loop.replace(brain=brain, senses=senses, variants=None))
+    yield from _tick(name, program)
+    yield from _memory(name, program, brain.bytes_per_fly() + DEVICE_BODY_BYTES)

@@ -87,7 +87,7 @@ class Motion(struct.PyTreeNode):
 
     @classmethod
     def from_sensors(cls, sensors: Any, solids: int = 0) -> "Motion":
-        """From a row for each step. With `solids`, the further sensors count the contacts with each."""
+        """From a row for each step. With `solids`, the last sensors count contacts with each."""
         contacts, feet, further = sensors[:, 6], sensors[:, 7:SENSORS], sensors[:, SENSORS:]
         probes, bumps = further if further.size else None, None
         if solids:

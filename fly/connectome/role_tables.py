@@ -70,10 +70,7 @@ _MANC_WINGS: Roles = {
     "wing_power": ["DLMn a, b", "DLMn c-f", "DVMn 1a-c", "DVMn 2a, b", "DVMn 3a, b"],
     "wing_steering": ["b1 MN", "b2 MN", "b3 MN", "i1 MN"],
     "wing_turn": "b2 MN",
-    "wing_narrowing": [
-        "b3 MN",
-        "i1 MN",
-    ],  # These reduce their wing's stroke, and b1 and b2 widen it.
+    "wing_narrowing": ["b3 MN", "i1 MN"],  # These reduce their wing's stroke. b1 and b2 widen it.
 }
 _LEG_MUSCLES = "%flexor", "%extensor", "%rotator", "%leg", "ltm%", "Fe %", "Ta %", "Stern%", "Terg%"
 _WITH_CORD: Roles = {

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from fly import clock
-from fly.body import BodyState, proboscis
+from fly.body import BodyState, Obstacle, proboscis
 from fly.connectome import load_connectome, select
 from fly.errors import InputError
 from fly.experiments.foraging.day import DayExperiment
@@ -427,3 +427,28 @@ def test_a_bitter_drop_is_not_reached():
         fly = types.SimpleNamespace(world=world, body=body, time_s=1.0)
         row = trial.result((1, types.SimpleNamespace(columns=dict)), fly)
         assert (row["reached"], row["end_cm"]) == (touched[1], 3)
+
+
+def test_the_fruit_and_mug_stand_clear_of_foods_goals_and_starts():
+    table = DayExperiment(out="").table
+    assert len(table.solids) == 3
+    places_cm = np.asarray(jax.vmap(table.random_place)(jax.random.split(KEY, 500)))
+    assert table.solids.clearances_cm(places_cm).min() >= 3
+    assert len(dataclasses.replace(table, half_size_cm=(29, 22)).solids) == 1
+    under_the_mug = ((26, 11), *table.foods_cm[1:])
+    assert len(dataclasses.replace(table, foods_cm=under_the_mug).solids) == 2
+    with pytest.raises(InputError, match="within 1 cm of a food"):
+        Table(things=(Obstacle((-18, 8), 1),))
+
+
+def test_a_fly_on_the_table_sees_and_can_hit_its_things(stood):
+    day = DayExperiment(out="")
+    loop, world = (
+        day.make_loop(day.loaded_graph),
+        Tabletop.around(stood.motor, day.trial().rules, KEY),
+    )
+    assert loop.controller.rig_body.solids == day.table.solids
+    eye, scene = loop.senses.parts[0], world.scene(0.0)
+    for x_cm, share in [(21.5, 0.3), (-5, 0)]:  # beside the mug, and far from all
+        light = eye.retinal_image(eye.init(scene, body_at(x_cm, 11)))
+        assert np.mean(np.abs(light - 0.3) < 1e-3) == pytest.approx(share, abs=0.15)

@@ -469,7 +469,7 @@ def test_the_player_keeps_pace_and_reports_the_pace_that_it_kept():
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ("scene=moon", "scene must be one of swatter, flight, table, arena, robot"),
+        ("scene=moon", "scene must be one of swatter, flight, chamber, table, arena, robot"),
         ("flies=65", "flies must be from 1 to 64"),
         ("lines=[LC4,LPLC2] flies=2", "3 groups need flies=3"),
         ("speeds_cm_s=30", "speeds_cm_s has no effect in the live view"),

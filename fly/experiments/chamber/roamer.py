@@ -15,7 +15,9 @@ from fly.motor.feedback import Proprioception
 from fly.motor.skills import walking
 
 DODGE_TICKS = clock.ticks_covering(0.15)  # After this the fly resumes its speed and its height.
-TOUCH_TICKS = clock.ticks_covering(0.2)  # A walker turns left for this long after a touch.
+TOUCH_TICKS = clock.ticks_covering(
+    0.2
+)  # A walker turns left on the spot for this long after a touch.
 
 
 class Roaming(struct.PyTreeNode):
@@ -64,7 +66,9 @@ class Roamer(Decoder[Proprioception, Intent, Roaming]):
         onward = Intent(
             airborne=intent.airborne,
             heading_rad=jnp.where(beating, intent.heading_rad, feedback.heading_rad),
-            speed_cm_s=jnp.where(intent.airborne, self.flying_cm_s, self.walking_cm_s),
+            speed_cm_s=jnp.where(
+                intent.airborne, self.flying_cm_s, self.walking_cm_s * (turning == 0)
+            ),
             turn_rad_s=(turning > 0) * walking.MAX_TURN_RAD_S,
             height_cm=self.height_cm,
         )

@@ -7,6 +7,6 @@ In `motor_pools` and `cord_trial`, motor pools set the walk or the wings' amplit
 
 The decoders are in `pools` and, for the jump, `twitch`. `muscles` maps motor neurons to joints.
 
-`motor=cord` gives other experiments such a fly. `motor_choice` has that setting, `cord_decoder` and
-`cord_pilot` its parts, and `muscle_report` its measures.
+`motor=cord` gives other experiments such a fly. `motor_choice` has that setting, `cord_decoder`,
+`cord_pilot` and `height_command` its parts, and `muscle_report` its measures.
 """

@@ -92,7 +92,7 @@ class Muscles(struct.PyTreeNode):
 
 
 class MotorNeurons(Decoder[Proprioception, MuscleIntent, Muscles]):
-    """Its moves are twitches, wing starts and swerves. It reads the giant fiber only to time it."""
+    """Its moves are jumps, wing starts and swerves. It reads the giant fiber only to time it."""
 
     jump: JumpMuscles
     legs: LegPools
@@ -156,7 +156,7 @@ class MotorNeurons(Decoder[Proprioception, MuscleIntent, Muscles]):
         events = jnp.array([fibers.any(axis=1), due.any(axis=1), jnp.full(steps, powered)])
         now_ms = clock.STEP_MS * (steps * state.ticks + events.argmax(axis=1))
         first_ms = jnp.fmin(state.first_ms, jnp.where(events.any(axis=1), now_ms, jnp.nan))
-        throws = due.any() & ~jnp.asarray(intent.torques).any()
+        throws = due.any() & ~aloft & ~jnp.asarray(intent.torques).any()
         swerving = beats & (jnp.abs(turn_rad) > SWERVE_RAD_S * clock.TICK_S)
         moved = throws | (beats & ~jnp.asarray(intent.airborne)) | (swerving & ~state.swerving)
         state = Muscles(tension, later, rates_hz, primed, state.ticks + 1, swerving, first_ms)

@@ -4,24 +4,22 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import jax.numpy as jnp
-from jaxtyping import Array, Float
 from pydantic import Discriminator, Tag
 
-from fly import clock
 from fly.base.defaults import choice
-from fly.body import BodyState, make_body
+from fly.body import make_body
 from fly.brain import Interventions
-from fly.connectome import Connectome, required
+from fly.connectome import Connectome
 from fly.errors import InputError, model_tag, require_choice
 from fly.experiments.cord.cord_decoder import CordMotor, MotorNeurons
 from fly.experiments.cord.cord_pilot import CordPilot
+from fly.experiments.cord.height_command import HeightCommand
 from fly.experiments.cord.twitch import JUNCTION
 from fly.experiments.experiment import Experiment, wiring_of
 from fly.experiments.foraging.senses import MODALITIES, SenseConfig
 from fly.loop import Loop
-from fly.motor import Controller, Decoder, Feedback
-from fly.senses import Channels, CombinedSenses, Input, Senses
+from fly.motor import Controller, Decoder
+from fly.senses import CombinedSenses, Senses
 
 POOLS = "jump", "wing_power", "wing_steering", "leg_motor"  # the roles that it needs
 FEEDBACK = "touch", "wing", "haltere"  # the senses of the body's own movement
@@ -45,29 +43,6 @@ AnyMotor = Annotated[
     Annotated[Decoders, Tag("<plain>")] | Annotated[CordMotor, Tag("<named>")],
     Discriminator(model_tag),
 ]
-
-
-class HeightCommand(Channels[Any, BodyState, Array]):
-    """Drives DNg02 so that a fly stays at its cruising height. Its state is the steady rate."""
-
-    height_cm: float
-
-    def init(self, scene: Any, body: BodyState) -> Float[Array, ""]:
-        return jnp.float32(30)
-
-    def feel(
-        self, state: Array, scene: Any, body: BodyState, feedback: Feedback
-    ) -> tuple[Array, Input]:
-        below_cm, climb_cm_s = (
-            self.height_cm - feedback.height_cm,
-            feedback.up @ feedback.velocity_cm_s,
-        )
-        # The gains are in Hz for each cm and second, each cm, and each cm/s.
-        state = jnp.clip(state + 4 * below_cm * clock.TICK_S, 0, 100)
-        return state, jnp.full((1, 2), jnp.clip(state + 3 * below_cm - climb_cm_s, 0, 200))
-
-    def link_labels(self) -> dict[str, str]:
-        return {"the fly's height -> DNg02, to keep it cruising (a rule)": "engineered"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,8 +96,7 @@ class MotorExperiment(Experiment):
             if all(connectome.roles.get(role) is not None for role in kind.roles.values()):
                 parts.append(config.modality(kind, connectome, kind.roles))
         if self.cord and (height_cm := self.cruising_height_cm):
-            driven = {"flight": required(connectome, "role:flight", "The role flight")}
-            parts.append(HeightCommand.of(connectome, driven, central=driven, height_cm=height_cm))
+            parts.append(HeightCommand.build(connectome, self, self.cord, height_cm))
         return parts[0] if len(parts) == 1 else CombinedSenses.of(*parts)
 
     def make_decoder(self, connectome: Connectome) -> Decoder:

@@ -1,18 +1,16 @@
 """Which motor neurons move the proboscis: each joint's own, or one pool for all joints."""
 
-import dataclasses
 from collections.abc import Mapping
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from fly import clock
-from fly.brain import Activate, CompiledInterventions, Interventions
+from fly.brain import Activate
 from fly.connectome import Connectome
 from fly.connectome.role_tables import MOUTH_ROLES
 from fly.connectome.roles import SIDES
-from fly.experiments.activation.activation import Activation
+from fly.experiments.activation.calibration import own_rates_hz
 from fly.experiments.check.wiring import cells
 from fly.runs import BrainSettings
 
@@ -21,7 +19,7 @@ LABELS = {
     True: "each joint's own motor neurons -> the proboscis's segments (a rule)",
     False: "one pool of motor neurons -> all the proboscis's segments together (a rule)",
 }
-TASTE_HZ, TASTE_MS, TASTINGS = 120, 500, 2  # A fly whose appetite has just begun tastes this rate.
+TASTE_HZ = 120  # A fly whose appetite has just begun tastes this rate.
 # Single spikes make the rostrum flutter, so its steady rates must ask for more than eating needs.
 LEAST_EXTENSION = 0.5
 
@@ -48,11 +46,7 @@ def extensions(rates_hz: Mapping[str, ArrayLike], muscle_hz: ArrayLike) -> Float
 def sugar_extends_the_rostrum(
     connectome: Connectome, settings: BrainSettings, muscle_hz: float
 ) -> bool:
-    """Whether a fly of this graph could eat by its joints' own motor neurons.
-
-    It is tested without the run's interventions and seed, so that a lesion keeps the mouth that its
-    control has.
-    """
+    """Whether a fly of this graph could eat by its joints' own motor neurons."""
     groups = {
         role: [cells(connectome, f"role:{role}@side:{side}") for side in SIDES]
         for role in MOUTH_ROLES
@@ -60,16 +54,8 @@ def sugar_extends_the_rostrum(
     groups = {role: [x for x in sides if x.size] for role, sides in groups.items()}
     if not (all(groups.values()) and cells(connectome, "role:sugar").size):
         return False
-    model = dataclasses.replace(settings.preset, silence=None, activate=(), cut=False, shuffle=None)
-    if settings.model_fit is not None:
-        model = settings.model_fit.interventions() + model
-    tasting = model + Interventions(activate=[Activate("role:sugar", TASTE_HZ)])
-    own = BrainSettings(out="", neuron=settings.neuron, brain_kernel=settings.brain_kernel)
     readouts = [x for sides in groups.values() for x in sides]
-    brain = Activation(
-        CompiledInterventions(connectome, [tasting]), own, readouts, False, trials=TASTINGS
-    )
-    (response,) = brain.responses([round(TASTE_MS / clock.STEP_MS)], quietly=True)
-    heard_hz = iter(response.heard[0].mean(axis=0) * 1000 / TASTE_MS)
+    tasting = [Activate("role:sugar", TASTE_HZ)]
+    heard_hz = iter(own_rates_hz(connectome, settings, tasting, readouts)[0])
     rates_hz = {role: np.array([next(heard_hz) for _ in sides]) for role, sides in groups.items()}
     return bool(extensions(rates_hz, muscle_hz)[0] > LEAST_EXTENSION)
