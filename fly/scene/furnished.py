@@ -18,15 +18,29 @@ class Furnished(Backdrop):
 
     def luminance(self, from_cm: Float[Array, "3"], rays: Rays, blur_rad: float) -> Luminance:
         look = self._enclosed if self.solids.planes else self.room.luminance
-        light, obstacles = look(from_cm, rays, blur_rad), self.solids.obstacles
-        if not obstacles:
+        light = look(from_cm, rays, blur_rad)
+        if not self.solids.obstacles:
             return light
-        covered = jnp.stack([_covered(each, from_cm, rays, blur_rad) for each in obstacles])
-        distances_cm = jnp.stack([each.distance_cm(from_cm) for each in obstacles])
-        shades = jnp.array([each.luminance for each in obstacles])
-        for index in jnp.argsort(-distances_cm):
+        covered = jnp.stack([_covered(x, from_cm, rays, blur_rad) for x in self.solids.obstacles])
+        shades = jnp.array([each.luminance for each in self.solids.obstacles])
+        for index in self._farthest_first(from_cm):
             light += (shades[index] - light) * covered[index]
         return light
+
+    def rows(self, from_cm: Array) -> Float[Array, "obstacle 6"]:
+        """Each one's centre as seen from here, radius, half its height or 0, and luminance."""
+        rows = jnp.float32(
+            [
+                [*x.centre_cm, x.radius_cm, (x.height_cm or 0) / 2, x.luminance]
+                for x in self.solids.obstacles
+            ]
+        )
+        return rows.at[:, :3].subtract(from_cm[None])[self._farthest_first(from_cm)]
+
+    def _farthest_first(self, from_cm: Array) -> Array:
+        return jnp.argsort(
+            -jnp.stack([each.distance_cm(from_cm) for each in self.solids.obstacles])
+        )
 
     def _enclosed(self, from_cm: Array, rays: Rays, blur_rad: float) -> Luminance:
         # Each ray's view of the plane that it meets, turned so that the plane is a floor.
@@ -70,7 +84,8 @@ def _covered(obstacle: Obstacle, from_cm: Array, rays: Rays, blur_rad: float) ->
     half_rad = jnp.arcsin(jnp.minimum(radius_cm / distance_cm, 1))
     between = _stripe(half_rad, jnp.abs(jnp.arctan2(aside_cm, along_cm)), blur_rad / level)
     chord_cm = jnp.sqrt(jnp.maximum(radius_cm**2 - aside_cm**2, 0))
-    near_cm, far_cm = (jnp.maximum(along_cm + x, 1e-6) for x in (-chord_cm, chord_cm))
+    gap_cm = jnp.maximum(distance_cm - radius_cm, 1e-6)
+    near_cm, far_cm = (jnp.maximum(along_cm + x, gap_cm) for x in (-chord_cm, chord_cm))
     top_cm, slope = z + obstacle.height_cm / 2, rays[2] / level
     top = top_cm / jnp.where(top_cm > 0, near_cm, far_cm)
     over = distance_cm < radius_cm  # From there it lies all round, and straight down too.

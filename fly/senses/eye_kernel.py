@@ -115,7 +115,47 @@ def _copy(values: NDArray, into: NDArray) -> None:
 
 
 @_inlined
-def _show_room(numbers: NDArray, rays: NDArray, kept: NDArray, light: NDArray) -> None:
+def _edge(inside: Any) -> Any:
+    """`inside` is in deviations of the blur."""
+    return (1 + math.erf(inside * 0.5**0.5)) / 2
+
+
+@_inlined
+def _draw_obstacle(row: NDArray, rays: NDArray, light: NDArray) -> None:
+    """As `Furnished.luminance`, for a row of its `rows`."""
+    x, y, z, radius, half_height, luminance = row[0], row[1], row[2], row[3], row[4], row[5]
+    flat, whole = math.hypot(x, y) + 1e-6, max(math.sqrt(x * x + y * y + z * z), radius)
+    bound = math.hypot(radius, half_height) / whole
+    least = math.cos(math.asin(min(bound, 1.0)) + 5 * BLUR_RAD) - 2 * (bound >= 1)
+    half_rad = math.asin(min(radius / (flat if half_height else whole), 1.0))
+    gap = max(flat - radius, 1e-6)
+    for ray in range(len(light)):
+        a, b, c = rays[0, ray], rays[1, ray], rays[2, ray]
+        cosine = (x * a + y * b + z * c) / whole
+        if cosine < least:
+            continue
+        apart_rad, blur_rad, upright = math.acos(min(max(cosine, -1.0), 1.0)), BLUR_RAD, 1.0
+        if half_height:
+            level = math.hypot(a, b) + 1e-6
+            along, aside, top = (x * a + y * b) / level, (x * b - y * a) / level, z + half_height
+            apart_rad, blur_rad = abs(math.atan2(aside, along)), BLUR_RAD / level
+            chord, up_rad = math.sqrt(max(radius**2 - aside**2, 0.0)), math.atan(c / level)
+            near, far = max(along - chord, gap), max(along + chord, gap)
+            upright = _edge((math.atan(top / (near if top > 0 else far)) - up_rad) / BLUR_RAD)
+            if flat < radius:
+                light[ray] += (luminance - light[ray]) * upright
+                continue
+            upright -= _edge((math.atan((z - half_height) / near) - up_rad) / BLUR_RAD)
+        across = _edge((half_rad - apart_rad) / blur_rad) - _edge(
+            (-half_rad - apart_rad) / blur_rad
+        )
+        light[ray] += (luminance - light[ray]) * across * upright
+
+
+@_inlined
+def _show_room(
+    numbers: NDArray, obstacles: NDArray, rays: NDArray, kept: NDArray, light: NDArray
+) -> None:
     """`kept` has the numbers from which the room was last drawn, and then its light."""
     view, same = numbers[POSITION:OUTLINES], True
     for index in range(len(view)):
@@ -123,6 +163,8 @@ def _show_room(numbers: NDArray, rays: NDArray, kept: NDArray, light: NDArray) -
     if not same:
         _copy(view, kept)
         _draw_room(numbers, rays, kept[len(view) :])
+        for first in range(0, len(obstacles), 6):
+            _draw_obstacle(obstacles[first:], rays, kept[len(view) :])
     _copy(kept[len(view) :], light)
 
 
@@ -279,10 +321,11 @@ def _detect(eye: Geometry, own: Tuning, found: tuple, pools: NDArray, drive: NDA
 def see(eye: Geometry, results: tuple, given: tuple, flies: NDArray) -> None:
     """Take these flies' eyes through a tick in place, and find the drive of their looming neurons.
 
-    If `backdrops` has no columns, each fly is in the room that its numbers describe.
+    If `backdrops` has no columns, each fly is in the room that its numbers describe, with its
+    `obstacles`.
     """
     lights, receptors, adapted, delayed, flows, rooms, drives = results
-    rows, backdrops, pools, pool_of = given
+    rows, backdrops, obstacles, pools, pool_of = given
     cells, patches = lights.shape[1], flows.shape[4]
     rays, fast = np.empty((6, cells), F), np.empty((2, cells), F)
     motion = np.empty((4, eye.runs[-1, 0] + eye.runs[-1, 3]), F)
@@ -298,7 +341,7 @@ def see(eye: Geometry, results: tuple, given: tuple, flies: NDArray) -> None:
         if backdrops.shape[1]:
             _copy(backdrops[fly], light)
         else:
-            _show_room(n, rays, rooms[fly], light)
+            _show_room(n, obstacles[fly], rays, rooms[fly], light)
         for first in range(OUTLINES, len(n), 6):
             _draw_object(n[first:], rays, light)
         _filter(own, light, (receptors[fly], adapted[fly], delayed[fly]), fast)

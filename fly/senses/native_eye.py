@@ -10,7 +10,7 @@ from jax.experimental.buffer_callback import buffer_callback
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from fly.base.backend import in_threads, source_stamp
-from fly.scene import Backdrop, Point, Room, Scene
+from fly.scene import Backdrop, Furnished, Point, Room, Scene
 from fly.senses import correlators, eye_kernel, radial_motion, retina
 from fly.senses.correlators import Memory
 from fly.senses.eye_kernel import Geometry, Tuning
@@ -33,8 +33,11 @@ def step(
 ) -> tuple[Memory, Flow, Array, Float[Array, " looming"]]:
     """The state after a tick, and the looming neurons' drive. An inactive eye stays as it is."""
     (memory, flow, drawn), (from_cm, rotation) = state, head
-    if type(backdrop) is Room and len(backdrop.phases) == eye_kernel.WAVES:  # type: ignore[arg-type]
-        room = [backdrop.contrast, backdrop.floor_cm, jnp.ravel(backdrop.waves), backdrop.phases]
+    bare, obstacles = backdrop, jnp.zeros(0)
+    if type(backdrop) is Furnished and not backdrop.solids.planes:
+        bare, obstacles = backdrop.room, backdrop.rows(from_cm).ravel()
+    if type(bare) is Room and len(bare.phases) == eye_kernel.WAVES:  # type: ignore[arg-type]
+        room = [bare.contrast, bare.floor_cm, jnp.ravel(bare.waves), bare.phases]
         behind = jnp.zeros(0)
     else:
         room = [jnp.zeros(eye_kernel.OUTLINES - eye_kernel.ROOM)]
@@ -46,7 +49,7 @@ def step(
     aliases = {index: index for index in range(len(kept))}
     call = buffer_callback(_see, results, vmap_method="expand_dims", input_output_aliases=aliases)
     # The large `pools` stay shared, but each fly needs its own row of all that is changed in place.
-    own = _with_rows((*kept, numbers, behind, jnp.asarray(active)), pools[0, :1])
+    own = _with_rows((*kept, numbers, behind, obstacles, jnp.asarray(active)), pools[0, :1])
     *kept, flow, drawn, drive = call(*own, pools)
     return Memory(*kept), flow, drawn, drive
 
@@ -65,7 +68,7 @@ def _broadcast(size: int, batched: Any, values: tuple, other: Array) -> tuple[tu
 
 
 def _see(_context: Any, results: Any, *given: Any) -> None:
-    numbers, behind, active, pools = map(np.asarray, given[-4:])
+    *own, active, pools = map(np.asarray, given[-5:])
     *filters, delayed, flow, drawn, drive = map(np.asarray, results)
     count, cells = active.size, retina.DIRECTIONS.size // 3
     found = (
@@ -79,7 +82,7 @@ def _see(_context: Any, results: Any, *given: Any) -> None:
         pool_of = np.zeros(count, np.intp)
     else:
         pool_of = np.broadcast_to(np.arange(each).reshape(pools.shape[:-2]), active.shape).flatten()
-    rows = numbers.reshape(count, -1), behind.reshape(count, behind.shape[-1])
+    rows = (x.reshape(count, x.shape[-1]) for x in own)
     inputs = *rows, pools.reshape(-1, *pools.shape[-2:]), pool_of
     found[-1].fill(0)
     in_threads(

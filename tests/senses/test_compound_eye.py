@@ -14,7 +14,7 @@ from test_visual_fields import optic_lobes
 
 from fly import clock
 from fly.batch import Sweep, chunks
-from fly.body import BodyState
+from fly.body import BodyState, Solids
 from fly.connectome import load_connectome, select
 from fly.errors import InputError
 from fly.experiments.escape import SwatterCondition, swat
@@ -23,6 +23,7 @@ from fly.experiments.escape.swing import Swing
 from fly.loop import Loop
 from fly.motor import Escape
 from fly.scene import Backdrop, Drum, Room, RoundObject, Scene
+from fly.scene.table import FRUIT_AND_MUG
 from fly.senses import CombinedSenses, CompoundEye, CompoundEyeConfig, Eye, EyeConfig, retina
 from fly.senses.visual_fields import direction_of, visual_fields
 from fly.viz.eye_view import BLIND
@@ -305,3 +306,23 @@ def test_the_native_eye_gives_the_rates_of_the_jax_one(backdrop):
     found, expected = (batch(eye_with().replace(native=x), speeds_cm_s) for x in (True, False))
     assert (expected.max(axis=(1, 2)) > 100).all()
     np.testing.assert_allclose(found, expected, atol=0.1)
+
+
+def test_the_native_eye_draws_obstacles_as_the_jax_one_does():
+    solids = Solids(obstacles=FRUIT_AND_MUG)
+    scene, random = Scene((), solids=solids), np.random.default_rng(0)
+    places_cm = np.vstack([random.uniform([-34, 5, 0.1], [34, 22, 12], (60, 3)), [25, 10, 11]])
+    places_cm = places_cm[solids.distances_cm(places_cm).min(axis=1) > 0.1]
+    attitudes = random.normal(size=(len(places_cm), 4))
+    poses = np.hstack([places_cm, attitudes / np.linalg.norm(attitudes, axis=1, keepdims=True)])
+
+    def light(eye, pose):
+        body = BodyState(pose, jnp.zeros(1), False, 0.0)
+        return eye.retinal_image(eye.sense(eye.init(scene, body), scene, body)[0])
+
+    batch = jax.jit(jax.vmap(light, (None, 0)))
+    found, expected = (
+        batch(eye_with().replace(native=x), jnp.float32(poses)) for x in (True, False)
+    )
+    assert np.mean(np.abs(expected - 0.3) < 1e-4) > 0.01  # the mug
+    np.testing.assert_allclose(found, expected, atol=2e-3)
