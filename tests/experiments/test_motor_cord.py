@@ -15,6 +15,7 @@ from fly.connectome import load_connectome, select
 from fly.experiments.chamber.experiment import ChamberExperiment
 from fly.experiments.cord.cord_decoder import TIMED, CordMotor, MotorNeurons
 from fly.experiments.cord.cord_pilot import MuscleIntent
+from fly.motor import Intent
 from fly.motor.feedback import Proprioception
 from fly.runs.settings import ConnectomeSettings
 
@@ -79,6 +80,13 @@ def test_a_wider_right_stroke_turns_the_fly_left(pool, sign):
     intents = decoded(4, standing=False, wing_power=(60, 60), **{pool: (0, 40)})[0]
     turn_rad_s = np.diff(intents.heading_rad)[-1] / clock.TICK_S
     assert turn_rad_s == pytest.approx(sign * 20 * (1 - np.exp(-1)), rel=1e-3)
+
+
+def test_a_live_fly_keeps_its_twitch_as_a_trial_begins():
+    pilot = ChamberExperiment(out="", motor="cord").make_controller()
+    twitching = MuscleIntent(torques=jnp.ones((STEPS, 2)))
+    assert pilot.first_intent(twitching).torques.all()
+    assert not pilot.first_intent(Intent()).torques.any()
 
 
 def check_the_jump(run):

@@ -27,7 +27,7 @@ class CordPilot(Pilot):
     """No policy jumps. A takeoff starts the wings, wherever a twitch has thrown the fly."""
 
     def first_intent(self, intent: Intent) -> MuscleIntent:
-        return MuscleIntent(**vars(intent), torques=jnp.zeros((clock.STEPS_PER_TICK, 2)))
+        return MuscleIntent(**{"torques": jnp.zeros((clock.STEPS_PER_TICK, 2))} | vars(intent))
 
     def next_skill(self, state: PilotState, intent: Intent) -> Int[Array, ""]:
         chosen = super().next_skill(state, intent)

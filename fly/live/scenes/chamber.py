@@ -45,7 +45,7 @@ class ChamberScene(LiveScene):
         self.trial, chamber = settings.trial(), settings.chamber
         self.layout = Layout(
             cell=2.0,
-            far=3.6 * max(chamber.half_size_cm),
+            far=4.2 * max(chamber.half_size_cm),
             enlarged=max(chamber.half_size_cm) / 2.5,
             camera="wide",
             floor=chamber.half_size_cm,
