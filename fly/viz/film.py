@@ -151,6 +151,8 @@ class Film:
         for axes in panels:
             axes.tick_params(labelsize=7)
             axes.title.set_fontsize(8.5)
+        if self._view and (rows := len(panels[1].get_yticks())) > 8:
+            panels[1].tick_params("y", labelsize=48 / rows)
         return [*panels]
 
 
@@ -171,10 +173,12 @@ def _draw_brain(trace: Dataset, eye: Any, raster: Any, readout: Any) -> None:
         elif values.dims[-1] != "side" or values.ndim != 3:
             axes.step(times_ms, values.mean(values.dims[1:]), "k", where="post", label="mean")
         else:
-            kinds = trace[values.dims[1]].values
-            for index, (kind, style) in enumerate(zip(kinds, LINE_STYLES, strict=False)):
+            kinds, peaks = trace[values.dims[1]].values, values.values.max(axis=(0, 2))
+            busiest = np.sort(np.argsort(-peaks, stable=True)[: len(LINE_STYLES)])
+            for index, style in zip(busiest, LINE_STYLES, strict=False):
                 for side, colour in SIDE_COLOURS.items():
-                    look = {"where": "post", "color": colour, "label": f"{side} {kind}", "lw": 1.2}
+                    label = f"{side} {kinds[index]}"
+                    look = {"where": "post", "color": colour, "label": label, "lw": 1.2}
                     axes.step(times_ms, values[:, index].sel(side=side), style, **look)
         if axes.lines:
             axes.set_ylim(top=axes.get_ylim()[1] * (1.6 if columns > 1 else 1))
