@@ -62,7 +62,7 @@ def body_parity(bench: Bench) -> Iterator[Measure]:
 def bounces_cm(physics: str) -> NDArray:
     """Where flies are after six ticks: four thrown at the `SOLIDS`, and one by a twitch."""
     body = make_body(physics, solids=SOLIDS, jump_muscles=True)
-    pose = np.hstack([FOLDED_RAD, np.zeros(len(LEG_JOINTS))])
+    pose = jnp.float32(np.hstack([FOLDED_RAD, np.zeros(len(LEG_JOINTS))]))
     places_cm = jnp.array([[4.7, 0, 3], [0, 0, 5.8], [-1.7, 3, 1.2], [0, -1.7, 3], [0, 0, 0.13]])
     speeds_cm_s = jnp.array([[30.0, 5, 0], [5, 0, 30], [-30, 0, 0], [0, -30, 0], [0, 0, 0]])
     # Two torques in dyn cm, and two servos that let go.

@@ -75,14 +75,14 @@ def test_flies_that_see_walls_loom_avoid_them_and_random_turns_do_not_help(resul
 @pytest.mark.slow
 def test_a_trace_has_the_solids_the_contacts_and_the_commands(result):
     small = "chamber.half_size_cm=[3,3] chamber.obstacles=[{at_cm:[2,2],radius_cm:0.5}]"
-    run = result(f"eval.chamber {small} trials=1 duration_s=0.4 arms=silenced traces=0")
+    run = result(f"eval.chamber {small} trials=1 duration_s=0.4 arms=disconnected traces=0")
     trace, row = run.trace(0), run.trials.iloc[0]
     solids = Solids.from_json(trace.attrs["solids"])
     assert (solids.half_size_cm, len(solids)) == ((3, 3), 6)
     step, solid = np.argwhere(trace["bumps"].values)[0]
     assert step * clock.STEP_S == pytest.approx(row["first_collision_s"], abs=clock.TICK_S)
     assert solids.distances_cm(trace["position_cm"].values[step])[solid] < 0.25
-    assert trace["intent"].sel(command="speed_cm_s")[0] == 20
+    assert trace["intent"].sel(command="speed_cm_s")[-1] == 20
     asked, reached = (trace[x].sel(joint="wing_yaw_left") for x in ("targets_rad", "angles_rad"))
     assert np.corrcoef(asked[:400], reached[:400])[0, 1] > 0.7
     assert result(f"eval.video run={run.folder} duration_ms=2").summary["frames"] == 4

@@ -87,7 +87,9 @@ class ChamberExperiment(MotorExperiment):
 
     def trial(self) -> ChamberTrial:
         ticks = clock.ticks_covering(self.duration_s)
-        return ChamberTrial(self.chamber, ticks, self.cruising_height_cm, self.random_per_s)
+        speeds = (self.cord.cruise_cm_s, 0) if self.cord else (self.flying_cm_s, self.walking_cm_s)
+        course = self.cruising_height_cm, speeds[self.start == "standing"]
+        return ChamberTrial(self.chamber, ticks, *course, self.random_per_s)
 
     def conditions(self) -> list[ChamberCondition]:
         return ChamberCondition.grid(arm=self.arms)
@@ -143,16 +145,14 @@ def paths(trials: Columns, chamber: Chamber) -> Figure:
         side.set(xlabel="x (cm)", ylim=(0, chamber.ceiling_cm))
     panels[0, 0].set_ylabel("y (cm)")
     panels[0, 1].set_ylabel("Height (cm)")
-    fig.suptitle(f"{PATHS_SHOWN} flies' saccades (dots) and collisions (x)")
+    fig.suptitle("Some flies' saccades (dots) and collisions (x)")
     return fig
 
 
 def saccades(trials: Columns) -> Figure:
     """Their rate in each bin of distance, with the standard error of a Poisson count."""
-    fig, edges_cm = (
-        Figure((10, 4.2), layout="constrained"),
-        np.append(EDGES_CM, 1.25 * EDGES_CM[-1]),
-    )
+    fig = Figure((10, 4.2), layout="constrained")
+    edges_cm = np.append(EDGES_CM, 1.25 * EDGES_CM[-1])
     panels, middles_cm = fig.subplots(1, 2, sharey=True), (edges_cm[1:] + edges_cm[:-1]) / 2
     for axes, distance in zip(panels, DISTANCES, strict=True):
         for label, own in grouped(frame_of(trials), ["arm"]):

@@ -144,6 +144,7 @@ class ChamberTrial(Trial[Array, tuple[Log, Samples], Motion]):
     chamber: Chamber
     ticks: int
     height_cm: float | None  # The fly starts in flight at this height, or with None on foot.
+    speed_cm_s: float  # A disconnected fly keeps this.
     random_per_s: float
 
     def longest_s(self, plan: object) -> float:
@@ -158,6 +159,7 @@ class ChamberTrial(Trial[Array, tuple[Log, Samples], Motion]):
     def start(self, loop: Loop, plan: Array, key: PRNGKeyArray, active: Array) -> Start:
         start_key, fly_key, _ = jax.random.split(key, 3)
         state, intent = self.chamber.start(loop.controller, start_key, active, self.height_cm)
+        intent = intent.replace(speed_cm_s=jnp.float32(self.speed_cm_s))
         return Start(Steady(self.chamber.scene()), state, intent, self.blank(), fly_key)
 
     def blank(self) -> tuple[Log, Samples]:

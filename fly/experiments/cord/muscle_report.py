@@ -23,7 +23,8 @@ def muscle_columns(fly: FlyState, liftoff: Liftoff) -> dict[str, Array]:
     """
     if not isinstance(fly.decoder, Muscles):
         return {}
-    fiber_ms, twitch_ms, wings_ms = fly.decoder.first_ms
+    waited_ms = (fly.decoder.ticks - fly.tick) * clock.TICK_MS  # A live fly predates its trial.
+    fiber_ms, twitch_ms, wings_ms = fly.decoder.first_ms - waited_ms
     thrown = (
         liftoff.airborne & (twitch_ms < liftoff.lift_off_ms) & ~(wings_ms < liftoff.lift_off_ms)
     )
