@@ -98,7 +98,9 @@ class SwatterTrial(Trial[Swing, SwatterRecord, Motion]):
 
     def swing_at(self, state: PilotState, plan: Swing) -> tuple[Swing, SwatterRecord]:
         """The world and the record of a swing that begins now, at a fly in this state."""
-        body, goal, no = state.body, state.motor.goal, jnp.array(False)
+        # XLA would otherwise round the heading differently in each arm's program.
+        body = jax.lax.optimization_barrier(state.body)
+        goal, no = state.motor.goal, jnp.array(False)
         # At a flying fly, the disc is aimed where a straight flight will have taken it.
         lead_cm = goal.velocity_cm_s.at[2].set(0) * jnp.nan_to_num(plan.arrival_s)
         swing = plan.aimed_at(body.position_cm + lead_cm, body.heading_rad)
