@@ -51,5 +51,5 @@ def steps_of(body: Body, starts: BodyState, targets_rad: NDArray) -> Steps:
     for first in range(0, len(targets_rad), _TICKS_AT_ONCE):
         ticks = operator.itemgetter(slice(first, first + _TICKS_AT_ONCE))
         found.append(replay(*jax.tree.map(ticks, (starts, targets_rad))))
-    parts = (np.vstack(x, dtype="f4") for x in zip(*found, strict=True))
-    return Steps(*(x.reshape(-1, x.shape[-1]) for x in parts))
+    qpos, *others = (np.vstack(x).reshape(-1, x[0].shape[-1]) for x in zip(*found, strict=True))
+    return Steps(qpos.astype("f4"), *others)
