@@ -61,7 +61,10 @@ class Solids:
         require_range("The number of obstacles", len(self.obstacles), 0, MAX_OBSTACLES)
         for each in self.obstacles if self.half_size_cm else ():
             if (np.abs(each.at_cm) > self.half_size_cm).any():
-                raise InputError(f"The obstacle at {list(each.at_cm)} is outside the walls.")
+                raise InputError(
+                    f"The obstacle at {list(each.at_cm)} is outside the walls. Give other"
+                    " `obstacles`, or [] for none."
+                )
 
     def __len__(self) -> int:
         return len(self.planes) + len(self.obstacles)

@@ -50,11 +50,11 @@ class ChamberExperiment(MotorExperiment):
     native_chunk: ClassVar = 16
 
     chamber: Chamber = default(Chamber())
-    start: Annotated[str, OneOf(["flying", "standing"])] = "flying"  # A standing fly walks.
+    start: Annotated[str, OneOf(["flying", "standing"])] = "flying"  # or standing, to walk
     duration_s: Annotated[float, Range(0.01, 3600)] = 10
     flying_cm_s: Annotated[float, Range(0, flight.MAX_SPEED_CM_S)] = 20.0
     walking_cm_s: Annotated[float, Range(0, walking.MAX_SPEED_CM_S)] = 2.0
-    height_cm: Annotated[float, Range(1, 1000)] = 6.0  # of flight
+    height_cm: Annotated[float, Range(1, 1000)] = 6.0  # the height of flight
     # Besides the usual controls there is random_turns, whose saccades come from no neuron.
     arms: Levels[str] = default(["intact", "silenced"])
     random_per_s: Annotated[float, Range(0.001, 100)] = 0.5  # their mean rate in that arm

@@ -46,7 +46,7 @@ class ChamberScene(LiveScene):
         self.layout = Layout(
             cell=2.0,
             far=4.2 * max(chamber.half_size_cm),
-            enlarged=max(chamber.half_size_cm) / 2.5,
+            enlarged=max(*chamber.half_size_cm, 2.5) / 2.5,
             camera="wide",
             floor=chamber.half_size_cm,
             wall_height=chamber.ceiling_cm,
