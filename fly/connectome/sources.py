@@ -98,12 +98,10 @@ def load_connectome(
         usual, optional = {**usual, **of_manc}, [*optional, *of_manc]
     # Only now is it known whether a user's tables have a nerve cord, or the synthetic graph has the
     # extended cells. Those default roles are unset if they match no neuron.
-    for role in optional:
-        if chosen[role] == usual[role] and not _has_any(connectome, usual[role]):
+    for role in (x for x in optional if chosen[x] == usual[x]):
+        if not _has_any(connectome, usual[role]):
             chosen[role] = None
-        elif (
-            chosen[role] == usual[role] and role in FEEDBACK_ROLES and isinstance(usual[role], list)
-        ):
+        elif role in FEEDBACK_ROLES and isinstance(usual[role], list):
             # These list the names of both a brain and a cord, and tables need have neither.
             chosen[role] = [x for x in terms_of(usual[role]) if _has_any(connectome, x)]
     weight_mv = MALECNS_SYNAPSE_MV if male else SHIU_SYNAPSE_MV

@@ -25,8 +25,8 @@ from fly.experiments.chamber.trial import (
     ChamberTrial,
 )
 from fly.experiments.cord.motor_choice import MotorExperiment
+from fly.experiments.long_trials import require_recordable, require_traceable
 from fly.loop import Loop
-from fly.loop.controls import MAX_RECORDED_TICKS, PLAYBACK_ARMS
 from fly.motor import make_escape, make_saccade
 from fly.motor.skills import flight, walking
 from fly.runs import Levels, Run, Unused, frame_of, grouped, print_table
@@ -34,7 +34,6 @@ from fly.runs.settings import Trials
 from fly.senses import CompoundEyeConfig
 from fly.viz.props import draw_obstacles
 
-MAX_TRACED_S = 60
 PATHS_SHOWN = 6  # for each arm
 LEAST_FLOWN_S = 0.5  # A bin of distance with less flight in it is not plotted.
 COLLISIONS = "collisions", *(f"{x}_collisions" for x in KINDS)
@@ -65,9 +64,7 @@ class ChamberExperiment(MotorExperiment):
         if self.start == "flying":
             highest_cm = self.chamber.ceiling_cm - 1
             require_range("Under the ceiling, height_cm", self.height_cm, 1, highest_cm)
-        if {*PLAYBACK_ARMS} & {*self.arms}:
-            most_s = int(MAX_RECORDED_TICKS * clock.TICK_S)
-            require_range("With an arm that plays back, duration_s", self.duration_s, 0, most_s)
+        require_recordable(self.duration_s, self.arms)
         if self.cord and RANDOM_TURNS in self.arms:
             raise InputError("With motor=cord only neurons turn the fly, so drop random_turns.")
         if not isinstance(self.eye, CompoundEyeConfig):
@@ -82,8 +79,7 @@ class ChamberExperiment(MotorExperiment):
 
     def check_rows(self, name: str, wanted: Any) -> None:
         super().check_rows(name, wanted)
-        if wanted:
-            require_range("For a trace or a video, duration_s", self.duration_s, 0, MAX_TRACED_S)
+        require_traceable(self.duration_s, wanted)
 
     def trial(self) -> ChamberTrial:
         ticks = clock.ticks_covering(self.duration_s)

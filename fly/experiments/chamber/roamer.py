@@ -15,9 +15,8 @@ from fly.motor.feedback import Proprioception
 from fly.motor.skills import walking
 
 DODGE_TICKS = clock.ticks_covering(0.15)  # After this the fly resumes its speed and its height.
-TOUCH_TICKS = clock.ticks_covering(
-    0.2
-)  # A walker turns left on the spot for this long after a touch.
+# A walker turns left on the spot for this long after a touch.
+TOUCH_TICKS = clock.ticks_covering(0.2)
 
 
 class Roaming(struct.PyTreeNode):

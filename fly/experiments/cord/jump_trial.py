@@ -14,10 +14,9 @@ from jaxtyping import Array, PRNGKeyArray
 from fly import clock
 from fly.batch import Condition
 from fly.body import Motion
-from fly.body.model import GRAVITY_CM_S2
 from fly.brain import MAX_RATE_HZ, Activate, Interventions
 from fly.errors import Checked, InputError, OneOf, Range
-from fly.experiments.cord.twitch import JUNCTION, UN_PER_DYN, Posture, Tension
+from fly.experiments.cord.twitch import JUNCTION, UN_PER_DYN, Posture, Tension, thrown_at
 from fly.loop import FlyState, Loop, Over, Result, Start, Steady, Trial
 from fly.motor import folded
 from fly.motor.direct import DirectState
@@ -123,8 +122,9 @@ def measure(motion: Motion) -> dict[str, Array]:
     """
     clear = jnp.convolve(motion.grounded * 1.0, np.ones(AIRBORNE_STEPS + 1), "valid") == 0
     step, span_s = jnp.argmax(clear), AIRBORNE_STEPS * clock.STEP_S
-    ahead, left, up = (motion.com_cm[step + AIRBORNE_STEPS] - motion.com_cm[step]) / span_s
-    up, level = up + GRAVITY_CM_S2 * span_s / 2, jnp.hypot(ahead, left)
+    mean_cm_s = (motion.com_cm[step + AIRBORNE_STEPS] - motion.com_cm[step]) / span_s
+    ahead, left, _ = mean_cm_s
+    level, up, range_mm = thrown_at(mean_cm_s, span_s)
     jumped = clear.any() & (up > 0)
     at_lift_off = {
         "lift_off_ms": step * clock.STEP_MS,
@@ -132,7 +132,7 @@ def measure(motion: Motion) -> dict[str, Array]:
         "elevation_deg": jnp.degrees(jnp.arctan2(up, level)),
         "azimuth_deg": jnp.degrees(jnp.arctan2(left, ahead)),
         "spin_rad_s": jnp.linalg.norm(motion.spin_rad_s[step]),
-        "range_mm": 10 * 2 * level * up / GRAVITY_CM_S2,
+        "range_mm": range_mm,
     }
     forces_un = UN_PER_DYN * jnp.linalg.norm(motion.probes.reshape(-1, 2, 3), axis=2).max(axis=1)
     forces_un *= ~jumped | (jnp.arange(len(forces_un)) < step)  # Leave out the landing.

@@ -6,8 +6,8 @@ from jaxtyping import Array
 
 from fly import clock
 from fly.base.columns import Columns, Row
-from fly.body.model import GRAVITY_CM_S2
 from fly.experiments.cord.cord_decoder import Muscles
+from fly.experiments.cord.twitch import thrown_at
 from fly.loop import FlyState
 from fly.motor.skills.takeoff_protocol import SPEED_STEPS, Liftoff
 from fly.runs import Proportion, frame_of, grouped, median, print_table
@@ -29,8 +29,7 @@ def muscle_columns(fly: FlyState, liftoff: Liftoff) -> dict[str, Array]:
         liftoff.airborne & (twitch_ms < liftoff.lift_off_ms) & ~(wings_ms < liftoff.lift_off_ms)
     )
     span_s = SPEED_STEPS * clock.STEP_S
-    x, y, up = (liftoff.marks_cm[2] - liftoff.marks_cm[1]) / span_s
-    range_cm = 2 * jnp.hypot(x, y) * jnp.maximum(up / GRAVITY_CM_S2 + span_s / 2, 0)
+    *_, range_mm = thrown_at((liftoff.marks_cm[2] - liftoff.marks_cm[1]) / span_s, span_s)
     return {
         "giant_fiber_ms": fiber_ms,
         "twitch_ms": twitch_ms,
@@ -38,7 +37,7 @@ def muscle_columns(fly: FlyState, liftoff: Liftoff) -> dict[str, Array]:
         "latency_ms": jnp.where(
             thrown & (fiber_ms < twitch_ms), liftoff.lift_off_ms - fiber_ms, np.nan
         ),
-        "range_mm": jnp.where(thrown, 10 * range_cm, np.nan),
+        "range_mm": jnp.where(thrown, jnp.maximum(range_mm, 0), np.nan),
     }
 
 

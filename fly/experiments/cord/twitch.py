@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 
 from fly import clock
 from fly.body import JOINTS, SIDES, Body
-from fly.body.model import JUMP_JOINTS
+from fly.body.model import GRAVITY_CM_S2, JUMP_JOINTS
 from fly.body.variants import foot_jacobians
 from fly.brain import Gap
 from fly.connectome import Connectome, select, sided
@@ -102,3 +102,13 @@ class JumpMuscles(Decoder[object, Targets, Tension]):
     def torques(self, force: BySide) -> BySide:
         """In dyn cm."""
         return force * self.config.peak_un / UN_PER_DYN * self.lever_cm
+
+
+def thrown_at(mean_cm_s: Array, span_s: float) -> tuple[Array, Array, Array]:
+    """A throw's level and upward speeds at lift-off, and its range in mm with no air.
+
+    `mean_cm_s` is its mean velocity over its first `span_s` in the air.
+    """
+    x, y, up = mean_cm_s
+    up, level = up + GRAVITY_CM_S2 * span_s / 2, jnp.hypot(x, y)
+    return level, up, 10 * 2 * level * up / GRAVITY_CM_S2

@@ -9,7 +9,7 @@ from fly import clock
 from fly.base.columns import Columns, Row
 from fly.base.defaults import default
 from fly.connectome import Connectome
-from fly.errors import InputError, Range, require_range
+from fly.errors import InputError, Range
 from fly.experiments.foraging import day_figures
 from fly.experiments.foraging.day_trial import BEHAVIOURS, EVENTS, DayCondition, DayTrial
 from fly.experiments.foraging.forager import Forager
@@ -18,14 +18,14 @@ from fly.experiments.foraging.senses import TableSenses
 from fly.experiments.foraging.settings import TableSettings
 from fly.experiments.foraging.tabletop import TableRules
 from fly.experiments.foraging.threats import Threats
+from fly.experiments.long_trials import require_recordable, require_traceable
 from fly.loop import Loop
-from fly.loop.controls import MAX_RECORDED_TICKS, PLAYBACK_ARMS
 from fly.motor import make_escape, make_saccade
 from fly.runs import Mean, Proportion, Run, Unused, frame_of, grouped, print_table
 from fly.scene.table import FRUIT_AND_MUG, Table
 from fly.scene.volume import MAX_UL
 
-MAX_DURATION_S, MAX_TRACED_S = 6 * 3600, 60
+MAX_DURATION_S = 6 * 3600
 MEANS = (
     *EVENTS,
     *("swats", "hits", "sweet_visits", "bitter_visits"),
@@ -48,14 +48,11 @@ class DayExperiment(TableSettings):
         super().__post_init__()
         if self.table.volume_ul + self.physiology.most_eaten_ul(self.duration_s) > MAX_UL:
             raise InputError(f"A fly could be served over {MAX_UL} uL in duration_s, the limit.")
-        if {*PLAYBACK_ARMS} & {*self.arms}:
-            most_s = int(MAX_RECORDED_TICKS * clock.TICK_S)
-            require_range("With time_shuffled or replay, duration_s", self.duration_s, 0, most_s)
+        require_recordable(self.duration_s, self.arms)
 
     def check_rows(self, name: str, wanted: Sequence[int]) -> None:
         super().check_rows(name, wanted)
-        if wanted:
-            require_range("For a trace or a video, duration_s", self.duration_s, 0, MAX_TRACED_S)
+        require_traceable(self.duration_s, wanted)
 
     def trial(self) -> DayTrial:
         stops = self.forager.stops_at_food
